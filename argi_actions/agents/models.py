@@ -1,6 +1,5 @@
 """One reply from the first of an agent's models that gives a whole one."""
 
-import asyncio
 import dataclasses
 from collections.abc import Sequence
 
@@ -9,18 +8,13 @@ from argi_actions.chat import (
     ChatRequest,
     ChatResponse,
     ModelError,
-    ModelTimeout,
     ModelUnavailable,
     open_model,
 )
 from argi_actions.errors import UsageError
 from argi_actions.planning import Tier
-from argi_actions.planning.chat_drafter import traced_reply
+from argi_actions.planning.model_calls import Next, traced_reply, try_tiers, within
 from argi_actions.tools.events import emit
-
-_FIRST_BACKOFF = 0.25
-_LONGEST_WAIT = 20.0
-_WAIT_BEFORE_FALLBACK = 1.0
 
 
 class Models:
@@ -39,23 +33,25 @@ class Models:
 
     async def reply(self, request: ChatRequest, streamed: bool) -> ChatResponse:
         """Raises the last `ModelError` if every attempt fails."""
-        for place, (client, tier) in enumerate(self._tiers, 1):
-            longest = _LONGEST_WAIT if place == len(self._tiers) else _WAIT_BEFORE_FALLBACK
-            for attempt in range(1, tier.max_attempts + 1):
-                try:
-                    return await _attempt(client, tier, request, streamed)
-                except ModelError as error:
-                    failure = error
-                emit("model_failed", model=client.name, error=type(failure).__name__)
-                backoff = min(_FIRST_BACKOFF * 2 ** min(attempt - 1, 10), longest)
-                wait = backoff if failure.retry_after is None else failure.retry_after
-                if attempt == tier.max_attempts or not failure.retryable or wait > longest:
-                    break
-                await asyncio.sleep(wait)
-        raise failure
+        outcomes: list[ChatResponse | ModelError] = []
+
+        async def ask(index: int, seconds: float) -> Next | ModelError:
+            client, tier = self._tiers[index]
+            try:
+                outcomes.append(await within(seconds, _whole_reply(client, tier, request, streamed)))
+            except ModelError as error:
+                emit("model_failed", model=client.name, error=type(error).__name__)
+                outcomes.append(error)
+                return error
+            return Next.STOP
+
+        await try_tiers([tier for _, tier in self._tiers], ask)
+        if isinstance(last := outcomes[-1], ModelError):
+            raise last
+        return last
 
 
-async def _attempt(client: ChatClient, tier: Tier, request: ChatRequest, streamed: bool) -> ChatResponse:
+async def _whole_reply(client: ChatClient, tier: Tier, request: ChatRequest, streamed: bool) -> ChatResponse:
     async def read_stream(request: ChatRequest) -> ChatResponse:
         whole = None
         async for piece in client.astream(request):
@@ -68,11 +64,7 @@ async def _attempt(client: ChatClient, tier: Tier, request: ChatRequest, streame
         return whole
 
     request = dataclasses.replace(request, max_tokens=request.max_tokens or tier.max_tokens)
-    try:
-        async with asyncio.timeout(tier.timeout):
-            response = await traced_reply(client.name, request, read_stream if streamed else client.acomplete)
-    except TimeoutError:
-        raise ModelTimeout("No reply came in time.") from None
+    response = await traced_reply(client, request, read_stream if streamed else None)
     if not response.is_complete:
         raise ModelError(f"The reply is not whole ({response.finish_reason}), so none of it was used.")
     if not response.text.strip() and not response.message.tool_calls:

@@ -1,24 +1,22 @@
-"""Attempts and fallback. This is the only layer that retries a model."""
+"""A planner's tiers: each attempt at a plan, its record, and the correction that follows a bad one."""
 
-import asyncio
 import dataclasses
 import functools
 import json
-import logging
-import math
 import string
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from argi_actions._options import check_seconds, require_count
 from argi_actions._sync import invoke
-from argi_actions.chat import ChatClient, Message, ModelError, ModelTimeout, ModelUnavailable, open_model
-from argi_actions.errors import UsageError, scrub
+from argi_actions.chat import ChatClient, Message, ModelError, open_model
+from argi_actions.errors import UsageError
 from argi_actions.planning.chat_drafter import ChatDrafter, Transcript
 from argi_actions.planning.checker import Checker, messages_from
 from argi_actions.planning.drafter import Draft, Drafter, DraftRequest
+from argi_actions.planning.model_calls import Next, try_tiers, within
 from argi_actions.planning.prompt import template
 from argi_actions.planning.reading import read_reply
 from argi_actions.plans import Attempt, AttemptOutcome, Limits, Plan
@@ -27,25 +25,26 @@ from argi_actions.tools.callback import Callback
 from argi_actions.tools.events import emit
 from argi_actions.tools.values import to_data
 
-logger = logging.getLogger("argi_actions")
-
-_FIRST_BACKOFF = 0.25
-# With another tier to go to, a longer wait than this is not worth it.
-_WAIT_BEFORE_FALLBACK = 1.0
-# A tier that hangs must leave time for those after it.
-_SHARE_BEFORE_FALLBACK = 0.6
 _LONGEST_REPLY_QUOTED = 20_000
 
 
 @dataclass(frozen=True)
 class Tier:
-    """A model, and how many attempts it gets. `timeout` bounds each, and `max_tokens` each reply."""
+    """A model, with the limits on asking it.
+
+    - `max_attempts`: how often the model is asked before the next tier is.
+    - `max_retries`: how often in a row a temporary failure, such as a 429, is retried without using up an
+      attempt. The default is 2 on the last tier, and 0 on a tier that has a fallback.
+    - `timeout`: the seconds that each call may take.
+    - `max_tokens`: the longest reply.
+    """
 
     model: "str | ChatClient | Drafter"
     max_attempts: int = 1
     _: KW_ONLY
     timeout: float | None = None
     max_tokens: int | None = None
+    max_retries: int | None = None
 
     def __post_init__(self) -> None:
         require_count("max_attempts", self.max_attempts)
@@ -53,6 +52,8 @@ class Tier:
             check_seconds("A tier's timeout", self.timeout)
         if self.max_tokens is not None:
             require_count("max_tokens", self.max_tokens)
+        if self.max_retries is not None:
+            require_count("max_retries", self.max_retries, least=0)
 
 
 class OpenTier:
@@ -129,11 +130,27 @@ class Escalation:
     async def run(self, make_request: Callable[[], DraftRequest]) -> Plan:
         """The first plan that needs no other attempt, or else the last failure."""
         plan = Plan.failed("model_failed", "Planning ran out of time.")
-        for number in range(self._first_tier, len(self._tiers)):
-            if tried := await self._try_tier(number, make_request):
-                plan = tried.plan
-                if tried.is_final:
-                    break
+        # A tier is shown its own mistakes, and no other tier's.
+        feedback: list[list[Message]] = [[] for _ in self._tiers]
+        to_correct: dict[int, _Try] = {}
+
+        async def ask(number: int, seconds: float) -> Next | ModelError:
+            nonlocal plan
+            if mistake := to_correct.pop(number, None):
+                feedback[number] += await self._correction(mistake)
+            request = dataclasses.replace(make_request(), feedback=tuple(feedback[number]))
+            tried = await self._recorded(number, request, min(seconds, self._ends - time.monotonic()))
+            plan = tried.plan
+            if tried.is_final:
+                return Next.STOP
+            if tried.outcome is AttemptOutcome.ABSTAINED:
+                return Next.FALL_BACK
+            if tried.error is not None:
+                return tried.error
+            to_correct[number] = tried
+            return Next.ASK_AGAIN
+
+        await try_tiers([tier.settings for tier in self._tiers], ask, first=self._first_tier, ends=self._ends)
         return plan
 
     def reopen(self) -> None:
@@ -145,38 +162,9 @@ class Escalation:
             )
         self._first_tier = last.tier
 
-    async def _try_tier(self, number: int, make_request: Callable[[], DraftRequest]) -> _Try | None:
-        """The tier's last try, or None if there was no time for one. It sees no other tier's mistakes."""
-        tier, is_last = self._tiers[number], number == len(self._tiers) - 1
-        now = time.monotonic()
-        ends = now + (self._ends - now) * (1 if is_last else _SHARE_BEFORE_FALLBACK)
-        tried = None
-        feedback: list[Message] = []
-        for left in reversed(range(tier.settings.max_attempts)):
-            seconds = min(tier.settings.timeout or math.inf, ends - time.monotonic())
-            if seconds <= 0:
-                break
-            attempt = 1 + sum(earlier.tier == number for earlier in self.attempts)
-            request = dataclasses.replace(make_request(), feedback=tuple(feedback))
-            tried = await self._recorded(tier, number, attempt, request, seconds)
-            if tried.is_final or tried.outcome is AttemptOutcome.ABSTAINED or not left:
-                break
-            if tried.error is None:
-                feedback += await self._correction(tried)
-                continue
-            asked = tried.error.retry_after
-            wait = _FIRST_BACKOFF * 2 ** min(attempt - 1, 5) if asked is None else asked
-            too_long = time.monotonic() + wait >= ends or (
-                not is_last and (asked or 0) > _WAIT_BEFORE_FALLBACK
-            )
-            if too_long or not tried.error.retryable:
-                break
-            await asyncio.sleep(wait)
-        return tried
-
-    async def _recorded(
-        self, tier: OpenTier, number: int, attempt: int, request: DraftRequest, seconds: float
-    ) -> _Try:
+    async def _recorded(self, number: int, request: DraftRequest, seconds: float) -> _Try:
+        tier = self._tiers[number]
+        attempt = 1 + sum(earlier.tier == number for earlier in self.attempts)
         emit("attempt_started", model=tier.name, tier=number, attempt=attempt)
         started = time.perf_counter()
         tried = await self._attempt(tier, request, seconds)
@@ -191,7 +179,7 @@ class Escalation:
     async def _attempt(self, tier: OpenTier, request: DraftRequest, seconds: float) -> _Try:
         transcript = Transcript()
         try:
-            draft = await _within(seconds, tier.draft(request, transcript))
+            draft = await within(seconds, tier.draft(request, transcript))
             if draft.document is None:
                 reason = draft.abstained or "I could not work out what to do."
                 return _Try(Plan.failed("no_action", reason, reason), AttemptOutcome.ABSTAINED, transcript)
@@ -216,18 +204,3 @@ class Escalation:
             Message("assistant", tried.transcript.reply[:_LONGEST_REPLY_QUOTED].strip() or "(no text)"),
             Message("user", string.Template(template("correction")).substitute(problems=problems)),
         ]
-
-
-async def _within(seconds: float, drafting: Awaitable[Draft]) -> Draft:
-    """The draft, or a `ModelError` for any way in which a model can fail."""
-    try:
-        async with asyncio.timeout(seconds):
-            return await drafting
-    except (ModelError, BadDocument, UsageError, AssertionError):
-        raise
-    except TimeoutError:
-        raise ModelTimeout("No reply came in time.") from None
-    except Exception as error:
-        # Nobody has vetted this text for secrets, so the plan gets only its kind.
-        logger.warning("A model call failed with %s: %s", type(error).__name__, scrub(str(error)))
-        raise ModelUnavailable(f"It raised {type(error).__name__}.") from None

@@ -142,6 +142,12 @@ def test_a_cut_off_reply_runs_nothing_and_the_next_model_is_asked():
     assert shop.done == []
 
 
+def test_a_busy_last_model_is_retried_and_any_exception_of_a_client_falls_back():
+    last = model(RateLimited(retry_after=0), ModelUnavailable(retry_after=0), "Hi.")
+    result = Agent(model(OSError("broken pipe")), Shop(), fallbacks=[last]).run("Go")
+    assert (result.output, result.turns, len(last.requests)) == ("Hi.", 1, 3)
+
+
 def test_return_direct_ends_the_loop_and_a_hidden_result_stays_hidden():
     @action(return_direct=True, show_result=False)
     def pin() -> dict:

@@ -165,6 +165,47 @@ def test_a_failing_server_gets_one_request_through_the_sdk(failure, attempts):
     assert (outcomes(plan), len(server.requests)) == (["MODEL_FAILED", "SUCCESS"], 1)
 
 
+@pytest.mark.parametrize("status", [408, 429, 500, 529])
+@pytest.mark.parametrize(("failures", "last"), [(2, "SUCCESS"), (3, "MODEL_FAILED")])
+def test_the_last_tier_retries_a_busy_server_twice_and_records_each_try(status, failures, last):
+    with ProviderServer() as server:
+        server.add(*[Reply("Busy", status=status, headers={"retry-after": "0"})] * failures, GOOD)
+        plan = Planner(OpenAIClient("m", base_url=server.base_url, api_key="k"), SHOP).plan("3 pears")
+    assert (outcomes(plan), len(server.requests)) == (["MODEL_FAILED", "MODEL_FAILED", last], 3)
+
+
+def test_retries_use_up_no_attempt():
+    busy = [RateLimited(retry_after=0)] * 2
+    plan = scripted(*busy, INVALID, *busy, GOOD, max_attempts=2)[0].plan("3 pears")
+    assert (plan.status, plan.metrics.total_attempts) == (PlanStatus.READY, 6)
+
+
+def test_a_retry_waits_as_long_as_the_server_asks_or_else_twice_as_long_each_time(monkeypatch):
+    waits = []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    monkeypatch.setattr(asyncio, "sleep", sleep)
+    client = ScriptedClient([ModelUnavailable, ModelUnavailable, RateLimited(retry_after=30), GOOD])
+    assert Planner(Tier(client, max_retries=3), SHOP).plan("3 pears").status is PlanStatus.READY
+    assert waits == [0.25, 0.5, 30]
+
+
+def test_max_retries_overrides_the_default_of_any_tier():
+    busy = RateLimited(retry_after=0)
+    first, last = ScriptedClient([busy] * 5), ScriptedClient([busy] * 5)
+    Planner(Tier(first, max_retries=1), SHOP, fallbacks=[Tier(last, max_retries=0)]).plan("3 pears")
+    assert (len(first.requests), len(last.requests)) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "script", [[AuthenticationFailed, GOOD], [RateLimited, GOOD], [RateLimited(retry_after=0)]]
+)
+def test_a_bad_key_a_scripts_bare_error_and_its_last_reply_are_not_retried(script):
+    assert outcomes(scripted(*script)[0].plan("3 pears")) == ["MODEL_FAILED"]
+
+
 def test_a_wait_past_the_deadline_is_not_begun():
     plan = scripted(RateLimited(retry_after=3600), max_attempts=2)[0].plan("3 pears")
     assert outcomes(plan) == ["MODEL_FAILED"]
@@ -249,6 +290,7 @@ async def test_the_sync_form_works_inside_a_running_loop():
         (lambda: Planner(Tier(Fixed(), 2), SHOP, max_attempts=3), "twice"),
         (lambda: Tier(Fixed(), timeout=float("nan")), "seconds"),
         (lambda: Tier(Fixed(), max_tokens=0), "max_tokens"),
+        (lambda: Tier(Fixed(), max_retries=-1), "max_retries"),
         (lambda: scripted(max_attempts=0), "max_attempts"),
         (lambda: scripted(deadline=None), "seconds"),
         (lambda: scripted(validators=["strict"]), "function"),
