@@ -7,6 +7,9 @@ from typing import Any
 
 from argi_actions.errors import UsageError
 
+#: A number of seconds, or a `timedelta`.
+Duration = float | timedelta
+
 
 def require_count(name: str, given: object, *, least: int = 1) -> int:
     if type(given) is not int or given < least:
@@ -20,19 +23,19 @@ def require_name(name: str, given: object) -> str:
     return given
 
 
-def seconds(name: str, given: float | timedelta) -> float:
-    """A duration that may be stored, and so has an end."""
+def seconds(name: str, given: Duration, *, allow_infinite: bool = False) -> float:
+    """A positive duration in seconds. Allow an infinite one only for a time limit that is never stored."""
     value = given.total_seconds() if isinstance(given, timedelta) else given
-    if type(value) not in (int, float) or not 0 < value < math.inf:
+    if allow_infinite and value == math.inf:
+        return math.inf
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
         raise UsageError(f"{name} must be a positive number of seconds, or a timedelta, not {given!r}.")
-    # A century, so that the moment it leads to is always a date.
-    return min(float(value), 3.2e9)
+    # At most a century, so that adding it to the present always gives a valid date.
+    return float(min(value, 3.2e9))
 
 
-def check_seconds(name: str, given: object) -> None:
-    """A time limit, which may be infinite."""
-    if isinstance(given, bool) or not isinstance(given, int | float) or not given > 0:
-        raise UsageError(f"{name} must be a positive number of seconds, not {given!r}.")
+def check_seconds(name: str, given: Any) -> None:
+    seconds(name, given, allow_infinite=True)
 
 
 def as_list(given: Any) -> list[Any]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, TypedDict, TypeVar, Unpack, overload
 
+from argi_actions._options import Duration, seconds
 from argi_actions.errors import UsageError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -42,7 +43,7 @@ class OptionArguments(TypedDict, total=False):
     read_only: bool
     idempotent: bool
     repeatable: bool
-    timeout: float | None
+    timeout: Duration | None
     retries: int
     approval: bool | str | Callable[..., Any]
     quote: Callable[..., Any] | None
@@ -102,8 +103,8 @@ def checked_options(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         refuse(f"retries must be 0 or more, not {options.retries!r}.")
     if options.retries and not options.safe_to_repeat:
         refuse("retries could repeat its effect. Mark it read_only=True or idempotent=True, or drop retries.")
-    if options.timeout is not None and not (isinstance(options.timeout, int | float) and options.timeout > 0):
-        refuse(f"timeout must be a positive number of seconds, not {options.timeout!r}.")
+    if options.timeout is not None:
+        values["timeout"] = seconds(f"Action {name!r}: timeout", options.timeout, allow_infinite=True)
     if options.approval == "" or not (isinstance(options.approval, bool | str) or callable(options.approval)):
         refuse(f"approval must be a bool, a role name or a callable, not {options.approval!r}.")
     if not isinstance(options.version, str | int | float | None):

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
 
+from argi_actions._json import DECODER, depth_exceeds
+from argi_actions._text import quoted
 from argi_actions.tools.schema import Schema, allowed_values, branches, child_schema, json_type, required_of
-from argi_actions.tools.values import DECODER, depth_exceeds, quoted
 
 Path = tuple[str | int, ...]
 

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any
 
+from argi_actions._json import canonical
 from argi_actions.tools.schema import Schema, map_children
-from argi_actions.tools.values import canonical
 
 # Stored plans hold fingerprints. A change to what is hashed needs a new version, and the old one kept.
 _VERSION = "v1"

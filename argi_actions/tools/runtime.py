@@ -13,7 +13,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from argi_actions._json import compact, to_data
 from argi_actions._sync import invoke
+from argi_actions._text import quoted
 from argi_actions.errors import ActionFailed, InDoubt, UsageError, scrub
 from argi_actions.tools.coerce import Problem, match_choice
 from argi_actions.tools.context import ActionContext, StepContext
@@ -22,7 +24,6 @@ from argi_actions.tools.parameter import Parameter
 from argi_actions.tools.policy import Policy, Verdict, check_policy_shape, consult
 from argi_actions.tools.tool import Tool
 from argi_actions.tools.tracing import span
-from argi_actions.tools.values import compact, quoted, to_data
 
 logger = logging.getLogger("argi_actions")
 

@@ -21,6 +21,7 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 from typing_extensions import get_type_hints, is_typeddict
 
+from argi_actions._json import canonical, to_data
 from argi_actions.errors import UsageError
 from argi_actions.tools.action import Param
 from argi_actions.tools.annotations import (
@@ -41,7 +42,6 @@ from argi_actions.tools.parameter import Parameter
 from argi_actions.tools.schema import Schema
 from argi_actions.tools.typed_dicts import portable
 from argi_actions.tools.validators import TypeValidator
-from argi_actions.tools.values import canonical, to_data
 
 _NO_SCHEMA = (PydanticUserError, PydanticUndefinedAnnotation, NameError, TypeError)
 _NOT_DATA = (PydanticInvalidForJsonSchema, PydanticSchemaGenerationError)

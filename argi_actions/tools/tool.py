@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Self, Unpack
 
+from argi_actions._json import to_data
 from argi_actions.errors import UsageError
 from argi_actions.tools.action import Declaration, OptionArguments, Options, checked_options, declaration_of
 from argi_actions.tools.annotations import EMPTY, bind_call, instance_of, name_of
@@ -17,7 +18,6 @@ from argi_actions.tools.parameter import Parameter
 from argi_actions.tools.schema import Schema, check_keywords, object_members, object_schema, self_contained
 from argi_actions.tools.signature import Signature, read_signature
 from argi_actions.tools.validators import SchemaValidator
-from argi_actions.tools.values import to_data
 
 _NAME = re.compile(r"[\w][\w.:/-]{0,127}")
 _ACROSS_ARGUMENTS = frozenset({"anyOf", "oneOf", "allOf", "not", "if", "dependentRequired", "minProperties"})

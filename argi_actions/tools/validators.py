@@ -15,10 +15,10 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 from pydantic_core import SchemaError
 from pydantic_core import SchemaValidator as CoreValidator
 
+from argi_actions._json import to_data
 from argi_actions.errors import ActionFailed, UsageError
 from argi_actions.tools.coerce import Path, Problem
 from argi_actions.tools.schema import Schema, map_children, self_contained
-from argi_actions.tools.values import to_data
 
 logger = logging.getLogger("argi_actions")
 
