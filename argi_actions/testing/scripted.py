@@ -18,6 +18,9 @@ class ScriptedClient(ChatClient):
     asked, and `replies` what is left. Running out fails the test, and is never taken for a model's fault.
     """
 
+    #: A scripted error with no HTTP status means "this model is down", so it gets no default retry.
+    is_scripted = True
+
     def __init__(
         self,
         replies: Iterable[Reply] = (),
