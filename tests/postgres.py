@@ -1,4 +1,4 @@
-"""A throwaway PostgreSQL server on loopback, from the binaries that Debian's package installs."""
+"""A throwaway PostgreSQL server and pooler on loopback, from the binaries that Debian's packages install."""
 
 import itertools
 import os
@@ -8,6 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.services import free_port, missing
@@ -72,11 +73,14 @@ class PostgresServer:
         command = [self._bin / "postgres", "-D", "data", *(f"--{k}={v}" for k, v in settings.items())]
         with open(self._folder / "log", "ab") as log:
             self._process = subprocess.Popen(command, stdout=log, stderr=log, **self._run_as)
-        probe = [self._bin / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port)]
+        self._wait_for(self._process, self.port)
+
+    def _wait_for(self, process, port):
+        probe = [self._bin / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
         deadline = time.monotonic() + 120
         while subprocess.run(probe).returncode:
-            if self._process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"PostgreSQL did not start:\n{(self._folder / 'log').read_text()}")
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{process.args[0]} did not start:\n{(self._folder / 'log').read_text()}")
             time.sleep(0.05)
 
     def stop(self):
@@ -85,6 +89,29 @@ class PostgresServer:
             self._process.send_signal(signal.SIGINT)
             self._process.wait()
             self._process = None
+
+    @contextmanager
+    def pooler(self, url):
+        """The URL of the same database behind PgBouncer, whose transactions take turns on two sessions."""
+        program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+        if not program:
+            missing("PgBouncer. Run: apt-get install pgbouncer")
+        port = free_port()
+        settings = self._folder / f"pgbouncer-{port}.ini"
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=argi password={self.PASSWORD}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        settings.chmod(0o644)
+        with open(self._folder / "log", "ab") as log:
+            process = subprocess.Popen([program, settings], stdout=log, stderr=log, **self._run_as)
+        try:
+            self._wait_for(process, port)
+            yield url.replace(f":{self.port}/", f":{port}/")
+        finally:
+            process.kill()
+            process.wait()
 
     def url(self, database="postgres"):
         return f"postgresql://argi:{self.PASSWORD}@127.0.0.1:{self.port}/{database}"

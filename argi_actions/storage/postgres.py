@@ -22,26 +22,62 @@ from argi_actions.storage.store import Record
 
 _LIST_TABLES = "SELECT relname FROM pg_class WHERE relname ~ '^argi_' AND pg_table_is_visible(oid)"
 _MIGRATION_LOCK = int.from_bytes(b"argi")
+# For the session, or with `local` for one transaction. A commit must be on disk before an action runs.
+_SETTINGS = """
+    SELECT set_config('lock_timeout', '{milliseconds}', {local}),
+        set_config('default_transaction_isolation', 'read committed', {local}),
+        CASE current_setting('synchronous_commit')
+            WHEN 'off' THEN set_config('synchronous_commit', 'on', {local})
+        END
+"""
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class _Connection(psycopg.Connection[Any]):
-    """Gives up on a server that is frozen or cut off, which none of the server's own timeouts can do."""
+    """Works behind a pooler, and gives up on a frozen server, which the server's own timeouts cannot do."""
 
-    patience = math.inf
+    answer_timeout = math.inf
+    pooled = False
+
+    def set_up(self, timeout: float) -> None:
+        self.answer_timeout = timeout + 1  # Lets the server's own, clearer, lock error come first.
+        # A pooler makes up the process id that it gives at login.
+        self.pooled = self.execute("SELECT pg_backend_pid()").fetchall() != [(self.info.backend_pid,)]
+        self._settings = _SETTINGS.format(milliseconds=math.ceil(timeout * 1000), local=self.pooled)
+        if self.pooled:
+            # Each transaction may get another session, where a statement's name means another statement.
+            self.prepare_threshold = None
+        else:
+            self.execute(self._settings)
+
+    @contextmanager
+    def atomic(self) -> Iterator[None]:
+        """A transaction with the store's settings. If it fails, the pool closes the connection."""
+        self.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
+        self.execute(self._settings)
+        yield
+        self.execute("COMMIT")
+
+    def query(self, statement: str, values: Mapping[str, Any] | None = None) -> Rows:
+        """Run and commit one statement, in one round trip."""
+        if not self.pooled:
+            return self.execute(statement, values).fetchall()
+        with self.pipeline(), self.atomic():
+            cursor = self.execute(statement, values)
+        return cursor.fetchall()
 
     def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
         return super().wait(self._until_deadline(gen), *args, **kwargs)
 
     def _until_deadline(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        deadline = time.monotonic() + self.patience
+        deadline = time.monotonic() + self.answer_timeout
         try:
             state = next(steps)
             while True:
                 if ready := (yield state):
-                    deadline = time.monotonic() + self.patience
+                    deadline = time.monotonic() + self.answer_timeout
                 elif time.monotonic() > deadline:
-                    raise psycopg.OperationalError(f"the server did not answer for {self.patience:g} s")
+                    raise psycopg.OperationalError(f"the server did not answer for {self.answer_timeout:g} s")
                 state = steps.send(ready)
         except StopIteration as done:
             return done.value
@@ -106,21 +142,21 @@ class PostgresStore(SQLStore):
 
     def _query(self, statement: str, values: Mapping[str, Any]) -> Rows:
         with self._connection() as db:
-            return db.execute(_for_psycopg(statement), values).fetchall()
+            return db.query(_for_psycopg(statement), values)
 
     def _prepare(self) -> None:
         with self._connection() as db:
             pending = partial(
                 pending_statements,
-                lambda statement: db.execute(statement).fetchall(),
                 list_tables=_LIST_TABLES,
                 serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
                 where=self._where,
             )
-            if pending():  # A role that may not create tables can still use those that are there.
-                with db.transaction():
+            if pending(db.query):  # A role that may not create tables can still use those that are there.
+                with db.atomic():
                     db.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
-                    for statement in pending():  # Again: another process may have done it meanwhile.
+                    # Again: another process may have done it meanwhile.
+                    for statement in pending(lambda statement: db.execute(statement).fetchall()):
                         db.execute(statement)
 
     @contextmanager
@@ -162,14 +198,8 @@ def _parse(url: str) -> dict[str, Any]:
 def _connect(settings: Mapping[str, Any], timeout: float) -> _Connection:
     defaults = {"connect_timeout": math.ceil(timeout), "fallback_application_name": "argi-actions"}
     db = _Connection.connect(autocommit=True, **{**defaults, **settings, "client_encoding": "UTF8"})
-    db.patience = timeout + 1  # Lets the server's own, clearer, lock error come first.
     try:
-        db.execute(f"""
-            SET lock_timeout = {math.ceil(timeout * 1000)};
-            SET default_transaction_isolation = 'read committed';
-            SELECT set_config('synchronous_commit', 'on', false)
-            WHERE current_setting('synchronous_commit') = 'off'
-        """)
+        db.set_up(timeout)
     except BaseException:
         db.close()
         raise

@@ -13,6 +13,13 @@ class TestBuiltInStores(StoreSuite):
             yield store
 
 
+class TestPostgresqlBehindPgBouncer(StoreSuite):
+    @pytest.fixture
+    def store(self, pgbouncer_url):
+        with open_store(pgbouncer_url) as store:
+            yield store
+
+
 def test_the_suite_fails_a_store_that_ignores_versions():
     class LastWriterWins(MemoryStore):
         def put(self, record):

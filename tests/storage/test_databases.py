@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import random
 import resource
 import signal
 import sqlite3
@@ -19,11 +20,11 @@ from tests.postgres import PostgresServer
 forking = multiprocessing.get_context("fork")
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", "postgresql", "postgresql behind pgbouncer"])
 def url(request, tmp_path):
-    return (
-        f"sqlite:///{tmp_path}/a.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
-    )
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/a.db"
+    return request.getfixturevalue("postgres_url" if request.param == "postgresql" else "pgbouncer_url")
 
 
 @contextmanager
@@ -31,7 +32,7 @@ def direct(url):
     if url.startswith("sqlite"):
         db = sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
     else:
-        db = psycopg.connect(url, autocommit=True)
+        db = psycopg.connect(url, autocommit=True, prepare_threshold=None)
     with closing(db):
         yield db
 
@@ -212,3 +213,42 @@ def test_a_frozen_server_is_an_error(postgres_url):
             os.kill(backend, signal.SIGCONT)
         add_one(store)
         assert store.get("run", "count").data == {"n": 1}
+
+
+def open_both_sessions(pgbouncer_url):
+    """What each of the pooler's two sessions holds: its settings, prepared statements and advisory locks."""
+    state = """
+        SELECT current_setting('lock_timeout'), current_setting('default_transaction_isolation'),
+            current_setting('synchronous_commit'), (SELECT count(*) FROM pg_prepared_statements),
+            (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid())
+    """
+    with psycopg.connect(pgbouncer_url) as one, psycopg.connect(pgbouncer_url) as other:
+        return [db.execute(state).fetchone() for db in (one, other)]
+
+
+def test_behind_a_pooler_no_call_runs_the_statement_of_another(pgbouncer_url):
+    open_both_sessions(pgbouncer_url)
+    rng = random.Random(1)
+    with open_store(pgbouncer_url) as reader, open_store(pgbouncer_url) as deleter:
+        add_one(reader)
+        for _ in range(100):
+            if rng.random() < 0.5:
+                assert not deleter.delete("run", "another")
+            else:
+                assert reader.get("run", "count").data == {"n": 1}
+
+
+def test_behind_a_pooler_settings_hold_for_each_write_and_stay_in_no_session(postgres_url, pgbouncer_url):
+    with direct(postgres_url) as db:
+        for setting in ("synchronous_commit = off", "default_transaction_isolation = serializable"):
+            db.execute(f"ALTER DATABASE {db.info.dbname} SET {setting}")
+        before = open_both_sessions(pgbouncer_url)
+        with open_store(pgbouncer_url, timeout=7) as store:
+            db.execute("""
+                ALTER TABLE argi_records ADD seen text DEFAULT current_setting('lock_timeout') || ' '
+                || current_setting('transaction_isolation') || ' ' || current_setting('synchronous_commit')
+            """)
+            for key in "abcdefgh":
+                store.put(Record("run", key, {}))
+            assert open_both_sessions(pgbouncer_url) == before == [("0", "serializable", "off", 0, 0)] * 2
+        assert db.execute("SELECT DISTINCT seen FROM argi_records").fetchall() == [("7s read committed on",)]
