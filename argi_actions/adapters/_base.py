@@ -9,6 +9,7 @@ from contextlib import aclosing
 from dataclasses import fields, replace
 from typing import Any, TypedDict
 
+from argi_actions.adapters import _tool_schemas
 from argi_actions.adapters._failures import neutral_error
 from argi_actions.adapters._wire import SEARCH_TOOL
 from argi_actions.chat import (
@@ -46,6 +47,9 @@ class Adapter(ChatClient):
 
     # Whether the wire format has deferred tools, which a given model may still lack.
     _can_defer = False
+    # Whether the server sends an empty reply for a tool call that it cannot parse. That is the model's
+    # mistake, which the caller can correct, and not an outage.
+    _swallows_bad_calls = False
 
     def __init__(self, name: str, capabilities: Capabilities, settings: Settings) -> None:
         _refuse_unknown(settings, list(Settings.__annotations__), f"{type(self).__name__} has no option")
@@ -62,6 +66,8 @@ class Adapter(ChatClient):
         if chosen.deferred_tools and not self._can_defer:
             raise UsageError("This client cannot defer tools. Only OpenAI Responses and Anthropic can.")
         self.name = name
+        if capabilities.schema_dialect == "gemini":
+            self.provider = "gcp.gemini"
         self.capabilities = chosen
         self._options = dict(settings.get("options", {}))
         self._timeout = settings.get("timeout", _DEFAULT_TIMEOUT)
@@ -160,6 +166,8 @@ class Adapter(ChatClient):
         elif message.content or (request.messages and request.messages[-1].role == "tool"):
             # A model may have nothing to add to a tool's result.
             finish = FinishReason.STOP
+        elif self._swallows_bad_calls and response.usage.output_tokens:
+            finish = FinishReason.STOP
         else:
             raise ModelUnavailable(f"{self.name}: the server sent an empty reply.")
         return ChatResponse(message, finish, response.usage, response.raw if self._keep_raw else None)
@@ -185,33 +193,11 @@ def portable_name(name: str) -> str:
 
 
 def _portable_tool(tool: ToolSpec, capabilities: Capabilities) -> ToolSpec:
-    gemini = capabilities.schema_dialect == "gemini"
-    parameters = {
-        "type": "object",
-        "properties": {},
-        **(_for_gemini(tool.parameters) if gemini else tool.parameters),
-    }
+    parameters = _tool_schemas.for_any_provider(tool.parameters)
+    if capabilities.schema_dialect == "gemini":
+        parameters = _tool_schemas.for_gemini(parameters)
     deferred = tool.deferred and capabilities.deferred_tools
     return ToolSpec(portable_name(tool.name), tool.description, parameters, deferred)
-
-
-def _for_gemini(schema: Any) -> Any:
-    """Gemini knows `enum` and `anyOf`, but not `const` or `discriminator`."""
-    if isinstance(schema, list):
-        return [_for_gemini(entry) for entry in schema]
-    if not isinstance(schema, Mapping):
-        return schema
-    result: dict[str, Any] = {}
-    for key, value in schema.items():
-        if key == "const":
-            result["enum"] = [value]
-        elif key in ("properties", "$defs", "definitions"):
-            result[key] = {name: _for_gemini(entry) for name, entry in value.items()}
-        elif key in ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf"):
-            result["anyOf" if key == "oneOf" else key] = _for_gemini(value)
-        elif key not in ("discriminator", "$schema"):
-            result[key] = value
-    return result
 
 
 def _portable_message(message: Message) -> Message:

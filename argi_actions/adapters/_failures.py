@@ -18,6 +18,8 @@ _BROKEN_LINK = re.compile(
     r"Connect|Transport|Protocol|Payload|IncompleteStream|JSONDecode|ResponseValidation"
 )
 _ABOUT_FORMAT = re.compile(r"schema|grammar|response_format", re.IGNORECASE)
+# Groq answers 400 when one sample is bad. The request is fine, and the next sample may be too.
+_BAD_GENERATION = ("tool_use_failed", "json_validate_failed", "output_parse_failed")
 # An error inside a stream, or in the body of a 200, has only its type to go by.
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
@@ -58,10 +60,12 @@ def neutral_error(error: Exception, model: str, request: ChatRequest, secrets: l
         if not (stated or body):
             continue
         status = stated or _status_of_type(body)
-        detail = str(body.get("message") or link)
+        detail = " ".join(filter(None, [str(body.get("message") or link), _upstream_error(body)]))
         message = say(f"the server answered {stated}" if stated else "the reply failed", detail)
         if status == 404:
             message += " (Check the model's name, and the base URL, which usually ends in /v1.)"
+        if body.get("code") in _BAD_GENERATION or any(code in detail for code in _BAD_GENERATION):
+            return ModelUnavailable(message, status=status)
         if status == 500 and request.output and _ABOUT_FORMAT.search(detail):
             # Some local servers report a schema that they cannot compile as a fault of their own.
             return RequestRejected(message, status=status)
@@ -108,6 +112,14 @@ def _error_body(error: BaseException) -> Mapping[str, Any]:
     if isinstance(body, Mapping):
         body = body.get("error") or body
     return body if isinstance(body, Mapping) else {"message": body} if isinstance(body, str) else {}
+
+
+def _upstream_error(body: Mapping[str, Any]) -> str:
+    """The words of the provider behind a gateway. OpenRouter's own message is only "Provider returned error"."""
+    metadata = body.get("metadata")
+    if not isinstance(metadata, Mapping) or not metadata.get("raw"):
+        return ""
+    return f"({metadata.get('provider_name') or 'upstream'}: {metadata['raw']})"
 
 
 def _stated_status(error: BaseException, body: Mapping[str, Any]) -> int | None:

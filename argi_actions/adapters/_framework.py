@@ -11,7 +11,7 @@ from typing import Any
 
 from argi_actions.adapters import _chat_wire, _messages_wire, _responses_wire, _wire
 from argi_actions.adapters._base import Adapter, Events, Settings
-from argi_actions.adapters._sdk import Pools, sdk_of
+from argi_actions.adapters._sdk import Pools, provider_of, sdk_of
 from argi_actions.chat import Capabilities, ChatRequest, ChatResponse, Delta
 
 
@@ -86,6 +86,8 @@ class FrameworkAdapter(Adapter):
         super().__init__(name, tapped if sdk else untapped, settings)
         self._client = client if sdk else None
         self._pools = Pools(self._client)
+        if sdk:
+            self.provider = provider_of(client)
 
     @abstractmethod
     def _call(self, request: ChatRequest, stream: bool, tap: Tap) -> Events: ...

@@ -26,6 +26,17 @@ CONNECT_SECONDS = 10
 # The SDKs insist on a key, and would look for one in the environment if given none.
 _NO_KEY = "no-key"
 _URL = re.compile(r"https?://([^/\s]*@)?([^/:\s\[\]]+|\[[\da-fA-F:.]+\])(:\d+)?(/\S*)?$")
+# The names are OpenTelemetry's, where it has one.
+_PROVIDER_DOMAINS = {
+    "generativelanguage.googleapis.com": "gcp.gemini",
+    "openai.azure.com": "azure.ai.openai",
+    "deepseek.com": "deepseek",
+    "groq.com": "groq",
+    "openrouter.ai": "openrouter",
+    "together.xyz": "together",
+    "x.ai": "x_ai",
+}
+_CLOUD_CLIENTS = {"Azure": "azure.ai.openai", "Bedrock": "aws.bedrock", "Vertex": "gcp.vertex_ai"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +77,20 @@ def sdk_of(client: Any) -> ModuleType | None:
         if kind.__module__ in ("openai._base_client", "anthropic._base_client"):
             return sys.modules[kind.__module__.partition(".")[0]]
     return None
+
+
+def provider_at(url: str, default: str) -> str:
+    """The name of the provider at a URL, or `default` if its host is not a known one."""
+    host = f".{urlsplit(url).hostname}"
+    return next((name for domain, name in _PROVIDER_DOMAINS.items() if host.endswith(f".{domain}")), default)
+
+
+def provider_of(client: Any) -> str:
+    """The name of the provider that an openai or anthropic SDK client talks to."""
+    sdk = sdk_of(client)
+    assert sdk
+    cloud = next((name for word, name in _CLOUD_CLIENTS.items() if word in type(client).__name__), None)
+    return cloud or provider_at(str(client.base_url), sdk.__name__)
 
 
 def header_names(variable: str) -> list[str]:
@@ -141,6 +166,7 @@ class SdkAdapter(Adapter):
                 f"client= takes a client of the {sdk.__name__} package, not {type(client).__name__}."
             )
         self._client, self._pools = client, Pools(client)
+        self.provider = provider_of(client)
 
     async def _post(self, wire: ModuleType, body: Json, timeout: float | None, **options: Any) -> Events:
         client = await self._client.get() if isinstance(self._client, PerLoop) else self._client

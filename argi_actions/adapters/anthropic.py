@@ -7,7 +7,14 @@ from typing import Any, Unpack
 
 from argi_actions.adapters import _messages_wire
 from argi_actions.adapters._base import Events, Settings
-from argi_actions.adapters._sdk import CONNECT_SECONDS, PerLoop, Provider, SdkAdapter, header_names
+from argi_actions.adapters._sdk import (
+    CONNECT_SECONDS,
+    PerLoop,
+    Provider,
+    SdkAdapter,
+    header_names,
+    provider_at,
+)
 from argi_actions.chat import ChatRequest
 from argi_actions.errors import needs_extra
 
@@ -44,6 +51,7 @@ class AnthropicClient(SdkAdapter):
             self._adopt(client, anthropic, base_url, api_key)
         else:
             url, self._key = _ANTHROPIC.locate(base_url, api_key)
+            self.provider = provider_at(url, "anthropic")
             self._client = PerLoop(functools.partial(_connect, url, self._key))
 
     def _exchange(self, request: ChatRequest, stream: bool) -> Events:

@@ -4,12 +4,23 @@ import functools
 import os
 import re
 from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 from argi_actions.adapters import _chat_wire, _responses_wire
 from argi_actions.adapters._base import Events, Settings
-from argi_actions.adapters._sdk import CONNECT_SECONDS, PerLoop, Provider, SdkAdapter, header_names
-from argi_actions.chat import Capabilities, ChatRequest
+from argi_actions.adapters._ollama import ContextGuard
+from argi_actions.adapters._sdk import (
+    CONNECT_SECONDS,
+    PerLoop,
+    Provider,
+    SdkAdapter,
+    header_names,
+    provider_at,
+)
+from argi_actions.adapters._tool_schemas import for_ollama
+from argi_actions.chat import Capabilities, ChatRequest, ChatResponse
 from argi_actions.errors import UsageError, needs_extra
 
 with needs_extra("openai"):
@@ -18,6 +29,7 @@ with needs_extra("openai"):
 __all__ = ["OpenAIClient"]
 
 _OPENAI = Provider("https://api.openai.com/v1", ("OPENAI_API_KEY",), "OPENAI_BASE_URL")
+_OLLAMA_CLOUD = Provider("https://ollama.com/v1", ("OLLAMA_API_KEY",))
 _BEFORE_TOOL_SEARCH = re.compile(r"o\d|gpt-(oss|[34]|5(\.[0-3])?(-|$))")
 
 
@@ -27,8 +39,6 @@ class OpenAIClient(SdkAdapter):
     `client` is your own `openai.OpenAI` or `openai.AsyncOpenAI`, Azure's included. `api` is "chat" or
     "responses". `OPENAI_API_KEY` is never sent to a `base_url` on another host.
     """
-
-    _max_tokens_key = "max_completion_tokens"
 
     def __init__(
         self,
@@ -50,6 +60,7 @@ class OpenAIClient(SdkAdapter):
             self._adopt(client, openai, base_url, api_key)
         else:
             url, self._key = _OPENAI.locate(base_url, api_key)
+            self.provider = provider_at(url, "openai")
             self._client = PerLoop(functools.partial(_connect, url, self._key))
 
     def _exchange(self, request: ChatRequest, stream: bool) -> Events:
@@ -57,7 +68,11 @@ class OpenAIClient(SdkAdapter):
             return self._post(
                 _responses_wire, _responses_wire.body(request, self.name, stream), request.timeout
             )
-        body = _chat_wire.body(request, self.name, stream, self._max_tokens_key)
+        # Other providers know only the older name.
+        is_openai = self.provider in ("openai", "azure.ai.openai")
+        body = _chat_wire.body(
+            request, self.name, stream, "max_completion_tokens" if is_openai else "max_tokens"
+        )
         return self._post(_chat_wire, body, request.timeout)
 
 
@@ -79,25 +94,50 @@ def _compatible(provider: Provider, **capabilities: object) -> Callable[..., Ope
     def open_client(model: str, *, base_url: str | None = None, api_key: str | None = None) -> OpenAIClient:
         url, key = provider.locate(base_url, api_key)
         client = OpenAIClient(model, base_url=url, api_key=key, capabilities=capabilities)
-        # The older name is the one that they all know.
-        client._max_tokens_key = "max_tokens"
+        client.provider = provider_at(provider.url, "openai")
         return client
 
     return open_client
 
 
-def _ollama(model: str, *, base_url: str | None = None, api_key: str | None = None) -> OpenAIClient:
-    # OLLAMA_HOST is Ollama's own setting, and may lack the scheme and the port.
+class _OllamaClient(OpenAIClient):
+    """A model on the Ollama server at `base_url`, or else at `OLLAMA_HOST`, or else on this machine."""
+
+    _swallows_bad_calls = True
+
+    def __init__(self, model: str, *, base_url: str | None = None, api_key: str | None = None) -> None:
+        url = (base_url or _ollama_host()).rstrip("/")
+        url, key = _OLLAMA_CLOUD.locate(f"{url}/v1" if url.count("/") == 2 else url, api_key)
+        super().__init__(model, base_url=url, api_key=key, api="chat")
+        self.provider = "ollama"
+        # Hosted models run at their full context, and each check would be billed.
+        is_hosted = _OLLAMA_CLOUD.is_home(url) or model.endswith((":cloud", "-cloud"))
+        self._guard = None if is_hosted else ContextGuard(model, url, self._client)
+
+    async def _exchange(self, request: ChatRequest, stream: bool) -> Events:
+        tools = [replace(tool, parameters=for_ollama(tool.parameters)) for tool in request.tools]
+        request = replace(request, tools=tools)
+        if request.temperature is None and (tools or request.output):
+            # At Ollama's own default, a small model's calls are close to random.
+            request = replace(request, temperature=0)
+        if self._guard:
+            await self._guard.check_request(request)
+        async with aclosing(super()._exchange(request, stream)) as events:
+            async for event in events:
+                if self._guard and isinstance(event, ChatResponse):
+                    await self._guard.check_reply(request, event.usage)
+                yield event
+
+
+def _ollama_host() -> str:
+    """OLLAMA_HOST is Ollama's own setting, and may lack the scheme and the port."""
     host = os.environ.get("OLLAMA_HOST") or "localhost"
-    if "://" not in host:
-        host = f"http://{host}" if ":" in host.rpartition("]")[2] else f"http://{host}:11434"
-    url = (base_url or host).rstrip("/")
-    url = f"{url}/v1" if url.count("/") == 2 else url
-    return _compatible(Provider("https://ollama.com/v1", ("OLLAMA_API_KEY",)))(
-        model, base_url=url, api_key=api_key
-    )
+    if "://" in host:
+        return host
+    return f"http://{host}" if ":" in host.rpartition("]")[2] else f"http://{host}:11434"
 
 
+_ollama = _OllamaClient
 _responses = functools.partial(OpenAIClient, api="responses")
 _gemini = _compatible(
     Provider("https://generativelanguage.googleapis.com/v1beta/openai", ("GEMINI_API_KEY", "GOOGLE_API_KEY")),

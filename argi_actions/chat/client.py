@@ -26,9 +26,17 @@ class Capabilities:
 
 
 class ChatClient(ABC):
-    """A chat model. It makes one request for each call: it never retries, and never runs a tool."""
+    """A chat model. It asks for one reply in each call: it never retries, and never runs a tool.
+
+    Attributes:
+        name: The model's name, as metrics and traces show it.
+        provider: Who serves the model, in OpenTelemetry's words for `gen_ai.provider.name`: "openai",
+            "anthropic", "gcp.gemini" and so on.
+        capabilities: What a request to this client may hold.
+    """
 
     name: str = "model"
+    provider: str = "unknown"
     capabilities: Capabilities = Capabilities()
 
     @abstractmethod

@@ -31,7 +31,7 @@ class ModelTimeout(ModelError):
 
 
 class ModelUnavailable(ModelError):
-    """The server is down or overloaded, broke off a stream, or sent no reply at all."""
+    """The server is down or overloaded, broke off a stream, or could not produce a usable reply this time."""
 
     retryable = True
 
