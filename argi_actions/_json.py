@@ -1,20 +1,61 @@
 """JSON values: reading them strictly, writing them, and making them from Python values."""
 
+import dataclasses
 import json
 import math
-from typing import Any, NoReturn
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any, Literal, NoReturn
 
 import pydantic_core
+from pydantic import BaseModel, RootModel
+from typing_extensions import TypedDict
+
+from argi_actions._foreign import converter_for, to_builtin
+
+#: What pydantic writes in place of a secret.
+SECRET_MASK = "**********"
+_SAMPLE_LENGTH = 64
+
+
+class NumberText(str):
+    """A JSON number that a float would round, as it was written. Its parameter decides what it becomes."""
+
+    __slots__ = ()
+
+
+class Inexact(TypedDict):
+    """A part of a value that its JSON form does not carry exactly.
+
+    `sample` is the start of what the JSON has in its place. The kind "converted" is a value that a validator
+    would change if it ran again.
+    """
+
+    kind: Literal["secret", "binary", "not_finite", "rewritten", "converted"]
+    sample: str | float | None
+
+
+INEXACT_NOUNS = {
+    "secret": "a secret, which JSON holds only as a mask",
+    "binary": "binary data, which JSON holds only as other text",
+    "not_finite": "a number that is not finite, which JSON cannot hold",
+    "rewritten": "a value that its own serializer changes",
+    "converted": "a value that its validator would convert a second time",
+}
 
 
 def refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not JSON")
 
 
-def _finite(text: str) -> float:
+def _read_fraction(text: str) -> float | NumberText:
     number = float(text)
     if not math.isfinite(number):
         raise ValueError("a number is too large")
+    with suppress(ArithmeticError):
+        if Decimal(repr(number)) != Decimal(text):
+            return NumberText(text)
     return number
 
 
@@ -27,7 +68,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 #: Raw line breaks inside strings lose nothing, so they pass. NaN and a key with two values do not.
 DECODER = json.JSONDecoder(
-    strict=False, parse_constant=refuse_constant, parse_float=_finite, object_pairs_hook=_unique_keys
+    strict=False, parse_constant=refuse_constant, parse_float=_read_fraction, object_pairs_hook=_unique_keys
 )
 
 compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
@@ -35,13 +76,96 @@ canonical = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
 
 def to_data(value: Any) -> Any:
-    """A Python value as fresh JSON data. Raises `ValueError` if it has no such form."""
+    """A Python value as fresh JSON data, for showing or storing. Raises `ValueError` if it has no such form."""
     try:
         # Bytes as text where they are text, since that is how a `bytes` parameter reads them back.
-        text = pydantic_core.to_json(value, inf_nan_mode="null")
+        text = pydantic_core.to_json(value, inf_nan_mode="null", fallback=to_builtin)
     except ValueError:
-        text = pydantic_core.to_json(value, bytes_mode="base64", inf_nan_mode="null")
+        text = pydantic_core.to_json(value, bytes_mode="base64", inf_nan_mode="null", fallback=to_builtin)
     return pydantic_core.from_json(text)
+
+
+def stable_data(value: Any) -> Any:
+    """`to_data` with every set sorted, so that each process gives the same JSON."""
+    data = to_data(value)
+    # Inner sets first, as the order of an outer set depends on them.
+    for part, written in reversed(list(paired_parts(value, data))):
+        if isinstance(part, set | frozenset) and isinstance(written, list):
+            written.sort(key=canonical)
+    return data
+
+
+def exact_data(value: Any) -> Any:
+    """A Python value as fresh JSON data, for an argument. Raises `ValueError` if anything would be lost."""
+    if isinstance(value, str) and type(value) in (str, NumberText):
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise ValueError("it holds half of a character (a lone surrogate)") from None
+        return value
+    if value is None or type(value) in (int, bool) or (type(value) is float and math.isfinite(value)):
+        return value
+    if isinstance(value, dict) and all(type(key) is str for key in value):
+        return {exact_data(key): exact_data(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [exact_data(member) for member in value]
+    try:
+        data = to_data(value)
+    except ValueError:
+        raise ValueError(f"a {type(value).__name__} has no JSON form") from None
+    for part, written in paired_parts(value, data):
+        if loss := what_is_lost(part, written):
+            raise ValueError(f"it holds {INEXACT_NOUNS[loss['kind']]}")
+    return data
+
+
+def what_is_lost(part: Any, written: Any) -> Inexact | None:
+    """How one text or number differs from what its JSON has. None if it is the same, or is a container."""
+    if isinstance(written, str):
+        sample = written[:_SAMPLE_LENGTH]
+        if hasattr(part, "get_secret_value") and written == SECRET_MASK:
+            return Inexact(kind="secret", sample=sample)
+        if isinstance(part, bytes | bytearray) and part != written.encode():
+            return Inexact(kind="binary", sample=sample)
+        if type(part) is str and part != written:
+            return Inexact(kind="rewritten", sample=sample)
+    if written is None and isinstance(part, float) and not math.isfinite(part):
+        return Inexact(kind="not_finite", sample=None)
+    both_numbers = type(written) in (int, float) and type(part) in (int, float, Decimal)
+    if both_numbers and Decimal(str(part)) != Decimal(str(written)):
+        return Inexact(kind="rewritten", sample=written)
+    return None
+
+
+def paired_parts(value: Any, data: Any) -> Iterator[tuple[Any, Any]]:
+    """`value` and each part inside it, each with the JSON that stands for it in `data`."""
+    yield value, data
+    if isinstance(value, RootModel):
+        yield from paired_parts(value.root, data)
+    elif isinstance(data, list) and isinstance(value, list | tuple | set | frozenset):
+        for member, written in zip(value, data, strict=False):
+            yield from paired_parts(member, written)
+    elif isinstance(data, dict):
+        for key, member in _members(value, data):
+            if key in data:
+                yield from paired_parts(member, data[key])
+
+
+def _members(value: Any, data: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Mapping):
+        # JSON turns every key into text, and keeps their order.
+        yield from zip(data, value.values(), strict=True) if len(data) == len(value) else value.items()
+    elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+        declared = getattr(type(value), "__pydantic_fields__", {})
+        for name, member in value if isinstance(value, BaseModel) else fields_of(value).items():
+            yield (name in declared and declared[name].serialization_alias) or name, member
+    elif (converter := converter_for(type(value))) and isinstance(plain := converter(value), dict):
+        yield from _members(plain, data)
+
+
+def holds_mask(data: Any) -> bool:
+    """Whether JSON data has a masked secret anywhere in it."""
+    return any(written == SECRET_MASK for _, written in paired_parts(data, data) if isinstance(written, str))
 
 
 def depth_exceeds(value: Any, limit: int) -> bool:
@@ -61,4 +185,4 @@ def depth_exceeds(value: Any, limit: int) -> bool:
 
 def fields_of(instance: Any) -> dict[str, Any]:
     """A dataclass's fields by name. Unlike `dataclasses.asdict`, it copies nothing."""
-    return {name: getattr(instance, name) for name in instance.__dataclass_fields__}
+    return {name: getattr(instance, name, None) for name in instance.__dataclass_fields__}

@@ -6,56 +6,88 @@ an ORM session) work as they would without the library.
 """
 
 import asyncio
+import atexit
 import contextvars
 import functools
 import inspect
 import os
 import queue
+import signal
 import threading
+import traceback
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 P = ParamSpec("P")
 S = TypeVar("S")
 T = TypeVar("T")
 
-_POOL_THREADS = 64
+_IO_THREADS = 64
+_IDLE_SECONDS = 30
 _UNWIND_SECONDS = 5
 
+#: Given the future of a plain function that goes on in its thread, although nothing awaits it any more.
+LeftRunning = Callable[["Future[Any]"], object]
 
-class _Shared:
-    """The loop and the pools of this process. A forked child starts its own."""
+
+class Exited(RuntimeError):
+    """The app's function called `sys.exit()`. Only that call fails."""
+
+
+class _AppThreads(Executor):
+    """Threads for the app's functions. A call never waits for one, so blocked calls cannot starve others.
+
+    They are daemon threads, so a hung function cannot keep the process alive.
+    """
 
     def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.loop: asyncio.AbstractEventLoop | None = None
-        self.callbacks = ThreadPoolExecutor(_POOL_THREADS, "argi-action")
-        # Apart from the callbacks, so that slow actions cannot hold up a lease's renewal.
-        self.io = ThreadPoolExecutor(_POOL_THREADS, "argi-io")
-
-
-_shared = _Shared()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _Shared.__init__(_shared))
-
-
-class _OwnThread(Executor):
-    """For a call that may be abandoned: it waits in no queue, and a hung one cannot keep the process alive."""
+        self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._idle = threading.Semaphore(0)
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         future: Future[T] = Future()
         future.set_running_or_notify_cancel()
 
-        def run() -> None:
+        def job() -> None:
             try:
-                future.set_result(fn(*args, **kwargs))
+                settle = functools.partial(future.set_result, fn(*args, **kwargs))
             except BaseException as error:
-                future.set_exception(error)
+                settle = functools.partial(future.set_exception, error)
+            self._idle.release()
+            settle()
 
-        threading.Thread(target=run, name="argi-action", daemon=True).start()
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._serve, name="argi-action", daemon=True).start()
+        self._jobs.put(job)
         return future
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                self._jobs.get(timeout=_IDLE_SECONDS)()
+            except queue.Empty:
+                if self._idle.acquire(blocking=False):
+                    return
+
+
+class _Shared:
+    """The loop and the threads of this process. A forked child starts its own."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.loop: asyncio.AbstractEventLoop | None = None
+        self.app = _AppThreads()
+        self.io = ThreadPoolExecutor(_IO_THREADS, "argi-io")
+        #: Calls that must end before the process does.
+        self.unfinished: set[Future[Any]] = set()
+
+
+_shared = _Shared()
+atexit.register(lambda: wait(_shared.unfinished.copy()))
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _Shared.__init__(_shared))
 
 
 class _Caller:
@@ -66,20 +98,31 @@ class _Caller:
         self.jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self.busy = False
         self.gone = False
+        self.task: asyncio.Task[Any] | None = None
 
-    def submit(self, work: Callable[[], T]) -> "asyncio.Future[T]":
-        future: asyncio.Future[T] = self.loop.create_future()
+    def cancel(self) -> None:
+        if not self.gone:
+            self.gone = True
+            self.loop.call_soon_threadsafe(lambda: self.task and self.task.cancel())
 
-        def deliver(settle: Callable[[Any], None], outcome: Any) -> None:
-            self.busy = False
-            if not future.done():
-                settle(outcome)
+    def submit(self, work: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
 
         def job() -> None:
+            if not future.set_running_or_notify_cancel():
+                self.busy = False
+                return
             try:
-                self.loop.call_soon_threadsafe(deliver, future.set_result, work())
+                settle = functools.partial(future.set_result, work())
             except Exception as error:
-                self.loop.call_soon_threadsafe(deliver, future.set_exception, error)
+                settle = functools.partial(future.set_exception, error)
+            except BaseException:
+                # Such as Ctrl-C. The whole call is cancelled first, so that this is not taken for a failure.
+                self.cancel()
+                future.set_exception(asyncio.CancelledError())
+                raise
+            self.busy = False
+            settle()
 
         self.busy = True
         self.jobs.put(job)
@@ -95,7 +138,7 @@ def _start_loop() -> asyncio.AbstractEventLoop:
 
     def serve() -> None:
         while True:
-            # An async action that calls sys.exit() fails its own call, and must not end the loop.
+            # A task of the app that calls sys.exit() must not end the loop.
             with suppress(SystemExit, KeyboardInterrupt):
                 loop.run_forever()
                 break
@@ -131,7 +174,6 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     context = contextvars.copy_context()
     context.run(_caller.set, caller)
     context.run(_enclosing_loops.set, held)
-    tasks: list[asyncio.Task[T]] = []
     ended = threading.Event()
 
     def finish(_: object) -> None:
@@ -140,22 +182,21 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
         ended.set()
 
     def start() -> None:
-        tasks.append(loop.create_task(coroutine, context=context))
-        tasks[0].add_done_callback(finish)
+        caller.task = loop.create_task(coroutine, context=context)
+        caller.task.add_done_callback(finish)
 
     loop.call_soon_threadsafe(start)
     try:
         while job := caller.jobs.get():
             job()
     except BaseException:
-        caller.gone = True
-        loop.call_soon_threadsafe(lambda: tasks[0].cancel())
+        caller.cancel()
         ended.wait(_UNWIND_SECONDS)
         raise
     finally:
         if private:
             loop.call_soon_threadsafe(loop.stop)
-    return tasks[0].result()
+    return cast("asyncio.Task[T]", caller.task).result()
 
 
 def iterate_sync(stream: AsyncIterator[T]) -> Iterator[T]:
@@ -201,48 +242,78 @@ def sync_form(
     return twin
 
 
-def _in_thread(work: Callable[[], T], pool: Executor, use_caller: bool) -> "asyncio.Future[T]":
-    loop = asyncio.get_running_loop()
+def _for_thread(work: Callable[[], T]) -> Callable[[], T]:
+    """`work` with the caller's context variables, and with only exceptions that a future can carry."""
     context = contextvars.copy_context()
 
-    def guarded() -> T:
+    def run() -> T:
         try:
             return context.run(work)
         except StopIteration as error:
-            # A future cannot carry this one, and its awaiter would wait for ever.
             raise RuntimeError("the function raised StopIteration") from error
 
-    caller = _caller.get()
-    if use_caller and caller and caller.loop is loop and not (caller.busy or caller.gone):
-        return caller.submit(guarded)
-    return loop.run_in_executor(pool, guarded)
+    return run
 
 
 async def run_blocking(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """Run the library's own blocking work, such as a store call, off the event loop."""
-    return await _in_thread(functools.partial(function, *args, **kwargs), _shared.io, False)
+    work = _for_thread(functools.partial(function, *args, **kwargs))
+    return await asyncio.get_running_loop().run_in_executor(_shared.io, work)
 
 
-async def invoke(call: "functools.partial[Any]", *, abandonable: bool = False) -> Any:
+@contextmanager
+def _containing_exit() -> Iterator[None]:
+    """Turn the app's `sys.exit()` into an error. An exit from a signal handler is meant, and goes on."""
+    try:
+        yield
+    except SystemExit as error:
+        handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
+        if any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__)):
+            raise
+        raise Exited("the function called sys.exit()") from error
+
+
+async def invoke(
+    call: "functools.partial[Any]",
+    *,
+    abandonable: bool = False,
+    must_finish: bool = False,
+    left_running: LeftRunning | None = None,
+) -> Any:
     """Run an app's sync or async function without blocking the loop. A generator gives a list.
 
-    `abandonable` keeps it off the caller's thread, which could not return from a timeout otherwise.
+    The options are for a plain function. `abandonable` keeps it off the caller's thread, which could not
+    return from a timeout otherwise. With `must_finish`, the process waits for it before it exits.
+    `left_running` is called if this coroutine is cancelled while the function runs.
     """
 
     def drained() -> Any:
-        value = call()
-        return list(value) if inspect.isgenerator(value) else value
+        with _containing_exit():
+            value = call()
+            return list(value) if inspect.isgenerator(value) else value
 
     if inspect.iscoroutinefunction(call.func):
         result = call()
     else:
-        result = await _in_thread(
-            drained, _OwnThread() if abandonable else _shared.callbacks, not abandonable
-        )
-    # An async wrapper may hand back the coroutine of the function that it wraps.
-    while inspect.isawaitable(result):
-        result = await result
-    return [item async for item in result] if inspect.isasyncgen(result) else result
+        caller = None if abandonable else _caller.get()
+        if caller and caller.loop is asyncio.get_running_loop() and not (caller.busy or caller.gone):
+            running = caller.submit(_for_thread(drained))
+        else:
+            running = _shared.app.submit(_for_thread(drained))
+            if must_finish:
+                _shared.unfinished.add(running)
+                running.add_done_callback(_shared.unfinished.discard)
+        try:
+            result = await asyncio.wrap_future(running)
+        except asyncio.CancelledError:
+            if left_running and not (running.cancel() or running.done()):
+                left_running(running)
+            raise
+    with _containing_exit():
+        # An async wrapper may hand back the coroutine of the function that it wraps.
+        while inspect.isawaitable(result):
+            result = await result
+        return [item async for item in result] if inspect.isasyncgen(result) else result
 
 
 async def call_app(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -1,5 +1,6 @@
 """An app's callback, which takes what it names: arguments, `self`, or injected context."""
 
+import functools
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -92,9 +93,8 @@ class Callback:
         """Those that it names and the context lacks, for a message."""
         return ", ".join(repr(i.key) for i in self.injected.values() if i.key and i.key not in context)
 
-    async def __call__(
-        self, values: Mapping[str, Any], context: ActionContext, *, abandonable: bool = False
-    ) -> Any:
+    def prepare(self, values: Mapping[str, Any], context: ActionContext) -> "functools.partial[Any]":
+        """The call, with what the callback names taken from `values` and `context`."""
         if not self.can_run(context):
             keys = self.absent_keys(context)
             raise UsageError(f"{self._label} needs the context key {keys}. Pass it in context=.")
@@ -102,4 +102,7 @@ class Callback:
         for name, default in self.arguments.items():
             given[name] = values.get(name, None if default is EMPTY else default)
         given |= self._fixed | {name: injection.take(context) for name, injection in self.injected.items()}
-        return await invoke(bind_call(self.function, self._by_position, given), abandonable=abandonable)
+        return bind_call(self.function, self._by_position, given)
+
+    async def __call__(self, values: Mapping[str, Any], context: ActionContext) -> Any:
+        return await invoke(self.prepare(values, context))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
 
-from argi_actions._json import DECODER, depth_exceeds
+from argi_actions._json import DECODER, NumberText, depth_exceeds
 from argi_actions._text import quoted
 from argi_actions.tools.schema import Schema, allowed_values, branches, child_schema, json_type, required_of
 
@@ -59,13 +59,21 @@ class Problem:
 _Fitted = tuple[Any, list[Problem]]
 
 
-def coerce(value: Any, schema: Schema, *, computed: bool = False, derived: Collection[str] = ()) -> _Fitted:
+def coerce(
+    value: Any,
+    schema: Schema,
+    *,
+    computed: bool = False,
+    verbatim: bool = False,
+    derived: Collection[str] = (),
+) -> _Fitted:
     """`value` in the shape of a self-contained schema, and whatever does not fit.
 
-    A `computed` value came from a function and not from a model, so its 1.1 was never a "1.10", and may
-    become text. Fields named in `derived` are those that the type works out for itself, and are dropped.
+    A `computed` value came from a function and not from a model, so the number 1.1 may become text: it was
+    never written as "1.10". In a `verbatim` value a null is a value, and never means "use the default".
+    `derived` names the fields that the type computes for itself. They are dropped.
     """
-    return _Fitter(schema.get("$defs", {}), computed, derived).fit(value, schema, ())
+    return _Fitter(schema.get("$defs", {}), computed, verbatim, derived).fit(value, schema, ())
 
 
 def allows_null(schema: Any, definitions: Mapping[str, Any]) -> bool:
@@ -126,8 +134,22 @@ def _convert(value: Any, branch: Schema, computed: bool = False) -> Any:
     return decoded if fits else _NO_FIT
 
 
+def _long_number(text: NumberText, options: list[Schema]) -> str | float:
+    """A number with more digits than a float has. It stays text for a type that can keep them all."""
+    exact = (
+        branch.get("format") == "decimal"
+        or (branch.get("type") == "integer" and _convert(str(text), branch) is not _NO_FIT)
+        for branch in options
+    )
+    takes_float = any(branch.get("type", "number") == "number" for branch in options)
+    return float(text) if takes_float and not any(exact) else str(text)
+
+
 class _Fitter:
-    def __init__(self, definitions: Mapping[str, Any], computed: bool, derived: Collection[str]) -> None:
+    def __init__(
+        self, definitions: Mapping[str, Any], computed: bool, verbatim: bool, derived: Collection[str]
+    ) -> None:
+        self.verbatim = verbatim
         self.definitions = definitions
         self.computed = computed
         self.derived = derived
@@ -148,6 +170,8 @@ class _Fitter:
 
     def _best_branch(self, value: Any, schema: Any, path: Path) -> _Fitted:
         options = branches(schema, self.definitions)
+        if isinstance(value, NumberText):
+            value = _long_number(value, options)
         tried = []
         for branch in options:
             converted = _convert(value, branch, self.computed)
@@ -197,7 +221,12 @@ class _Fitter:
             if schema is False:
                 message = f"is not a known field. The fields are: {', '.join(known) or 'none'}"
                 problems.append(Problem("invalid", (*path, key), message, member))
-            elif member is not None or key not in known or allows_null(schema, self.definitions):
+            elif (
+                member is not None
+                or self.verbatim
+                or key not in known
+                or allows_null(schema, self.definitions)
+            ):
                 fitted[key], found = self.fit(member, schema, (*path, key))
                 problems += found
         for key in required_of(branch):

@@ -60,7 +60,7 @@ def emit(kind: str, run_id: str | None = None, step_id: str | None = None, **dat
                 delivery = asyncio.ensure_future(outcome)
                 _deliveries.add(delivery)
                 delivery.add_done_callback(_delivered)
-        except Exception:
+        except (Exception, SystemExit):
             logger.exception("An event listener failed")
 
 

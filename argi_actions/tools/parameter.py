@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from argi_actions.tools.callback import Callback
 from argi_actions.tools.coerce import Hole, Problem, allows_null, coerce
 from argi_actions.tools.schema import Schema
-from argi_actions.tools.validators import Validator, with_made_defaults
+from argi_actions.tools.validators import Validator, with_defaults
 
 _HOLE_TEXT = "<a value that is not known yet>"
 _PLAIN_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
@@ -60,16 +60,18 @@ class Parameter:
         kind = self.schema.get("type")
         return _PLAIN_TYPES.get(kind) if isinstance(kind, str) and _SHAPING.isdisjoint(self.schema) else None
 
-    def check(self, given: Any, *, computed: bool = False) -> Checked:
+    def check(self, given: Any, *, computed: bool = False, verbatim: bool = False) -> Checked:
         """Coerce and validate a JSON value. Where it has holes, all the rest of it is checked."""
         if type(given) is self._plain_type:
             return Checked(given, *self.validator.validate(given))
         if type(given) is Hole:
             return Checked(given, None, [Problem("hole", (), value=given, schema=self.schema)])
-        data, problems = coerce(given, self.schema, computed=computed, derived=self.validator.derived)
+        data, problems = coerce(
+            given, self.schema, computed=computed, verbatim=verbatim, derived=self.validator.derived
+        )
         if not problems:
             value, problems = self.validator.validate(data)
-            return Checked(data if problems else with_made_defaults(data, value), value, problems)
+            return Checked(data if problems else with_defaults(data, value, only_made=True), value, problems)
         if all(problem.path and problem.kind in ("hole", "missing") for problem in problems):
             around_holes = {
                 problem.path[:end] for problem in problems for end in range(len(problem.path) + 1)

@@ -38,7 +38,9 @@ _KEYWORD_TYPES: dict[str, tuple[str, ...]] = {
 
 def json_type(value: Any) -> str:
     """The JSON Schema type name of a JSON value."""
-    return _JSON_TYPES.get(type(value)) or ("array" if isinstance(value, list) else "object")
+    if name := _JSON_TYPES.get(type(value)):
+        return name
+    return "string" if isinstance(value, str) else "array" if isinstance(value, list) else "object"
 
 
 def map_children(schema: Mapping[str, Any], change: Callable[[Schema], Schema]) -> Schema:

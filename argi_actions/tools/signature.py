@@ -1,12 +1,11 @@
 """A Python function, read as a tool: its description, parameters, injected context and return type."""
 
-import collections.abc
 import copy
 import dataclasses
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,13 +14,11 @@ from pydantic import (
     BaseModel,
     PydanticInvalidForJsonSchema,
     PydanticSchemaGenerationError,
-    PydanticUndefinedAnnotation,
-    PydanticUserError,
 )
 from pydantic.fields import FieldInfo
 from typing_extensions import get_type_hints, is_typeddict
 
-from argi_actions._json import canonical, to_data
+from argi_actions._json import canonical, exact_data, to_data
 from argi_actions.errors import UsageError
 from argi_actions.tools.action import Param
 from argi_actions.tools.annotations import (
@@ -39,24 +36,16 @@ from argi_actions.tools.annotations import (
 from argi_actions.tools.callback import Callback
 from argi_actions.tools.context import FromContext
 from argi_actions.tools.parameter import Parameter
+from argi_actions.tools.results import ResultType
 from argi_actions.tools.schema import Schema
-from argi_actions.tools.typed_dicts import portable
-from argi_actions.tools.validators import TypeValidator
+from argi_actions.tools.validators import NO_SCHEMA, validator_for
 
-_NO_SCHEMA = (PydanticUserError, PydanticUndefinedAnnotation, NameError, TypeError)
 _NOT_DATA = (PydanticInvalidForJsonSchema, PydanticSchemaGenerationError)
 _SECRET = (
     "a secret would reach the model and the plan. "
     "Take it from the context with Annotated[SecretStr, FromContext('key')]."
 )
 _LEFT_OUT = object()
-_STREAMS = (
-    collections.abc.Iterator,
-    collections.abc.Iterable,
-    collections.abc.Generator,
-    collections.abc.AsyncIterator,
-    collections.abc.AsyncGenerator,
-)
 
 
 @dataclass
@@ -67,7 +56,8 @@ class Signature:
     by_position: dict[str, Any] = field(default_factory=dict)
     #: Defaults that have no JSON form, so that no plan records them. They are made at the call.
     unrecorded: dict[str, Callable[[], Any]] = field(default_factory=dict)
-    result: TypeValidator | None = None
+    result: ResultType = field(default_factory=ResultType)
+    from_schema: bool = False
 
 
 def read_signature(function: Callable[..., Any], action: str) -> Signature:
@@ -108,7 +98,7 @@ def read_signature(function: Callable[..., Any], action: str) -> Signature:
             read.params[name], choices = _read_parameter(parameter, annotation, documented.get(name), read)
         except UsageError as error:
             raise UsageError(f"{where}: {error}") from None
-        except _NO_SCHEMA as error:
+        except NO_SCHEMA as error:
             # Such as `clock: Callable[[], float] = time.time`, which is the function's own affair.
             if isinstance(error, _NOT_DATA) and _has_plain_default(parameter):
                 continue
@@ -117,6 +107,7 @@ def read_signature(function: Callable[..., Any], action: str) -> Signature:
                 "form, or take it from the context with Annotated[..., FromContext('key')]. "
                 f"({str(error).splitlines()[0].partition('. ')[0]})"
             ) from error
+        _refuse_foreign_injection((parameter.default, *read.params[name].metadata), where)
         if choices:
             live[name] = choices
     for name, choices in live.items():
@@ -127,8 +118,20 @@ def read_signature(function: Callable[..., Any], action: str) -> Signature:
             injected=read.injected,
             instance=instance_of(function),
         )
-    read.result = _read_result(returned, function)
+    returned, unknown = resolve_annotation(returned, function)
+    read.result = ResultType(Any if unknown else returned)
     return read
+
+
+def read_injected(function: Callable[..., Any]) -> dict[str, Injection]:
+    """The parameters of a function that the context fills."""
+    try:
+        parameters = open_parameters(function)[0]
+    except ValueError:
+        return {}
+    named = (p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY))
+    found = {p.name: injection_for(p, *resolve_annotation(p.annotation, function)) for p in named}
+    return {name: injection for name, injection in found.items() if injection}
 
 
 def _named(parameters: list[inspect.Parameter], function: Callable[..., Any]) -> Iterator[inspect.Parameter]:
@@ -178,6 +181,17 @@ def _refuse_unheeded(bare: Any) -> None:
             )
 
 
+def _refuse_foreign_injection(markers: Iterable[Any], where: str) -> None:
+    """Another framework would fill such a parameter, often with the user's identity. Here a model would."""
+    for marker in markers:
+        for kind in (marker if inspect.isclass(marker) else type(marker)).__mro__:
+            if kind.__name__ in ("Depends", "InjectedToolArg"):
+                raise UsageError(
+                    f"{where}: {kind.__name__} has no effect in an action, so a model would fill it. "
+                    "Take it from the context with Annotated[..., FromContext('key')]."
+                )
+
+
 def _has_plain_default(parameter: inspect.Parameter) -> bool:
     return parameter.default is not EMPTY and not isinstance(parameter.default, FieldInfo | Param)
 
@@ -200,21 +214,6 @@ def _read_docstring(function: Any) -> tuple[str, dict[str, str]]:
         return text, {}
     documented = {param.arg_name: " ".join((param.description or "").split()) for param in parsed.params}
     return (parsed.description or "").strip(), documented
-
-
-@functools.lru_cache(maxsize=4096)
-def _shared_validator(annotation: Any, _spelling: str) -> TypeValidator:
-    return TypeValidator(portable(annotation))
-
-
-def _validator(annotation: Any) -> TypeValidator:
-    """Most parameters share a few types, so each is compiled once."""
-    try:
-        hash(annotation)
-    except TypeError:
-        return TypeValidator(portable(annotation))
-    # Unions are equal in any order, but their schemas are not.
-    return _shared_validator(annotation, repr(annotation))
 
 
 def _read_parameter(
@@ -243,7 +242,7 @@ def _read_parameter(
             descriptions.append(item)
         elif not isinstance(item, Param):
             constraints.append(item)
-    validator = _validator(annotate(bare, constraints))
+    validator = validator_for(annotate(bare, constraints))
     schema = dict(validator.input_schema)
     if '"format":"password"' in canonical(schema):
         raise UsageError(_SECRET)
@@ -292,7 +291,7 @@ def _restricted(schema: Schema, values: list[Any]) -> Schema:
 def _set_default(parameter: Parameter, make: Callable[[], Any], factory: bool, read: Signature) -> None:
     """A plan records a default only if its JSON form gives the same value back, which a secret's does not."""
     if factory:
-        parameter.default = lambda: to_data(make())
+        parameter.default = lambda: exact_data(make())
         read.unrecorded[parameter.name] = make
         return
     value = make()
@@ -307,20 +306,3 @@ def _set_default(parameter: Parameter, make: Callable[[], Any], factory: bool, r
         parameter.schema["default"] = data
         parameter.default = lambda: copy.deepcopy(data)
     read.unrecorded[parameter.name] = (lambda: copy.deepcopy(value)) if recordable else make
-
-
-def _read_result(annotation: Any, function: Callable[..., Any]) -> TypeValidator | None:
-    resolved, unknown = resolve_annotation(annotation, function)
-    origin, members = typing.get_origin(resolved), typing.get_args(resolved)
-    if origin in (collections.abc.Awaitable, collections.abc.Coroutine) and members:
-        resolved = members[-1]
-    elif origin in _STREAMS and members:
-        resolved = list[members[0]]  # type: ignore[valid-type]
-    if unknown or resolved is Any:
-        return None
-    try:
-        validator = _validator(resolved)
-        _ = validator.output_schema
-    except _NO_SCHEMA:
-        return None
-    return validator

@@ -3,10 +3,11 @@
 import copy
 import functools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self, Unpack
 
-from argi_actions._json import to_data
+from argi_actions._json import Inexact, to_data
+from argi_actions._options import as_list
 from argi_actions.errors import UsageError
 from argi_actions.tools.action import Declaration, OptionArguments, Options, checked_options, declaration_of
 from argi_actions.tools.annotations import EMPTY, bind_call, instance_of, name_of
@@ -15,9 +16,10 @@ from argi_actions.tools.coerce import Problem
 from argi_actions.tools.context import ActionContext
 from argi_actions.tools.fingerprint import fingerprint
 from argi_actions.tools.parameter import Parameter
+from argi_actions.tools.results import inexact_parts
 from argi_actions.tools.schema import Schema, check_keywords, object_members, object_schema, self_contained
-from argi_actions.tools.signature import Signature, read_signature
-from argi_actions.tools.validators import SchemaValidator
+from argi_actions.tools.signature import Signature, read_injected, read_signature
+from argi_actions.tools.validators import SchemaValidator, with_defaults
 
 _NAME = re.compile(r"[\w][\w.:/-]{0,127}")
 _ACROSS_ARGUMENTS = frozenset({"anyOf", "oneOf", "allOf", "not", "if", "dependentRequired", "minProperties"})
@@ -73,7 +75,7 @@ class Tool(Options):
         signature = read_signature(function, name)
         params = signature.params.values()
         parameters = object_schema({p.name: p.schema for p in params}, [p.name for p in params if p.required])
-        returns = signature.result.output_schema if signature.result else None
+        returns = signature.result.validator.output_schema if signature.result.validator else None
         description = declared.description or signature.description
         return cls(name, description, parameters, function, signature, returns, declared.options)
 
@@ -86,9 +88,20 @@ class Tool(Options):
         fn: Callable[..., Any],
         *,
         returns: Mapping[str, Any] | None = None,
+        grounded: Iterable[str] = (),
         **options: Unpack[OptionArguments],
     ) -> Self:
-        """A tool declared by a JSON Schema. It calls `fn(**args)`, with only the arguments given."""
+        """A tool declared by a JSON Schema.
+
+        Args:
+            name: What the model calls it.
+            description: What the model is told that it does.
+            parameters: The JSON Schema of its arguments, with `"type": "object"`.
+            fn: Called as `fn(**args)`, with only the arguments given. Like an action, it may also take the context.
+            returns: The JSON Schema of its result, against which references are checked.
+            grounded: The parameters whose values must be in the user's words, or come from a result.
+            **options: Those of `action`.
+        """
         if not isinstance(parameters, Mapping) or parameters.get("type", "object") != "object":
             raise UsageError(f'Tool {name!r}: parameters must be a JSON Schema with "type": "object".')
         if not callable(fn):
@@ -97,10 +110,17 @@ class Tool(Options):
         root = self_contained(declared, declared)
         check_keywords(root, f"Tool {name!r}")
         members, required = object_members(root)
-        signature = Signature()
+        injected = {key: injection for key, injection in read_injected(fn).items() if key not in members}
+        signature = Signature(injected=injected, from_schema=True)
         for key, member in members.items():
             schema = self_contained(member, root)
             signature.params[key] = Parameter(key, schema, key in required, SchemaValidator(schema))
+        for key in as_list(grounded):
+            if key not in members:
+                raise UsageError(
+                    f"Tool {name!r}: grounded names {key!r}. The parameters are: {', '.join(members) or 'none'}."
+                )
+            signature.params[key].grounded = True
         result = None if returns is None else self_contained(to_data(returns), to_data(returns))
         return cls(name, description or "", declared, fn, signature, result, options)
 
@@ -116,7 +136,7 @@ class Tool(Options):
         if name in self.params:
             return self.params[name]
         others = _unlisted_schema(self.parameters)
-        if others is False:
+        if others is False or name in self._signature.injected:
             return None
         schema = self_contained(others, self.parameters)
         return Parameter(name, schema, False, SchemaValidator(schema))
@@ -139,27 +159,38 @@ class Tool(Options):
 
     def dump_result(self, value: Any) -> Any:
         """A result as JSON data. Raises `ValueError` if it has no such form."""
-        if isinstance(value, bytes):
-            value.decode()  # Binary data would be written in base64, and read back as other bytes.
-        if self._signature.result is not None:
-            try:
-                value = self._signature.result.adapter.dump_python(
-                    value, mode="json", by_alias=True, warnings="error"
-                )
-            except Exception:  # The function gave something other than it declared, which may still be JSON.
-                return to_data(value)
-        return to_data(value)
+        return self._signature.result.dump(value)
+
+    def inexact_parts(self, value: Any, data: Any) -> list[Inexact]:
+        """The parts of a result that `data`, its JSON form, does not carry exactly, such as a secret."""
+        return inexact_parts(value, data)
 
     def load_result(self, data: Any) -> Any:
         """A stored result in its declared type, or as JSON if it no longer fits that."""
-        if self._signature.result is None:
-            return copy.deepcopy(data)
-        value, problems = self._signature.result.validate(data)
-        return copy.deepcopy(data) if problems else value
+        return self._signature.result.load(data)
 
     def result_problems(self, data: Any) -> list[Problem]:
         """How JSON data falls short of the declared return type."""
-        return self._signature.result.validate(data)[1] if self._signature.result else []
+        validator = self._signature.result.validator
+        return validator.validate(data)[1] if validator else []
+
+    @property
+    def unstorable_result(self) -> str | None:
+        """The name of the declared return type, if it has no JSON form. No step can refer to such a result."""
+        return self._signature.result.unstorable
+
+    def typed_args(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """JSON arguments as the function would get them. One that is not valid, or not known yet, stays JSON."""
+        typed = dict(args)
+        for name, given in args.items():
+            parameter = self.parameter(name)
+            if parameter and not (checked := parameter.check(given, computed=True)).problems:
+                typed[name] = checked.value
+        return typed
+
+    def shown_args(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """JSON arguments for an approver to read: with the defaults of their fields, other than None."""
+        return with_defaults(dict(args), self.typed_args(args), only_made=False)  # type: ignore[no-any-return]
 
     @functools.cached_property
     def takes_whole_context(self) -> bool:
@@ -188,6 +219,8 @@ class Tool(Options):
     @functools.cached_property
     def fingerprint(self) -> str:
         """Changes with the name, description, parameters, safety options or `version`."""
+        # Stored fingerprints of tools declared by a schema do not cover their context parameters.
+        injected = {} if self._signature.from_schema else self._signature.injected
         return fingerprint(
             self.parameters,
             {
@@ -200,7 +233,7 @@ class Tool(Options):
                 "quote": self.quote is not None,
                 "undo": self.undo is not None,
                 "grounded": sorted(p.name for p in self.params.values() if p.grounded),
-                "reads": {name: injection.key for name, injection in self._signature.injected.items()},
+                "reads": {name: injection.key for name, injection in injected.items()},
                 "gives": sorted(self.context_gives),
             },
         )

@@ -21,7 +21,11 @@ class Span:
 
     def content(self, key: str, text: Callable[[], str]) -> None:
         """Arguments and text are recorded only where the standard variable asks for them."""
-        if self._span is not None and os.environ.get(_CAPTURE, "").lower() in ("true", "span_only"):
+        if self._span is not None and os.environ.get(_CAPTURE, "").lower() in (
+            "true",
+            "span_only",
+            "span_and_event",
+        ):
             self._span.set_attribute(key, text())
 
     def fail(self, kind: str) -> None:
@@ -36,12 +40,13 @@ _NO_SPAN = Span()
 
 @contextmanager
 def span(operation: str, subject: str = "", attributes: Mapping[str, Any] | None = None) -> Iterator[Span]:
-    trace = sys.modules.get("opentelemetry.trace")
+    trace: Any = sys.modules.get("opentelemetry.trace")
     if not hasattr(trace, "get_tracer"):
         yield _NO_SPAN
         return
-    with trace.get_tracer("argi_actions").start_as_current_span(  # type: ignore[union-attr]
-        f"{operation} {subject}".strip(), record_exception=False, set_status_on_exception=False
+    kind = trace.SpanKind["CLIENT" if operation == "chat" else "INTERNAL"]
+    with trace.get_tracer("argi_actions").start_as_current_span(
+        f"{operation} {subject}".strip(), kind=kind, record_exception=False, set_status_on_exception=False
     ) as current:
         wrapped = Span(current)
         wrapped.set({"gen_ai.operation.name": operation, **(attributes or {})})

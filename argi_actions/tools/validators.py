@@ -10,18 +10,21 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import Any, Protocol
 
-from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
+from pydantic import PydanticUndefinedAnnotation, PydanticUserError, RootModel, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
-from pydantic_core import SchemaError
+from pydantic_core import SchemaError, core_schema
 from pydantic_core import SchemaValidator as CoreValidator
 
-from argi_actions._json import to_data
+from argi_actions._json import exact_data, stable_data, to_data
 from argi_actions.errors import ActionFailed, UsageError
 from argi_actions.tools.coerce import Path, Problem
 from argi_actions.tools.schema import Schema, map_children, self_contained
+from argi_actions.tools.typed_dicts import portable
 
 logger = logging.getLogger("argi_actions")
 
+#: What pydantic raises for a type that it cannot describe.
+NO_SCHEMA = (PydanticUserError, PydanticUndefinedAnnotation, NameError, TypeError)
 _CONSTRAINT_ERROR = re.compile(
     r"greater_than|less_than|multiple_of|.*too_(short|long)|string_pattern|value_error|assertion_error"
     r"|decimal_(max|whole)|date(time)?_(past|future)|enum|literal_error|uuid_(parsing|version)"
@@ -49,6 +52,9 @@ class Validator(Protocol):
 
     def validate(self, data: Any) -> tuple[Any, list[Problem]]:
         """A fresh value to call the function with, or the problems."""
+
+    def converts_again(self, value: Any) -> bool:
+        """Whether a valid value would change if it were written out and validated again."""
 
 
 class _SchemaWriter(GenerateJsonSchema):
@@ -100,6 +106,40 @@ class TypeValidator:
             collect(self.output_schema)
         return names
 
+    def dump(self, value: Any) -> Any:
+        """A value as JSON data. Raises `ValueError` if it has no such form."""
+        try:
+            value = self.adapter.dump_python(value, mode="json", by_alias=True, warnings="error")
+        except Exception:  # The value is not of this type, and may still be JSON.
+            return to_data(value)
+        return to_data(value)
+
+    @functools.cached_property
+    def runs_app_code(self) -> bool:
+        """Whether validation calls any function, such as a field validator or `__post_init__`."""
+        return _calls_functions(self.adapter.core_schema)
+
+    def converts_again(self, value: Any) -> bool:
+        if not self.runs_app_code:
+            return False
+        data = self.dump(value)
+        again, problems = self.validate(data)
+        return not problems and again != value and self.dump(again) != data
+
+    def restore(self, data: Any) -> tuple[Any, bool]:
+        """The value that `dump` made `data` from, and whether one was found. It is not converted twice."""
+        value, problems = self.validate(data)
+        if not problems and self.runs_app_code and self.dump(value) != data:
+            with suppress(Exception):
+                unconverted = self._without_app_code.validate_json(json.dumps(data), by_name=True)
+                if self.dump(unconverted) == data:
+                    return unconverted, True
+        return value, not problems
+
+    @functools.cached_property
+    def _without_app_code(self) -> CoreValidator:
+        return CoreValidator(_without_functions(self.adapter.core_schema))
+
     def validate(self, data: Any) -> tuple[Any, list[Problem]]:
         try:
             # JSON mode, so that strict types take a date as text, and nothing is shared with the plan.
@@ -113,9 +153,63 @@ class TypeValidator:
             return None, [Problem("constraint", (), str(objection), data)]
         except UsageError:
             raise
-        except Exception:
+        except (Exception, SystemExit):
             logger.exception("A parameter's own validator crashed")
             return None, [Problem("invalid", (), "could not be checked", data)]
+
+
+@functools.lru_cache(maxsize=4096)
+def _shared_validator(annotation: Any, _spelling: str) -> TypeValidator:
+    return TypeValidator(portable(annotation))
+
+
+def validator_for(annotation: Any) -> TypeValidator:
+    """Most parameters share a few types, so each is compiled once."""
+    try:
+        hash(annotation)
+    except TypeError:
+        return TypeValidator(portable(annotation))
+    # Unions are equal in any order, but their schemas are not.
+    return _shared_validator(annotation, repr(annotation))
+
+
+def _calls_functions(node: Any) -> bool:
+    if isinstance(node, dict):
+        kind = node.get("type")
+        if isinstance(kind, str) and (
+            kind.startswith("function-") or node.get("post_init") or node.get("custom_init")
+        ):
+            return True
+        node = list(node.values())
+    return isinstance(node, list | tuple) and any(map(_calls_functions, node))
+
+
+def _without_functions(node: Any) -> Any:
+    """A pydantic core schema that builds the same types, and calls none of the app's validators."""
+    if type(node) in (list, tuple):
+        return type(node)(map(_without_functions, node))
+    if not isinstance(node, dict):
+        return node
+    copy = {key: _without_functions(member) for key, member in node.items()}
+    kind, name = copy.get("type"), {"ref": copy["ref"]} if "ref" in copy else {}
+    if kind in ("function-before", "function-after", "function-wrap"):
+        is_the_apps = not str(getattr(copy["function"]["function"], "__module__", "")).startswith("pydantic")
+        return {**copy["schema"], **name} if is_the_apps else copy
+    if kind not in ("model", "dataclass"):
+        return copy
+
+    # Given the class itself, pydantic would use the validator that the class already has.
+    def build(fields: Any) -> Any:
+        if kind == "dataclass":
+            instance = object.__new__(node["cls"])
+            for key, member in fields[0].items():
+                object.__setattr__(instance, key, member)
+            return instance
+        if node.get("root_model"):
+            return node["cls"].model_construct(fields)
+        return node["cls"].model_construct(fields[2], **fields[0], **(fields[1] or {}))
+
+    return {**core_schema.no_info_after_validator_function(build, copy["schema"]), **name}
 
 
 def _pydantic_problem(detail: Any, data: Any) -> Problem:
@@ -141,35 +235,43 @@ def _pydantic_problem(detail: Any, data: Any) -> Problem:
     )
 
 
-def with_made_defaults(data: Any, value: Any) -> Any:
-    """`data` plus what default factories made inside `value`, so that the next validation makes no others."""
+def with_defaults(data: Any, value: Any, *, only_made: bool) -> Any:
+    """`data`, plus the defaults that validation filled in inside `value`.
+
+    A plan records those that a factory made (`only_made`), so that the next validation makes no others. It
+    does not record plain defaults, as the function may ask which fields were set.
+    """
+    if isinstance(value, RootModel):
+        value = value.root
     if isinstance(data, list) and isinstance(value, list | tuple) and len(data) == len(value):
-        return [with_made_defaults(*pair) for pair in zip(data, value, strict=True)]
+        return [with_defaults(*pair, only_made=only_made) for pair in zip(data, value, strict=True)]
     if not isinstance(data, dict):
         return data
     filled = dict(data)
-    for key, member, made in _members(value):
+    for key, member, made in _members(value, data):
         if key in data:
-            filled[key] = with_made_defaults(data[key], member)
-        elif made:
-            try:
-                filled[key] = to_data(member)
-            except ValueError:
-                continue
+            filled[key] = with_defaults(data[key], member, only_made=only_made)
+        elif made if only_made else member is not None:
+            with suppress(ValueError):
+                filled[key] = exact_data(member) if only_made else stable_data(member)
     return filled
 
 
-def _members(value: Any) -> Iterator[tuple[Any, Any, bool]]:
-    if isinstance(value, BaseModel):
-        for name, info in type(value).model_fields.items():
-            key = info.validation_alias if isinstance(info.validation_alias, str) else name
-            yield key, getattr(value, name, None), info.default_factory is not None
+def _members(value: Any, data: dict[str, Any]) -> Iterator[tuple[Any, Any, bool]]:
+    """Each member's key in the arguments, its value, and whether its default comes from a factory."""
+    if declared := getattr(type(value), "__pydantic_fields__", None):
+        for name, info in declared.items():
+            aliases = getattr(info.validation_alias, "choices", [info.validation_alias])
+            key = next((alias for alias in aliases if isinstance(alias, str)), name)
+            yield key, getattr(value, name, None), info.default_factory is not None and info.init is not False
     elif dataclasses.is_dataclass(value):
         for field in dataclasses.fields(value):
             made = field.init and field.default_factory is not dataclasses.MISSING
             yield field.name, getattr(value, field.name, None), made
     elif isinstance(value, dict):
-        for key, member in value.items():
+        # Validation may change the type of the keys, but keeps their order.
+        by_position = len(value) == len(data) and value.keys() != data.keys()
+        for key, member in zip(data if by_position else value, value.values(), strict=True):
             yield key, member, False
 
 
@@ -177,6 +279,9 @@ class SchemaValidator:
     """Validates against a declared JSON Schema."""
 
     derived = ()
+
+    def converts_again(self, value: Any) -> bool:
+        return False
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
