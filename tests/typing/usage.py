@@ -60,7 +60,11 @@ async def actions_keep_their_signatures() -> None:
 
 
 def limit(tool: Tool, args: Mapping[str, Any], context: ActionContext) -> Verdict | bool:
-    return Verdict.ask("finance") if tool.name == "refund" and args["amount"] > 100 else context.owner is not None
+    return (
+        Verdict.ask("finance")
+        if tool.name == "refund" and args["amount"] > 100
+        else context.owner is not None
+    )
 
 
 async def decide(approval: Approval) -> Decision:
