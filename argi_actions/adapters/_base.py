@@ -1,7 +1,6 @@
 """What every chat adapter does alike: capabilities, tool names, deadlines, errors and endings."""
 
 import asyncio
-import hashlib
 import re
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
@@ -9,9 +8,12 @@ from contextlib import aclosing
 from dataclasses import fields, replace
 from typing import Any, TypedDict
 
+from argi_actions._options import Duration, seconds
 from argi_actions.adapters import _tool_schemas
 from argi_actions.adapters._failures import neutral_error
-from argi_actions.adapters._wire import SEARCH_TOOL
+from argi_actions.adapters._tool_names import ToolNames
+from argi_actions.adapters._tool_names import portable_name as portable_name
+from argi_actions.adapters._wire import SEARCH_TOOL, timeout_of
 from argi_actions.chat import (
     Capabilities,
     ChatClient,
@@ -30,22 +32,28 @@ Events = AsyncGenerator[Delta | ChatResponse, None]
 
 _DEFAULT_TIMEOUT = 300.0
 _TOOL_CHOICES = ("auto", "none", "required")
-_PORTABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
 class Settings(TypedDict, total=False):
     """The keywords that every chat adapter takes."""
 
+    #: What the client may send, or only the changes, such as `{"json_schema": False}`.
     capabilities: Capabilities | Mapping[str, Any]
+    #: The provider's own request fields, sent with every request.
     options: Mapping[str, Any]
-    timeout: float
+    #: How long to wait for a reply, or for each piece of a stream. The default is 300 seconds.
+    timeout: Duration | None
+    #: Whether to keep the provider's own reply in `ChatResponse.raw`.
     keep_raw: bool
 
 
 class Adapter(ChatClient):
-    """A subclass writes `_exchange`, and gets requests that it can represent, with portable tool names."""
+    """The base of the built-in clients. A subclass writes `_send`.
 
-    # Whether the wire format has deferred tools, which a given model may still lack.
+    `_send` gets only requests that the client's capabilities allow, with names and schemas that providers take.
+    """
+
+    # Whether the API has deferred tools. An older model may still lack them.
     _can_defer = False
     # Whether the server sends an empty reply for a tool call that it cannot parse. That is the model's
     # mistake, which the caller can correct, and not an outage.
@@ -70,15 +78,16 @@ class Adapter(ChatClient):
             self.provider = "gcp.gemini"
         self.capabilities = chosen
         self._options = dict(settings.get("options", {}))
-        self._timeout = settings.get("timeout", _DEFAULT_TIMEOUT)
+        timeout = settings.get("timeout", _DEFAULT_TIMEOUT)
+        self._timeout = None if timeout is None else seconds("timeout", timeout, allow_infinite=True)
         self._keep_raw = settings.get("keep_raw", False)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
 
     @abstractmethod
-    def _exchange(self, request: ChatRequest, stream: bool) -> Events:
-        """Make one request. Give its deltas if it streams, and then the reply if that came to an end."""
+    def _send(self, request: ChatRequest, stream: bool) -> Events:
+        """Make one request. Yield its deltas if it streams, and then the reply, unless the stream broke off."""
 
     def _secrets(self) -> list[str]:
         """The keys to blank in errors, beside those in the failed request's own headers."""
@@ -96,12 +105,12 @@ class Adapter(ChatClient):
 
     async def _events(self, request: ChatRequest, stream: bool) -> Events:
         self._check(request)
-        sent = self._outgoing(request)
+        sent, names = self._outgoing(request)
         try:
-            async with aclosing(self._exchange(sent, stream)) as events:
+            async with aclosing(self._send(sent, stream)) as events:
                 response = None
                 while True:
-                    async with asyncio.timeout(sent.timeout):
+                    async with asyncio.timeout(timeout_of(sent)):
                         event = await anext(events, None)
                     if event is None:
                         break
@@ -112,13 +121,13 @@ class Adapter(ChatClient):
             if response is None:
                 fault = "stopped before the end of its reply" if stream else "sent an empty reply"
                 raise ModelUnavailable(f"{self.name}: the server {fault}.")
-            response = self._incoming(response, request)
+            response = self._incoming(response, request, names)
         except Exception as error:
             failure = neutral_error(error, self.name, sent, self._secrets())
         else:
             yield response
             return
-        # Raised out here, so that it has no link to the SDK's error, which may hold the key.
+        # Raised outside the `except`, so that its traceback omits the SDK's error, which may hold the key.
         raise failure
 
     def _check(self, request: ChatRequest) -> None:
@@ -142,26 +151,45 @@ class Adapter(ChatClient):
         if any(message.role == "tool" and not message.tool_call_id for message in request.messages):
             raise UsageError("A tool message needs the tool_call_id of the call that it answers.")
 
-    def _outgoing(self, request: ChatRequest) -> ChatRequest:
+    def _declared_tool(self, tool: ToolSpec) -> ToolSpec:
+        parameters = _tool_schemas.for_any_provider(tool.parameters)
+        if self.capabilities.schema_dialect == "gemini":
+            parameters = _tool_schemas.for_gemini(parameters)
+        return ToolSpec(
+            tool.name, tool.description, parameters, tool.deferred and self.capabilities.deferred_tools
+        )
+
+    def _outgoing(self, request: ChatRequest) -> tuple[ChatRequest, ToolNames]:
+        """The request as the provider gets it, and the names to restore in the reply."""
+        offered = request.tools if self.capabilities.deferred_tools else _loaded_tools(request)
+        tools = [self._declared_tool(tool) for tool in offered]
+        # Claude and Gemini limit the names of parameters, also behind a gateway such as OpenRouter.
+        is_limited = self.capabilities.schema_dialect != "openai" or bool(
+            re.search("claude|gemini", self.name)
+        )
+        names = ToolNames([*request.tools, *tools], rename_parameters=is_limited)
+        messages = [_portable_message(message, names) for message in request.messages]
+        if self.provider != "openai":
+            # Many models take system messages only at the start.
+            messages.sort(key=lambda message: message.role != "system")
         choice = request.tool_choice
-        tools = request.tools if self.capabilities.deferred_tools else _loaded_tools(request)
-        return replace(
+        sent = replace(
             request,
-            messages=[_portable_message(message) for message in request.messages],
-            tools=[_portable_tool(tool, self.capabilities) for tool in tools],
+            messages=messages,
+            tools=[names.sent_tool(tool) for tool in tools],
             tool_choice=choice if choice in _TOOL_CHOICES else portable_name(choice),
             timeout=self._timeout if request.timeout is None else request.timeout,
             options={**self._options, **request.options},
         )
+        return sent, names
 
-    def _incoming(self, response: ChatResponse, request: ChatRequest) -> ChatResponse:
+    def _incoming(self, response: ChatResponse, request: ChatRequest, names: ToolNames) -> ChatResponse:
         message, finish = response.message, response.finish_reason
         if not response.is_complete:
             # Cut-off arguments can parse, and mean something else.
             message = replace(message, tool_calls=(), replay=None)
         elif message.tool_calls:
-            names = {portable_name(tool.name): tool.name for tool in request.tools}
-            calls = tuple(replace(call, name=names.get(call.name, call.name)) for call in message.tool_calls)
+            calls = tuple(map(names.received_call, message.tool_calls))
             message, finish = replace(message, tool_calls=calls), FinishReason.TOOL_CALLS
         elif message.content or (request.messages and request.messages[-1].role == "tool"):
             # A model may have nothing to add to a tool's result.
@@ -179,36 +207,20 @@ def _refuse_unknown(given: Mapping[str, Any], known: list[str], complaint: str) 
 
 
 def _loaded_tools(request: ChatRequest) -> list[ToolSpec]:
-    """Deferred loading by ordinary function calling: a tool is declared once a search has found it."""
+    """For a provider with no deferred tools: declare a deferred tool only once a search has found it."""
     found = {request.tool_choice, *(name for message in request.messages for name in message.found_tools)}
     return [tool for tool in request.tools if not tool.deferred or tool.name in found]
 
 
-def portable_name(name: str) -> str:
-    """A tool name that every provider takes. It depends on `name` alone, so histories stay valid."""
-    if _PORTABLE_NAME.fullmatch(name):
-        return name
-    stem = re.sub(r"[^A-Za-z0-9_-]|^(?=[\d-])", "_", name)
-    return f"{stem[:55]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-
-
-def _portable_tool(tool: ToolSpec, capabilities: Capabilities) -> ToolSpec:
-    parameters = _tool_schemas.for_any_provider(tool.parameters)
-    if capabilities.schema_dialect == "gemini":
-        parameters = _tool_schemas.for_gemini(parameters)
-    deferred = tool.deferred and capabilities.deferred_tools
-    return ToolSpec(portable_name(tool.name), tool.description, parameters, deferred)
-
-
-def _portable_message(message: Message) -> Message:
+def _portable_message(message: Message, names: ToolNames) -> Message:
     if not message.content.isascii():
-        # Half an emoji, as cutting text in a browser leaves, cannot be sent and would fail every later turn.
+        # Cutting text in a browser can leave half an emoji, which cannot be sent and would fail every later turn.
         mended = message.content.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         message = replace(message, content=mended)
     if not (message.tool_calls or message.found_tools):
         return message
     return replace(
         message,
-        tool_calls=tuple(replace(call, name=portable_name(call.name)) for call in message.tool_calls),
+        tool_calls=tuple(map(names.sent_call, message.tool_calls)),
         found_tools=tuple(map(portable_name, message.found_tools)),
     )

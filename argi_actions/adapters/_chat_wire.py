@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions format, which most other servers speak too."""
 
+import json
 from typing import Any
 
 from argi_actions.adapters import _wire
@@ -9,8 +10,10 @@ from argi_actions.chat import ChatRequest, ChatResponse, Delta, FinishReason, Me
 PATH = "/chat/completions"
 
 _REPLAY = "openai-chat.v1"
+#: Where DeepSeek, OpenRouter and Gemini put the reasoning that they want back in later requests.
+REASONING_FIELDS = ("reasoning_content", "reasoning_details", "extra_content")
 
-# With the words that other providers use, as frameworks and gateways pass them on.
+# Other providers' words are here too, since frameworks and gateways pass them on.
 _ENDINGS = {
     **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete"), FinishReason.STOP),
     **dict.fromkeys(("tool_calls", "tool_call", "function_call", "tool_use"), FinishReason.TOOL_CALLS),
@@ -64,15 +67,17 @@ def response_format(output: OutputFormat) -> Json:
 
 
 def messages(request: ChatRequest) -> list[Json]:
-    return [_message(message) for message in _wire.joined(request.messages)]
+    return [_message(message, bool(request.tools)) for message in _wire.joined(request.messages)]
 
 
-def _message(message: Message) -> Json:
+def _message(message: Message, has_tools: bool) -> Json:
     if message.role == "tool":
         return {"role": "tool", "tool_call_id": message.tool_call_id, "content": _wire.result_text(message)}
-    if not message.tool_calls:
-        return {"role": message.role, "content": message.content}
     kept = (message.replay or {}).get(_REPLAY, {})
+    if not message.tool_calls:
+        # Reasoning goes back only in a dialogue with tools. Some providers refuse it elsewhere.
+        reasoning = kept.get("message", {}) if has_tools else {}
+        return {"role": message.role, "content": message.content, **reasoning}
     calls = [
         {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
         | kept.get("calls", {}).get(call.id, {})
@@ -98,10 +103,47 @@ def _delta(message: Json) -> Delta:
     return Delta(text, reasoning if isinstance(reasoning, str) else "")
 
 
+def _usage(counts: Json | None) -> Usage:
+    prompt, answer = count(counts, "prompt_tokens"), count(counts, "completion_tokens")
+    # Gemini and xAI leave reasoning out of the completion's count, but not out of the total.
+    unlisted = max(count(counts, "total_tokens") - prompt - answer, 0) if prompt else 0
+    cached = count(counts, "prompt_tokens_details", "cached_tokens") or count(
+        counts, "prompt_cache_hit_tokens"
+    )
+    reasoning = count(counts, "completion_tokens_details", "reasoning_tokens") or unlisted
+    return Usage(prompt, answer + unlisted, cached, reasoning)
+
+
+def _add_detail(details: list[Json], piece: Json) -> None:
+    """OpenRouter streams one block of reasoning in pieces, and wants it back whole, with its signature."""
+    last = details[-1] if details else {}
+    field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
+    is_same_block = all(last.get(key) == piece.get(key) for key in ("type", "index"))
+    if not field or not is_same_block or last.get("signature"):
+        details.append(dict(piece))
+        return
+    text = (last.get(field) or "") + (piece.get(field) or "")
+    last.update({key: value for key, value in piece.items() if value}, **{field: text})
+
+
+def _starts_another_call(call: Json, fragment: Json) -> bool:
+    """Some servers give every call the same index. A new id tells them apart, or else a name after whole JSON."""
+    if fragment.get("id") and call["id"]:
+        return bool(fragment["id"] != call["id"])
+    if not (fragment.get("function") or {}).get("name") or not fragment["function"].get("arguments"):
+        return False
+    try:
+        json.loads(call["function"]["arguments"])
+    except ValueError:
+        return False
+    return True
+
+
 class Reader(_wire.Reader):
     def __init__(self) -> None:
         self._texts: dict[str, list[str]] = {}
         self._details: list[Json] = []
+        self._extra_content: Json | None = None
         self._calls: list[Json] = []
         self._open_calls: dict[int | None, Json] = {}
         self._ending: str | None = None
@@ -118,27 +160,15 @@ class Reader(_wire.Reader):
             calls.append(_wire.tool_call(entry.get("id"), function.get("name"), function.get("arguments")))
             if entry.get("extra_content"):
                 signatures[calls[-1].id] = {"extra_content": entry["extra_content"]}
-        # Gemini, DeepSeek and OpenRouter each want their reasoning back with the results of the calls.
-        thoughts = {
-            key: message[key] for key in ("reasoning_content", "reasoning_details") if message.get(key)
-        }
-        replay = (
-            {_REPLAY: {"calls": signatures, "message": thoughts}}
-            if calls and (signatures or thoughts)
-            else None
-        )
-        said, usage = _delta(message), reply.get("usage")
+        thoughts = {key: message[key] for key in REASONING_FIELDS if message.get(key)}
+        replay = {_REPLAY: {"calls": signatures, "message": thoughts}} if signatures or thoughts else None
+        said = _delta(message)
         # Some servers leave the reason out. A body that parsed has arrived whole, unlike a stream.
         ending = choice.get("finish_reason") or "stop"
         self.response = ChatResponse(
             Message("assistant", said.text, tuple(calls), reasoning=said.reasoning, replay=replay),
             FinishReason.REFUSAL if message.get("refusal") else finish_reason(ending),
-            Usage(
-                count(usage, "prompt_tokens"),
-                count(usage, "completion_tokens"),
-                count(usage, "prompt_tokens_details", "cached_tokens"),
-                count(usage, "completion_tokens_details", "reasoning_tokens"),
-            ),
+            _usage(reply.get("usage")),
             reply,
         )
 
@@ -148,7 +178,9 @@ class Reader(_wire.Reader):
         delta = choice.get("delta") or {}
         for key in ("content", "refusal", "reasoning_content", "reasoning"):
             self._texts.setdefault(key, []).append(_text(delta.get(key)))
-        self._details += delta.get("reasoning_details") or ()
+        for piece in delta.get("reasoning_details") or ():
+            _add_detail(self._details, piece)
+        self._extra_content = delta.get("extra_content") or self._extra_content
         for fragment in delta.get("tool_calls") or ():
             self._add_fragment(fragment)
         self._usage = event.get("usage") or self._usage
@@ -156,14 +188,14 @@ class Reader(_wire.Reader):
         if self._ending:
             message: Json = {key: "".join(pieces) for key, pieces in self._texts.items()}
             message |= {"tool_calls": self._calls, "reasoning_details": self._details}
+            message["extra_content"] = self._extra_content
             whole = {"message": message, "finish_reason": self._ending}
             self.read({**event, "choices": [whole], "usage": self._usage})
         return _delta(delta)
 
     def _add_fragment(self, fragment: Json) -> None:
         call = self._open_calls.get(fragment.get("index"))
-        # Some servers give every call the same index, and only a new id tells them apart.
-        if call is None or (fragment.get("id") and call["id"] and fragment["id"] != call["id"]):
+        if call is None or _starts_another_call(call, fragment):
             call = self._open_calls[fragment.get("index")] = {
                 "id": "",
                 "function": {"name": "", "arguments": ""},
@@ -173,4 +205,4 @@ class Reader(_wire.Reader):
         function = fragment.get("function") or {}
         call["function"]["name"] = function.get("name") or call["function"]["name"]
         if function.get("arguments"):
-            call["function"]["arguments"] += _wire.tool_call("-", "", function["arguments"]).arguments
+            call["function"]["arguments"] += _wire.arguments_text(function["arguments"])

@@ -64,6 +64,8 @@ def neutral_error(error: Exception, model: str, request: ChatRequest, secrets: l
         message = say(f"the server answered {stated}" if stated else "the reply failed", detail)
         if status == 404:
             message += " (Check the model's name, and the base URL, which usually ends in /v1.)"
+        if "/v1/responses" in detail:
+            message += " (Use the model string 'openai-responses:NAME', or pass api='responses'.)"
         if body.get("code") in _BAD_GENERATION or any(code in detail for code in _BAD_GENERATION):
             return ModelUnavailable(message, status=status)
         if status == 500 and request.output and _ABOUT_FORMAT.search(detail):

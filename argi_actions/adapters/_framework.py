@@ -9,7 +9,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
-from argi_actions.adapters import _chat_wire, _messages_wire, _responses_wire, _wire
+from argi_actions.adapters import _chat_wire, _messages_wire, _provider_rules, _responses_wire, _wire
 from argi_actions.adapters._base import Adapter, Events, Settings
 from argi_actions.adapters._sdk import Pools, provider_of, sdk_of
 from argi_actions.chat import Capabilities, ChatRequest, ChatResponse, Delta
@@ -31,7 +31,9 @@ class Tap:
         post, process = copy.post, copy._process_response_data
 
         def tapped_post(path: str, *, body: Any = None, **arguments: Any) -> Any:
-            return post(path, body=self._sending(path, body), **arguments)
+            body, options = self._sending(path, body), arguments.pop("options", {})
+            headers = _provider_rules.headers_for(body or {}, copy, options.get("headers") or {})
+            return post(path, body=body, options={**options, "headers": headers}, **arguments)
 
         def tapped_process(*, data: Any, **arguments: Any) -> Any:
             self._hearing(data)
@@ -49,7 +51,8 @@ class Tap:
         body = _wire.with_options(dict(body), wire.output_settings(self._request.output))
         if self._request.tool_choice != "auto" and self._request.tools:
             body["tool_choice"] = wire.tool_choice(self._request.tool_choice)
-        return _wire.with_options(body, self._request.options)
+        body = _wire.with_options(body, self._request.options)
+        return _provider_rules.applied(wire.PATH, body, provider_of(self._client))
 
     def _hearing(self, data: Any) -> None:
         if self.reader and self._streamed:
@@ -92,7 +95,7 @@ class FrameworkAdapter(Adapter):
     @abstractmethod
     def _call(self, request: ChatRequest, stream: bool, tap: Tap) -> Events: ...
 
-    async def _exchange(self, request: ChatRequest, stream: bool) -> Events:
+    async def _send(self, request: ChatRequest, stream: bool) -> Events:
         tap, reply = Tap(request, self._client, await self._pools.get()), None
         try:
             async with aclosing(self._call(request, stream, tap)) as events:

@@ -1,8 +1,6 @@
 """Anthropic's Messages format."""
 
-import json
 import re
-from contextlib import suppress
 from dataclasses import replace
 
 from argi_actions.adapters import _wire
@@ -31,16 +29,27 @@ def body(request: ChatRequest, model: str, stream: bool) -> Json:
     result: Json = {"model": model, "messages": _turns(request), "max_tokens": _DEFAULT_MAX_TOKENS}
     result |= _wire.limits(request, "max_tokens")
     if system := [_text_block(text) for text in _wire.system_texts(request.messages)]:
-        # The tools come before it in the prompt, so this one mark caches them too.
-        system[0]["cache_control"] = {"type": "ephemeral"}
         result["system"] = system
     if request.tools:
         result["tools"] = [_tool(tool) for tool in request.tools]
         result["tool_choice"] = tool_choice(request.tool_choice)
+    _mark_for_caching(result)
     result |= output_settings(request.output)
     if stream:
         result["stream"] = True
     return _wire.with_options(result, request.options)
+
+
+def _mark_for_caching(body: Json) -> None:
+    """Anthropic caches a prompt only up to a mark. Its order is tools, system text, and then messages."""
+    mark = {"cache_control": {"type": "ephemeral"}}
+    loaded_tools = [tool for tool in body.get("tools", ()) if not tool.get("defer_loading")]
+    for stable_end in body.get("system", [])[:1] or loaded_tools[-1:]:
+        stable_end |= mark
+    # Writing to the cache costs extra, so mark the messages only once they are a dialogue that goes on.
+    turns = body["messages"]
+    if len(turns) > 1 and turns[-1]["role"] == "user":
+        turns[-1]["content"][-1] |= mark
 
 
 def tool_choice(choice: str) -> Json:
@@ -167,7 +176,5 @@ class Reader(_wire.Reader):
 
 def _closed(block: Json) -> Json:
     if arguments := block.pop("partial_json", ""):
-        block["input"] = arguments
-        with suppress(ValueError):
-            block["input"] = json.loads(arguments)
+        block["input"] = _wire.parsed(arguments)
     return block

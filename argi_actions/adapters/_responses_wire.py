@@ -1,6 +1,7 @@
 """OpenAI's Responses format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from argi_actions.adapters import _wire
 from argi_actions.adapters._chat_wire import finish_reason, response_format
@@ -37,6 +38,18 @@ def body(request: ChatRequest, model: str, stream: bool) -> Json:
     if stream:
         result["stream"] = True
     return _wire.with_options(result, request.options)
+
+
+def from_chat_options(options: Mapping[str, Any]) -> Json:
+    """Options that were written for Chat Completions, under the names that they have here."""
+    result = dict(options)
+    if "max_completion_tokens" in result:
+        result["max_output_tokens"] = result.pop("max_completion_tokens")
+    if "reasoning_effort" in result:
+        _wire.with_options(result, {"reasoning": {"effort": result.pop("reasoning_effort")}})
+    if "verbosity" in result:
+        _wire.with_options(result, {"text": {"verbosity": result.pop("verbosity")}})
+    return result
 
 
 def tool_choice(choice: str) -> Json | str:

@@ -18,8 +18,10 @@ from urllib.parse import urlsplit
 from pydantic_core import to_json
 
 from argi_actions._sync import run_blocking
+from argi_actions.adapters import _provider_rules
 from argi_actions.adapters._base import Adapter, Events
-from argi_actions.adapters._wire import Json
+from argi_actions.adapters._wire import Json, parsed, timeout_of
+from argi_actions.chat import ChatRequest
 from argi_actions.errors import UsageError, scrub
 
 CONNECT_SECONDS = 10
@@ -168,7 +170,8 @@ class SdkAdapter(Adapter):
         self._client, self._pools = client, Pools(client)
         self.provider = provider_of(client)
 
-    async def _post(self, wire: ModuleType, body: Json, timeout: float | None, **options: Any) -> Events:
+    async def _post(self, wire: ModuleType, body: Json, request: ChatRequest, **options: Any) -> Events:
+        """Send `body` to the path of `wire`, and read the reply in its format. `options` are the SDK's."""
         client = await self._client.get() if isinstance(self._client, PerLoop) else self._client
         if self._pools and (pool := await self._pools.get()):
             # Far cheaper than with_options, and it follows a key that the user rotates.
@@ -176,8 +179,10 @@ class SdkAdapter(Adapter):
             client._client = pool
         sdk, path, reader = sdk_of(client), wire.PATH, wire.Reader()
         assert sdk
+        body = _provider_rules.applied(path, body, self.provider)
+        options["headers"] = _provider_rules.headers_for(body, client, options.get("headers", {}))
         is_async = inspect.iscoroutinefunction(client.post)
-        if not is_async and timeout:
+        if not is_async and (timeout := timeout_of(request)):
             # A thread cannot be cancelled, so the request has to end by itself.
             options["timeout"] = timeout
         if sdk.__name__ == "openai":
@@ -186,16 +191,22 @@ class SdkAdapter(Adapter):
         stream_class = sdk.AsyncStream if is_async else sdk.Stream
         # Bytes skip the SDK's walk over the body, and `object` its typed copy of the reply. A cloud's
         # subclass, such as Azure's or Bedrock's, reads the body to find its URL.
-        stock = type(client) in (sdk.Client, sdk.AsyncClient)
+        # Older SDKs take no bytes.
+        stock = (
+            type(client) in (sdk.Client, sdk.AsyncClient) and "content" in client.post.__code__.co_varnames
+        )
         arguments: Json = {"content": to_json(body, fallback=dict)} if stock else {"body": body}
-        arguments |= {"cast_to": object, "options": {**options, "max_retries": 0}}
+        arguments |= {
+            "cast_to": object if body.get("stream") else str,
+            "options": {**options, "max_retries": 0},
+        }
         if body.get("stream"):
             arguments |= {"stream": True, "stream_cls": stream_class[object]}
         reply = await (
             client.post(path, **arguments) if is_async else run_blocking(client.post, path, **arguments)
         )
         if not body.get("stream"):
-            reader.read(reply)
+            reader.read(parsed(reply))
         else:
             async with aclosing(drain(reply)) as events:
                 async for event in events:

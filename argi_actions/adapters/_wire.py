@@ -1,18 +1,22 @@
 """What the wire formats share. They work on plain JSON, which costs far less than an SDK's own types."""
 
 import json
+import math
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
+from argi_actions._json import DECODER
 from argi_actions.adapters._failures import ErrorInReply
 from argi_actions.chat import ChatRequest, ChatResponse, Delta, Message, ToolCall, ToolSpec
 
 Json = dict[str, Any]
 
 SEARCH_TOOL = "tool_search"
+_EXACT = json.JSONDecoder(parse_float=DECODER.parse_float)
 
 
 class Reader(ABC):
@@ -25,6 +29,14 @@ class Reader(ABC):
 
     @abstractmethod
     def feed(self, event: Json) -> Delta: ...
+
+
+def parsed(text: str) -> Any:
+    """JSON with no number rounded, or the text itself if it is not JSON."""
+    try:
+        return _EXACT.decode(text)
+    except ValueError:
+        return text
 
 
 def checked(reply: Any, *keys: str) -> Json:
@@ -45,16 +57,16 @@ def count(holder: Any, *path: str) -> int:
 
 def tool_call(call_id: str | None, name: str | None, arguments: Any) -> ToolCall:
     """A call from a server that may give no id, or arguments that are already parsed."""
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments or {}, ensure_ascii=False)
-    return ToolCall(call_id or f"call_{uuid.uuid4().hex[:24]}", name or "", text or "{}")
+    return ToolCall(call_id or f"call_{uuid.uuid4().hex[:24]}", name or "", arguments_text(arguments) or "{}")
+
+
+def arguments_text(arguments: Any) -> str:
+    return arguments if isinstance(arguments, str) else json.dumps(arguments or {}, ensure_ascii=False)
 
 
 def arguments_object(call: ToolCall) -> Json:
     """A past call's arguments, for a format whose history takes only objects."""
-    try:
-        arguments = json.loads(call.arguments)
-    except ValueError:
-        arguments = None
+    arguments = parsed(call.arguments)
     return arguments if isinstance(arguments, dict) else {"invalid_json": call.arguments}
 
 
@@ -97,6 +109,12 @@ def limits(request: ChatRequest, max_tokens_key: str) -> Json:
     """The length limit and the temperature, where the request sets them."""
     values = {max_tokens_key: request.max_tokens, "temperature": request.temperature}
     return {key: value for key, value in values.items() if value is not None}
+
+
+def timeout_of(request: ChatRequest) -> float | None:
+    """The request's time limit in seconds, or None if it has none."""
+    limit = request.timeout.total_seconds() if isinstance(request.timeout, timedelta) else request.timeout
+    return None if limit == math.inf else limit
 
 
 def with_options(body: Json, options: Mapping[str, Any]) -> Json:

@@ -30,8 +30,12 @@ _BEFORE_TOOL_SEARCH = re.compile(r"claude-(3|[a-z]+-4(-[01])?([-@]\d{8}|$))")
 class AnthropicClient(SdkAdapter):
     """A Claude model, or any model behind the Messages API at `base_url`.
 
-    `client` is your own client from the `anthropic` package, sync or async. `ANTHROPIC_API_KEY` is never
-    sent to a `base_url` on another host.
+    Args:
+        model: The model's name, such as "claude-sonnet-5".
+        base_url: Where the API is. The default is `ANTHROPIC_BASE_URL`, or else Anthropic's own address.
+        api_key: The default is `ANTHROPIC_API_KEY`, which is never sent to a `base_url` on another host.
+        client: Your own sync or async client from the `anthropic` package, in place of `base_url` and `api_key`.
+        settings: `options`, `timeout`, `capabilities` and `keep_raw`, as every client takes them.
     """
 
     _can_defer = True
@@ -54,9 +58,9 @@ class AnthropicClient(SdkAdapter):
             self.provider = provider_at(url, "anthropic")
             self._client = PerLoop(functools.partial(_connect, url, self._key))
 
-    def _exchange(self, request: ChatRequest, stream: bool) -> Events:
+    def _send(self, request: ChatRequest, stream: bool) -> Events:
         body = _messages_wire.body(request, self.name, stream)
-        return self._post(_messages_wire, body, request.timeout)
+        return self._post(_messages_wire, body, request)
 
 
 def _connect(url: str, key: str) -> anthropic.AsyncAnthropic:

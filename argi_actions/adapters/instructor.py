@@ -73,7 +73,7 @@ class InstructorClient(SdkAdapter):
     def _secrets(self) -> list[str]:
         return [*super()._secrets(), *keys_of(getattr(self._client, "_api_client", None))]
 
-    def _exchange(self, request: ChatRequest, stream: bool) -> Events:
+    def _send(self, request: ChatRequest, stream: bool) -> Events:
         if self._sdk is None:
             return self._through_instructor(request)
         # Given no response model, instructor only forwards to its SDK client. Going there directly keeps
@@ -88,7 +88,7 @@ class InstructorClient(SdkAdapter):
         wire: Any = _responses_wire if "RESPONSES" in self._instructor.mode.name else _chat_wire
         wire = _messages_wire if self._sdk.__name__ == "anthropic" else wire
         extras = {"headers": defaults.get("extra_headers") or {}, "params": defaults.get("extra_query") or {}}
-        return self._post(wire, wire.body(request, self.name, stream), request.timeout, **extras)
+        return self._post(wire, wire.body(request, self.name, stream), request, **extras)
 
     async def _through_instructor(self, request: ChatRequest) -> Events:
         """For providers on other SDKs: instructor's own call, with a model that accepts any object."""

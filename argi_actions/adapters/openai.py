@@ -11,6 +11,7 @@ from typing import Any, Literal, Unpack
 from argi_actions.adapters import _chat_wire, _responses_wire
 from argi_actions.adapters._base import Events, Settings
 from argi_actions.adapters._ollama import ContextGuard
+from argi_actions.adapters._provider_rules import refuses_tools_on_chat
 from argi_actions.adapters._sdk import (
     CONNECT_SECONDS,
     PerLoop,
@@ -36,8 +37,15 @@ _BEFORE_TOOL_SEARCH = re.compile(r"o\d|gpt-(oss|[34]|5(\.[0-3])?(-|$))")
 class OpenAIClient(SdkAdapter):
     """A model behind OpenAI's API, or a compatible one at `base_url`.
 
-    `client` is your own `openai.OpenAI` or `openai.AsyncOpenAI`, Azure's included. `api` is "chat" or
-    "responses". `OPENAI_API_KEY` is never sent to a `base_url` on another host.
+    Args:
+        model: The model's name, such as "gpt-5".
+        base_url: Where the API is. The default is `OPENAI_BASE_URL`, or else OpenAI's own address.
+        api_key: The default is `OPENAI_API_KEY`, which is never sent to a `base_url` on another host.
+        client: Your own `openai.OpenAI` or `openai.AsyncOpenAI`, Azure's included, in place of `base_url`
+            and `api_key`.
+        api: "chat" for Chat Completions, or "responses". By default a request goes to Chat Completions,
+            unless it has tools that the model takes only on Responses.
+        settings: `options`, `timeout`, `capabilities` and `keep_raw`, as every client takes them.
     """
 
     def __init__(
@@ -47,10 +55,10 @@ class OpenAIClient(SdkAdapter):
         base_url: str | None = None,
         api_key: str | None = None,
         client: openai.OpenAI | openai.AsyncOpenAI | None = None,
-        api: Literal["chat", "responses"] = "chat",
+        api: Literal["chat", "responses"] | None = None,
         **settings: Unpack[Settings],
     ) -> None:
-        if api not in ("chat", "responses"):
+        if api not in ("chat", "responses", None):
             raise UsageError(f"api is {api!r}. Choose 'chat' or 'responses'.")
         self._can_defer = api == "responses"
         defers = self._can_defer and not _BEFORE_TOOL_SEARCH.match(str(model))
@@ -63,17 +71,19 @@ class OpenAIClient(SdkAdapter):
             self.provider = provider_at(url, "openai")
             self._client = PerLoop(functools.partial(_connect, url, self._key))
 
-    def _exchange(self, request: ChatRequest, stream: bool) -> Events:
-        if self._api == "responses":
-            return self._post(
-                _responses_wire, _responses_wire.body(request, self.name, stream), request.timeout
-            )
+    def _send(self, request: ChatRequest, stream: bool) -> Events:
+        effort = request.options.get("reasoning_effort")
+        is_moved = self._api is None and request.tools and refuses_tools_on_chat(self.name, effort)
+        if is_moved:
+            request = replace(request, options=_responses_wire.from_chat_options(request.options))
+        if is_moved or self._api == "responses":
+            return self._post(_responses_wire, _responses_wire.body(request, self.name, stream), request)
         # Other providers know only the older name.
         is_openai = self.provider in ("openai", "azure.ai.openai")
         body = _chat_wire.body(
             request, self.name, stream, "max_completion_tokens" if is_openai else "max_tokens"
         )
-        return self._post(_chat_wire, body, request.timeout)
+        return self._post(_chat_wire, body, request)
 
 
 def _connect(url: str, key: str) -> openai.AsyncOpenAI:
@@ -93,7 +103,7 @@ def _compatible(provider: Provider, **capabilities: object) -> Callable[..., Ope
 
     def open_client(model: str, *, base_url: str | None = None, api_key: str | None = None) -> OpenAIClient:
         url, key = provider.locate(base_url, api_key)
-        client = OpenAIClient(model, base_url=url, api_key=key, capabilities=capabilities)
+        client = OpenAIClient(model, base_url=url, api_key=key, api="chat", capabilities=capabilities)
         client.provider = provider_at(provider.url, "openai")
         return client
 
@@ -114,7 +124,7 @@ class _OllamaClient(OpenAIClient):
         is_hosted = _OLLAMA_CLOUD.is_home(url) or model.endswith((":cloud", "-cloud"))
         self._guard = None if is_hosted else ContextGuard(model, url, self._client)
 
-    async def _exchange(self, request: ChatRequest, stream: bool) -> Events:
+    async def _send(self, request: ChatRequest, stream: bool) -> Events:
         tools = [replace(tool, parameters=for_ollama(tool.parameters)) for tool in request.tools]
         request = replace(request, tools=tools)
         if request.temperature is None and (tools or request.output):
@@ -122,7 +132,7 @@ class _OllamaClient(OpenAIClient):
             request = replace(request, temperature=0)
         if self._guard:
             await self._guard.check_request(request)
-        async with aclosing(super()._exchange(request, stream)) as events:
+        async with aclosing(super()._send(request, stream)) as events:
             async for event in events:
                 if self._guard and isinstance(event, ChatResponse):
                     await self._guard.check_reply(request, event.usage)

@@ -1,4 +1,4 @@
-"""The one seam between the library and a chat model."""
+"""The interface that every chat model has, whatever its provider."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator
@@ -13,8 +13,13 @@ from argi_actions.chat.messages import ChatRequest, ChatResponse, Delta
 class Capabilities:
     """What a client can send.
 
-    `deferred_tools` means that the provider loads them itself. `schema_dialect` names whose limits a
-    JSON Schema must keep to.
+    Attributes:
+        tools: Whether the model can call tools.
+        streaming: Whether a reply can come in pieces. If not, a stream has the whole reply as one piece.
+        json_schema: Whether a reply can be held to a JSON Schema.
+        json_mode: Whether a reply can be held to JSON, with no schema.
+        deferred_tools: Whether the provider itself loads a deferred tool once a search has found it.
+        schema_dialect: The provider whose limits a JSON Schema must keep to.
     """
 
     tools: bool = True

@@ -1,17 +1,26 @@
 """How a model call fails. Messages never hold a key."""
 
+from datetime import timedelta
+
+from argi_actions._options import Duration
 from argi_actions.errors import ArgiError, scrub
 
 
 class ModelError(ArgiError):
-    """A model call failed. `retryable` says whether the same request may succeed later."""
+    """A model call failed. `retryable` says whether the same request may succeed later.
+
+    Args:
+        message: What went wrong. Anything in it that looks like a key is blanked.
+        status: The HTTP status, if there was one.
+        retry_after: How long the provider asks to wait before the next request. It is kept in seconds.
+    """
 
     retryable = False
 
-    def __init__(self, message: str = "", *, status: int | None = None, retry_after: float | None = None):
+    def __init__(self, message: str = "", *, status: int | None = None, retry_after: Duration | None = None):
         super().__init__(scrub(message))
         self.status = status
-        self.retry_after = retry_after
+        self.retry_after = retry_after.total_seconds() if isinstance(retry_after, timedelta) else retry_after
 
 
 class AuthenticationFailed(ModelError):

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
+from argi_actions._options import Duration
+from argi_actions.errors import UsageError
+
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
@@ -29,8 +32,15 @@ class ToolSpec:
 class Message:
     """One message of a dialogue.
 
-    A `tool` message answers the call `tool_call_id`; `found_tools` names the tools that a tool search
-    gave. `replay` is JSON that an adapter needs back untouched, such as signed reasoning blocks.
+    Attributes:
+        role: Who speaks. A "tool" message gives the result of one call.
+        content: The text.
+        tool_calls: The calls that an assistant message asks for.
+        tool_call_id: In a tool message, the id of the call that it answers.
+        is_error: In a tool message, whether the call failed.
+        found_tools: In the result of a tool search, the names of the tools that it found.
+        reasoning: What the model thought before it answered, where the provider shows that.
+        replay: JSON that the provider needs back unchanged in later requests, such as signed reasoning.
     """
 
     role: Literal["system", "user", "assistant", "tool"]
@@ -42,10 +52,23 @@ class Message:
     reasoning: str = ""
     replay: Mapping[str, Any] | None = None
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.content, str):
+            raise UsageError(
+                f"A Message's content is one string, not {type(self.content).__name__}. "
+                "Join its text parts, or make a Message of each."
+            )
+
 
 @dataclass(frozen=True, slots=True)
 class OutputFormat:
-    """Asks for JSON: held to `schema` if there is one, and any object otherwise."""
+    """Asks the model to reply in JSON.
+
+    Attributes:
+        schema: The JSON Schema that the reply must match. With None, any object will do.
+        name: A name for the schema, which some providers require.
+        strict: Whether OpenAI's APIs enforce the schema, or only show it to the model.
+    """
 
     schema: Mapping[str, Any] | None = None
     name: str = "output"
@@ -56,8 +79,16 @@ class OutputFormat:
 class ChatRequest:
     """One model call.
 
-    The first system message is the same from call to call, so it is the one worth caching.
-    `tool_choice` is "auto", "none", "required" or a tool's name. `options` go to the provider as given.
+    Attributes:
+        messages: The dialogue so far. Keep the first system message the same from call to call, as providers
+            cache the prompt up to its end.
+        tools: The tools that the model may call.
+        tool_choice: "auto", "none", "required", or the name of the tool that the model must call.
+        output: The JSON to reply in. With None, the reply is free text.
+        max_tokens: The most tokens in the reply. With None, the client's default applies.
+        temperature: How random the reply is. With None, the client's default applies.
+        timeout: How long to wait for the reply, or for each piece of a stream. With None, the client's applies.
+        options: The provider's own request fields, sent as given.
     """
 
     messages: Sequence[Message]
@@ -66,13 +97,26 @@ class ChatRequest:
     output: OutputFormat | None = None
     max_tokens: int | None = None
     temperature: float | None = None
-    timeout: float | None = None
+    timeout: Duration | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.messages, str | Message | Mapping) or (
+            isinstance(self.messages, Sequence) and not all(isinstance(m, Message) for m in self.messages)
+        ):
+            raise UsageError("A ChatRequest's messages are a list such as [Message('user', 'Hello')].")
 
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Token counts. `input_tokens` includes the cached ones, and `output_tokens` the reasoning."""
+    """Token counts, which mean the same for every provider.
+
+    Attributes:
+        input_tokens: The whole prompt, with the cached part.
+        output_tokens: The whole reply, with the reasoning.
+        cached_tokens: The part of the prompt that was read from the provider's cache.
+        reasoning_tokens: The part of the reply that was reasoning.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -81,6 +125,7 @@ class Usage:
 
     @property
     def total_tokens(self) -> int:
+        """The prompt and the reply together."""
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
@@ -104,7 +149,14 @@ class FinishReason(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class ChatResponse:
-    """A model's reply. `raw` is the provider's own object, kept only where the client was asked to."""
+    """A model's reply.
+
+    Attributes:
+        message: What the model said. Put it in the history as it is.
+        finish_reason: Why the reply ended.
+        usage: The tokens that the call took.
+        raw: The provider's own object, if the client was made with `keep_raw=True`.
+    """
 
     message: Message
     finish_reason: FinishReason = FinishReason.STOP
@@ -113,16 +165,18 @@ class ChatResponse:
 
     @property
     def text(self) -> str:
+        """The message's content."""
         return self.message.content
 
     @property
     def is_complete(self) -> bool:
+        """False if the reply was cut off or refused."""
         return self.finish_reason in (FinishReason.STOP, FinishReason.TOOL_CALLS)
 
 
 @dataclass(frozen=True, slots=True)
 class Delta:
-    """New text or reasoning in a stream. Tool calls come only whole, in the closing `ChatResponse`."""
+    """The next piece of a stream's `text` or `reasoning`. Tool calls come only in the closing `ChatResponse`."""
 
     text: str = ""
     reasoning: str = ""

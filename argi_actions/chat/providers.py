@@ -8,7 +8,13 @@ _GROUP = "argi_actions.models"
 
 
 def open_model(model: str, *, base_url: str | None = None, api_key: str | None = None) -> Any:
-    """The `ChatClient` or `Drafter` for a string such as "openai:gpt-5" or "local"."""
+    """The `ChatClient` or `Drafter` for a string such as "openai:gpt-5" or "local".
+
+    Args:
+        model: The provider, a colon, and the model's name.
+        base_url: Where the provider's API is, if not at its usual address.
+        api_key: The key. By default it comes from the provider's environment variable.
+    """
     from importlib.metadata import entry_points
 
     provider, _, name = model.partition(":")

@@ -1,11 +1,12 @@
 """The sentence encoder: MiniLM on onnxruntime, from the Hugging Face cache or from a folder."""
 
+import functools
 import os
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from argi_actions.errors import UsageError, needs_extra
 
@@ -18,6 +19,8 @@ with needs_extra("local"):
 Vectors = NDArray[np.float32]
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+# Another revision could give other vectors, and so other plans and a stale vector cache.
+_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = "onnx/model_quantized.onnx"
 _MAX_TOKENS = 256  # What the model was trained on.
@@ -36,7 +39,7 @@ class Encoder:
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
         try:
-            self._tokenizer = Tokenizer.from_file(tokenizer).compile()
+            self._tokenize = _open_tokenizer(tokenizer)
             self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         except Exception as error:  # Neither library has a base class for its errors.
             raise UsageError(
@@ -64,7 +67,7 @@ class Encoder:
 
     def _vector(self, text: str) -> Vectors:
         readable = text[: _MAX_TOKENS * 16].encode(errors="replace").decode()
-        pieces = self._tokenizer.encode(readable, padding=None, truncation=None).ids
+        pieces = self._tokenize(readable).ids
         if len(pieces) > _MAX_TOKENS:
             pieces = [*pieces[: _MAX_TOKENS - 1], pieces[-1]]
         ids = np.array([pieces], dtype=np.int64)
@@ -72,6 +75,16 @@ class Encoder:
         mean = self._session.run(None, inputs)[0][0].mean(axis=0)
         unit: Vectors = mean / np.linalg.norm(mean)
         return unit
+
+
+def _open_tokenizer(file: Path) -> Callable[[str], Any]:
+    """Its `encode`, with no padding or truncation. tokenizers 1.0 changed how to ask for that."""
+    tokenizer: Any = Tokenizer.from_file(str(file))
+    if hasattr(tokenizer, "compile"):
+        return functools.partial(tokenizer.compile().encode, padding=None, truncation=None)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return functools.partial(tokenizer.encode)
 
 
 def _files_in(folder: Path) -> tuple[Path, Path]:
@@ -85,12 +98,13 @@ def _files_from_hub() -> tuple[Path, Path]:
     with needs_extra("local"):
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = [try_to_load_from_cache(REPOSITORY, name) for name in (_TOKENIZER, _WEIGHTS)]
+    cached = [try_to_load_from_cache(REPOSITORY, name, revision=_REVISION) for name in (_TOKENIZER, _WEIGHTS)]
     if isinstance(cached[0], str) and isinstance(cached[1], str):
         return Path(cached[0]), Path(cached[1])
     print(f"Downloading the embedded model, once ({REPOSITORY}, 24 MB)...", file=sys.stderr, flush=True)
     try:
-        return Path(hf_hub_download(REPOSITORY, _TOKENIZER)), Path(hf_hub_download(REPOSITORY, _WEIGHTS))
+        download = functools.partial(hf_hub_download, REPOSITORY, revision=_REVISION)
+        return Path(download(_TOKENIZER)), Path(download(_WEIGHTS))
     except Exception as error:  # The hub passes on its HTTP library's errors, and that library changes.
         raise UsageError(
             f"The embedded model is not on this machine and could not be downloaded ({type(error).__name__}). "
@@ -100,4 +114,4 @@ def _files_from_hub() -> tuple[Path, Path]:
 
 
 def _fetch_command(folder: object) -> str:
-    return f"hf download {REPOSITORY} {_TOKENIZER} {_WEIGHTS} --local-dir {folder}"
+    return f"hf download {REPOSITORY} {_TOKENIZER} {_WEIGHTS} --revision {_REVISION} --local-dir {folder}"

@@ -35,3 +35,17 @@ def test_the_contract_imports_only_the_standard_library():
     sources = Path(chat.__file__).parent.glob("*.py")
     imported = {name for source in sources for name in imports.findall(source.read_text("utf-8"))}
     assert imported - sys.stdlib_module_names == {"argi_actions"}
+
+
+@pytest.mark.parametrize("content", [[{"type": "text", "text": "hello"}], None, b"hello"])
+def test_a_message_that_is_not_text_is_refused_at_once(content):
+    with pytest.raises(UsageError, match="one string"):
+        Message("user", content)
+
+
+@pytest.mark.parametrize(
+    "messages", ["hello", Message("user", "hello"), [{"role": "user", "content": "hello"}]]
+)
+def test_a_request_takes_a_list_of_messages(messages):
+    with pytest.raises(UsageError, match="list such as"):
+        ChatRequest(messages)

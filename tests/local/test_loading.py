@@ -13,6 +13,7 @@ import pytest
 from argi_actions import Planner, UsageError
 from tests.local.development.everyday import Stall
 
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
 PROGRAM = '''
 from argi_actions import Planner, UsageError
@@ -32,7 +33,7 @@ def folder(local):
     """Where this machine's copy is."""
     from huggingface_hub import try_to_load_from_cache
 
-    cached = try_to_load_from_cache("Xenova/all-MiniLM-L6-v2", FILES[0])
+    cached = try_to_load_from_cache("Xenova/all-MiniLM-L6-v2", FILES[0], revision=REVISION)
     return Path(os.environ.get("ARGI_LOCAL_MODEL") or Path(cached).parent)
 
 
@@ -42,11 +43,11 @@ def hub(folder):
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            name = next((name for name in FILES if self.path.endswith(name)), None)
+            name = next((name for name in FILES if self.path.endswith(f"/{REVISION}/{name}")), None)
             content = (folder / name).read_bytes() if name else b""
             self.send_response(200 if name else 404)
             self.send_header("ETag", hashlib.sha256(content).hexdigest())
-            self.send_header("X-Repo-Commit", "1" * 40)
+            self.send_header("X-Repo-Commit", REVISION)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
             return content

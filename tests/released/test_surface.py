@@ -10,7 +10,9 @@ from tests.released import fixtures, surface
 
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 #: Defaults that were changed on purpose, as "callable(parameter)", each with its reason.
-CHANGED_DEFAULTS = {}
+CHANGED_DEFAULTS = {
+    "OpenAIClient(api)": "It is still chat, but for tools that chat would refuse.",
+}
 
 
 def broken_calls(name, released, function):
