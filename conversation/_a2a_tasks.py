@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
+from typing import Self
 
+from argi_actions._json import compact
 from argi_actions.conversation.manager import ConversationManager
-from argi_actions.errors import Conflict, NotFound, needs_extra
+from argi_actions.errors import FormatError, NotFound, needs_extra
 from argi_actions.execution import ExecutionResult, RunStatus
 from argi_actions.execution.ledger import digest
-from argi_actions.storage.store import Record, check_format
+from argi_actions.storage import Record
+from argi_actions.storage.repository import Repository, Stored
 from argi_actions.tools import ActionContext
-from argi_actions.tools.values import compact
+from argi_actions.tools.ownership import Caller
 
 with needs_extra("a2a"):
     from a2a.helpers import new_data_part, new_message, new_text_part
@@ -18,10 +21,8 @@ with needs_extra("a2a"):
     from a2a.server.tasks import TaskStore
     from a2a.types import Artifact, ListTasksRequest, ListTasksResponse, Message, Task, TaskState
     from a2a.utils.errors import InvalidParamsError, UnsupportedOperationError
-    from google.protobuf.json_format import MessageToDict, ParseDict
+    from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 
-KIND = "a2a_task"
-FORMAT = 1
 CALLER = "argi_context"
 
 _STATES = {
@@ -35,7 +36,7 @@ _FOLLOWS_ITS_RUN = (TaskState.TASK_STATE_WORKING, TaskState.TASK_STATE_AUTH_REQU
 _PAGE = 50
 
 
-def caller_of(call: ServerCallContext) -> ActionContext:
+def context_of(call: ServerCallContext) -> ActionContext:
     context: ActionContext = call.state[CALLER]
     return context
 
@@ -45,7 +46,7 @@ def plan_of(task: Task | None) -> str:
     return str(MessageToDict(task.metadata).get("plan_id", "")) if task else ""
 
 
-def told(task: Task, text: str, data: dict[str, Any] | None = None) -> Message:
+def told(task: Task, text: str, data: dict[str, object] | None = None) -> Message:
     parts = [new_text_part(text), *([new_data_part(data)] if data else [])]
     return new_message(parts, task.context_id, task.id)
 
@@ -53,7 +54,7 @@ def told(task: Task, text: str, data: dict[str, Any] | None = None) -> Message:
 def report(task: Task, run: ExecutionResult) -> tuple["TaskState", Message, Sequence[Artifact]]:
     """A run as a task's state, its message and its artifacts."""
     other = TaskState.TASK_STATE_WORKING if run.status.unfinished else TaskState.TASK_STATE_FAILED
-    waiting = {"approval_ids": [approval.id for approval in run.approvals]} if run.approvals else None
+    approval_ids = [approval.id for approval in run.approvals]
     steps = [
         {"id": s.id, "action": s.action, "status": s.status, "value": s.data if s.shown else None}
         for s in run.steps
@@ -62,40 +63,82 @@ def report(task: Task, run: ExecutionResult) -> tuple["TaskState", Message, Sequ
     results = [new_text_part(compact(steps), "application/json")]
     artifacts = [Artifact(artifact_id="results", name="results", parts=results)]
     ended = bool(steps) and not run.status.unfinished
-    return _STATES.get(run.status, other), told(task, run.explain(), waiting), artifacts if ended else []
+    message = told(task, run.explain(), {"approval_ids": approval_ids} if approval_ids else None)
+    return _STATES.get(run.status, other), message, artifacts if ended else []
+
+
+@dataclass
+class _TaskRecord(Stored):
+    key: str
+    owner: str | None
+    task: Task
+    version: int = 0
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        try:
+            task = ParseDict(record.data["task"], Task(), ignore_unknown_fields=True)
+        except ParseError as error:
+            raise ValueError from error
+        return cls(record.key, record.owner, task, record.version)
+
+    def to_record(self, kind: str) -> Record:
+        return Record(kind, self.key, {"task": MessageToDict(self.task)}, self.version, owner=self.owner)
 
 
 class StoredTasks(TaskStore):
     def __init__(self, manager: ConversationManager) -> None:
-        self._store = manager.store
+        self._records = Repository(manager.store, "a2a_task", _TaskRecord, "A2A task")
         self._executor = manager.executor
 
     async def save(self, task: Task, context: ServerCallContext) -> None:
-        key, data = _key(task.id, context), {"format": FORMAT, "task": MessageToDict(task)}
+        await self._write(task, context)
+
+    async def start(self, task: Task, plan_id: str, call: ServerCallContext) -> bool:
+        """Store the plan's id before it runs, so that a cancel in any process finds it. False if one came first."""
+        working = Task()
+        working.CopyFrom(task)
+        working.status.state = TaskState.TASK_STATE_WORKING
+        working.metadata["plan_id"] = plan_id
+        return await self._write(working, call)
+
+    async def _write(self, task: Task, call: ServerCallContext) -> bool:
+        """False if the stored task is cancelled, which is final."""
         while True:
-            stored = await self._store.call(self._store.get, KIND, key)
-            record = Record(KIND, key, data, stored.version if stored else 0, owner=caller_of(context).owner)
-            with suppress(Conflict):
-                await self._store.call(self._store.put, record)
-                return
+            stored = await self._find(task.id, call)
+            if stored and stored.task.status.state == TaskState.TASK_STATE_CANCELED:
+                return False
+            # The writer may have read the task before its plan started, and the run must stay reachable.
+            if stored and stored.task.status.state == TaskState.TASK_STATE_WORKING and plan_of(stored.task):
+                task.metadata["plan_id"] = plan_of(stored.task)
+            version = stored.version if stored else 0
+            if await self._records.save(
+                _TaskRecord(_key(task.id, call), context_of(call).owner, task, version)
+            ):
+                return True
+
+    async def _find(self, task_id: str, call: ServerCallContext) -> _TaskRecord | None:
+        return await self._records.find(_key(task_id, call), Caller.of(context_of(call)).owns)
 
     async def get(self, task_id: str, context: ServerCallContext) -> Task | None:
-        record = await self._store.call(self._store.get, KIND, _key(task_id, context))
-        return await self._as_it_stands(record) if record else None
+        record = await self._find(task_id, context)
+        return await self._as_it_stands(record.task) if record else None
 
     async def list(self, params: ListTasksRequest, context: ServerCallContext) -> ListTasksResponse:
-        if (owner := caller_of(context).owner) is None:
+        if (caller := Caller.of(context_of(context))).owner is None:
             raise UnsupportedOperationError("Only a caller who is known can list tasks.")
-        size = params.page_size or _PAGE
+        size, after = params.page_size or _PAGE, params.page_token or None
         try:
-            records = await self._store.call(
-                self._store.list, KIND, owner=owner, limit=size, after=params.page_token or None
-            )
+            records = await self._records.list(caller.owns, owner=caller.owner, limit=size, after=after)
         except NotFound:
             raise InvalidParamsError("That page token is not known.") from None
+        current = []
+        for record in records:
+            with suppress(FormatError):  # A run that cannot be read must not hide the other tasks.
+                current.append(await self._as_it_stands(record.task))
         tasks = [
             task
-            for task in [await self._as_it_stands(record) for record in records]
+            for task in current
             if params.context_id in ("", task.context_id)
             and params.status in (TaskState.TASK_STATE_UNSPECIFIED, task.status.state)
             and task.status.timestamp.ToNanoseconds() >= params.status_timestamp_after.ToNanoseconds()
@@ -104,16 +147,14 @@ class StoredTasks(TaskStore):
         return ListTasksResponse(tasks=tasks, next_page_token=token, page_size=size, total_size=len(tasks))
 
     async def delete(self, task_id: str, context: ServerCallContext) -> None:
-        await self._store.call(self._store.delete, KIND, _key(task_id, context))
+        await self._records.delete(_key(task_id, context))
 
     async def run_of(self, task: Task | None) -> ExecutionResult | None:
         with suppress(NotFound):
             return await self._executor.aget(plan_of(task)) if plan_of(task) else None
         return None
 
-    async def _as_it_stands(self, record: Record) -> Task:
-        check_format(record, FORMAT)
-        task: Task = ParseDict(record.data["task"], Task(), ignore_unknown_fields=True)
+    async def _as_it_stands(self, task: Task) -> Task:
         if task.status.state in _FOLLOWS_ITS_RUN and (run := await self.run_of(task)):
             task.status.state, message, artifacts = report(task, run)
             task.status.message.CopyFrom(message)
@@ -122,4 +163,4 @@ class StoredTasks(TaskStore):
 
 
 def _key(task_id: str, call: ServerCallContext) -> str:
-    return digest(caller_of(call).owner, task_id)
+    return digest(context_of(call).owner, task_id)

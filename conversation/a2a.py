@@ -1,13 +1,12 @@
 """An app served over A2A. A context is a session, and a task is one request with its questions and its run."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from typing import Any
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager, suppress
 
 from argi_actions._sync import call_app
 from argi_actions.agents.reports import repeats
-from argi_actions.conversation._a2a_tasks import CALLER, StoredTasks, caller_of, plan_of, report, told
+from argi_actions.conversation._a2a_tasks import CALLER, StoredTasks, context_of, plan_of, report, told
 from argi_actions.conversation.manager import ConversationManager
 from argi_actions.conversation.turn import Turn
 from argi_actions.errors import Conflict, NotFound, UsageError, needs_extra
@@ -20,9 +19,9 @@ from argi_actions.tools.runtime import report_crash
 
 with needs_extra("a2a"):
     from a2a.helpers import get_data_parts, new_task
-    from a2a.server.agent_execution import AgentExecutor, RequestContext
+    from a2a.server.agent_execution import AgentExecutor, RequestContext, RequestContextBuilder
     from a2a.server.context import ServerCallContext
-    from a2a.server.events import EventQueue
+    from a2a.server.events import Event, EventQueue
     from a2a.server.request_handlers import DefaultRequestHandler
     from a2a.server.routes import (
         DefaultServerCallContextBuilder,
@@ -36,9 +35,15 @@ with needs_extra("a2a"):
         AgentInterface,
         AgentSkill,
         CancelTaskRequest,
+        HTTPAuthSecurityScheme,
+        Message,
+        SecurityScheme,
+        SendMessageRequest,
         Task,
         TaskState,
     )
+    from a2a.utils.task import apply_history_length
+    from google.protobuf.json_format import MessageToDict
     from starlette.applications import Starlette
     from starlette.requests import Request
     from starlette.responses import PlainTextResponse, Response
@@ -49,6 +54,8 @@ __all__ = ["a2a_app"]
 _LARGEST_BODY = 1_048_576
 # A task that waits is let go from memory, and read from the store when it is next used.
 _IDLE_SECONDS = 60.0
+_UNKNOWN_CALLER = "A2A caller"
+_AT_WORK = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 
 
 def a2a_app(
@@ -57,19 +64,34 @@ def a2a_app(
     url: str,
     name: str,
     description: str,
-    authenticate: Callable[[Request], Any] | None = None,
+    authenticate: Callable[[Request], object] | None = None,
+    security_scheme: SecurityScheme | None = None,
     context: Context = None,
     caller_may_approve: bool = False,
 ) -> Starlette:
-    """An ASGI app that callers reach at `url`. A READY plan runs at once, as far as its first approval.
+    """An ASGI app that serves `manager`. A READY plan runs at once, as far as its first approval.
 
-    `authenticate(request)` gives the caller's `ActionContext`, or None to refuse. Without it, anyone may
-    call. `context` holds values for every caller. Only `caller_may_approve` lets a caller decide an approval.
+    Args:
+        url: Where callers reach this app.
+        name: The agent's name on its public card.
+        description: What the card says that the agent does.
+        authenticate: Takes the request, and gives the caller's `ActionContext`, or None to refuse. It may be
+            async. Without it, anyone may call.
+        security_scheme: The credentials that `authenticate` expects, for the card. The default is a bearer token.
+        context: Values for every caller.
+        caller_may_approve: Whether a caller may decide the approvals of its own tasks.
     """
     if not isinstance(manager, ConversationManager):
         raise UsageError(f"a2a_app takes a ConversationManager, not {type(manager).__name__}.")
     if not isinstance(url, str) or not url.startswith(("http://", "https://")):
         raise UsageError("`url` is where callers reach this app, such as https://example.com/a2a/.")
+    if security_scheme is not None and not (authenticate and isinstance(security_scheme, SecurityScheme)):
+        raise UsageError(
+            "`security_scheme` is an a2a.types.SecurityScheme, and needs `authenticate` to check it."
+        )
+    scheme = security_scheme or SecurityScheme(
+        http_auth_security_scheme=HTTPAuthSecurityScheme(scheme="Bearer")
+    )
     modes = ["text/plain", "application/json"]
     card = AgentCard(
         name=name,
@@ -82,15 +104,17 @@ def a2a_app(
         # The card is public, so it does not list the actions, which a policy may hide from a caller.
         skills=[AgentSkill(id=name, name=name, description=description, tags=["actions"])],
     )
+    if authenticate:
+        card.security_schemes["default"].CopyFrom(scheme)
+        card.security_requirements.add().schemes["default"].SetInParent()
     tasks = StoredTasks(manager)
-    service = _Service(manager, tasks, caller_may_approve is True)
-    handler = _Handler(service, tasks, card, interrupted_task_timeout=_IDLE_SECONDS)
+    handler = _Handler(_Service(manager, tasks, caller_may_approve is True), tasks, card)
     (rpc,) = create_jsonrpc_routes(handler, "/", _WithCaller())
 
     async def guarded(request: Request) -> Response:
         caller = await call_app(authenticate, request) if authenticate else as_context(context)
         if caller is None or caller is False:
-            return PlainTextResponse("Not authorised.", 401)
+            return PlainTextResponse("Not authorised.", 401, {"www-authenticate": _challenge(scheme)})
         # A page in a browser can post plain text to any address, but not JSON.
         if not request.headers.get("content-type", "").partition(";")[0].strip().endswith("json"):
             return PlainTextResponse("Send application/json.", 415)
@@ -117,13 +141,71 @@ class _WithCaller(DefaultServerCallContextBuilder):
         return call
 
 
+class _StableIds(RequestContextBuilder):
+    """Derives new ids from the message, so that a message which is sent again meets its own session and task."""
+
+    def __init__(self, tasks: StoredTasks) -> None:
+        self._tasks = tasks
+
+    async def build(
+        self,
+        context: ServerCallContext,
+        params: SendMessageRequest | None = None,
+        task_id: str | None = None,
+        context_id: str | None = None,
+        task: Task | None = None,
+    ) -> RequestContext:
+        if params and not task_id:
+            derived = _first_task_id(params.message, context)
+            context_id = context_id or digest("context", derived)
+            # If the first copy is still at work, or its worker died, this one follows the same turn in a new task.
+            task_id = None if await self._tasks.get(derived, context) else derived
+        return RequestContext(context, params, task_id, context_id, task)
+
+
 class _Handler(DefaultRequestHandler):
+    def __init__(self, service: "_Service", tasks: StoredTasks, card: AgentCard) -> None:
+        super().__init__(
+            service,
+            tasks,
+            card,
+            request_context_builder=_StableIds(tasks),
+            interrupted_task_timeout=_IDLE_SECONDS,
+        )
+        self._service = service
+        self._tasks = tasks
+
+    async def on_message_send(self, params: SendMessageRequest, context: ServerCallContext) -> Message | Task:
+        answer: Message | Task = await self._answered(params, context) or await super().on_message_send(
+            params, context
+        )
+        return answer
+
+    async def on_message_send_stream(
+        self, params: SendMessageRequest, context: ServerCallContext
+    ) -> AsyncGenerator[Event, None]:
+        if task := await self._answered(params, context):
+            yield task
+            return
+        async with aclosing(super().on_message_send_stream(params, context)) as events:
+            async for event in events:
+                yield event
+
+    async def _answered(self, params: SendMessageRequest, call: ServerCallContext) -> Task | None:
+        """The task, if this very message has been sent before and has had its answer."""
+        message = params.message
+        task = await self._tasks.get(message.task_id or _first_task_id(message, call), call)
+        if task is None or task.status.state in _AT_WORK:
+            return None
+        if message.task_id and _content(message) not in map(_content, task.history):
+            return None
+        return apply_history_length(task, params.configuration)
+
     async def on_cancel_task(self, params: CancelTaskRequest, context: ServerCallContext) -> Task | None:
         """The SDK tells its executor only if this process holds the task, and the run must stop in any case."""
         task: Task | None = await super().on_cancel_task(params, context)
-        assert isinstance(self.agent_executor, _Service)
-        if task and plan_of(task):
-            await self.agent_executor.drop_plan(task, caller_of(context))
+        if (stored := await self._tasks.get(params.id, context)) and plan_of(stored):
+            await self._service.drop_plan(stored, plan_of(stored), context_of(context))
         return task
 
 
@@ -134,16 +216,18 @@ class _Service(AgentExecutor):
         self._caller_may_approve = caller_may_approve
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
-        task, caller = context.current_task, caller_of(context.call_context)
+        task, caller = context.current_task, context_of(context.call_context)
         if task is None:
             task = new_task(context.task_id or "", context.context_id or "", TaskState.TASK_STATE_SUBMITTED)
             await event_queue.enqueue_event(task)
         updater = TaskUpdater(event_queue, task.id, task.context_id)
         try:
             if run := await self._tasks.run_of(task):
-                run = await self._decide(run, context, caller)
+                run = await self._decide(task, run, context, caller)
             else:
                 run = await self._converse(task, context, caller, updater)
+        except Conflict as error:
+            return await updater.failed(told(task, str(error)))
         except Exception as error:  # The SDK would pass its text to the caller.
             report_crash("An A2A request", error, caller)
             return await updater.failed(told(task, "The request failed with an unexpected error."))
@@ -181,28 +265,40 @@ class _Service(AgentExecutor):
         for _, problem in repeats(plan, (), manager.planner.registry):
             await manager.acancel(session_id, plan_id=plan.id, context=caller)
             return ExecutionResult.refused(plan.id, problem)
+        if not await self._tasks.start(task, plan.id, request.call_context):
+            await self.drop_plan(task, plan.id, caller)
+            await updater.cancel()
+            return None
         await updater.update_status(TaskState.TASK_STATE_WORKING, metadata={"plan_id": plan.id})
         # The SDK cancels this coroutine with its task, which would leave a running write in doubt.
         return await asyncio.shield(manager.aexecute(session_id, plan.id, context=caller))
 
     async def _decide(
-        self, run: ExecutionResult, request: RequestContext, caller: ActionContext
+        self, task: Task, run: ExecutionResult, request: RequestContext, caller: ActionContext
     ) -> ExecutionResult:
         """Words never decide an approval. Data does, where the app allows it."""
-        data, executor = _data_of(request), self._manager.executor
+        data, manager = _data_of(request), self._manager
         approval_id, approve = data.get("approval_id"), data.get("approve")
         if not (self._caller_may_approve and isinstance(approval_id, str) and isinstance(approve, bool)):
             return run
-        decide = executor.aapprove if approve else executor.areject
+        decide = manager.aapprove if approve else manager.areject
         with suppress(Conflict, NotFound):
-            by = caller.owner or "A2A caller"
-            decided = await asyncio.shield(decide(run.run_id, approval_id, by=by, context=caller))
+            by, session_id = caller.owner or _UNKNOWN_CALLER, _session_id(task, caller)
+            decided = await asyncio.shield(
+                decide(run.run_id, approval_id, by=by, session_id=session_id, context=caller)
+            )
             return run if decided.status is RunStatus.REFUSED else decided
-        return await executor.aget(run.run_id)
+        return await manager.executor.aget(run.run_id)
 
-    async def drop_plan(self, task: Task, caller: ActionContext) -> None:
+    async def drop_plan(self, task: Task, plan_id: str, caller: ActionContext) -> None:
+        manager, by, cancelled = self._manager, caller.owner or _UNKNOWN_CALLER, []
         with suppress(NotFound):
-            await self._manager.acancel(_session_id(task, caller), plan_id=plan_of(task), context=caller)
+            cancelled = await manager.acancel(
+                _session_id(task, caller), plan_id=plan_id, by=by, context=caller
+            )
+        if not cancelled:  # A run may outlive its session.
+            with suppress(NotFound):
+                await manager.executor.acancel(plan_id, by=by, context=caller)
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         assert context.task_id is not None and context.context_id is not None
@@ -214,12 +310,27 @@ def _session_id(task: Task, caller: ActionContext) -> str:
     return f"a2a-{digest(caller.owner, task.context_id)}"
 
 
+def _content(message: Message) -> str:
+    return digest(message.message_id, [MessageToDict(part) for part in message.parts])
+
+
+def _first_task_id(message: Message, call: ServerCallContext) -> str:
+    return digest(context_of(call).owner, message.context_id, _content(message))
+
+
+def _challenge(scheme: SecurityScheme) -> str:
+    """The WWW-Authenticate header. OAuth and OpenID Connect use bearer tokens too."""
+    if scheme.HasField("api_key_security_scheme"):
+        return "ApiKey"
+    return scheme.http_auth_security_scheme.scheme or "Bearer"
+
+
 def _waiting_state(turn: Turn) -> "TaskState":
     if turn.pending_params:
         return TaskState.TASK_STATE_INPUT_REQUIRED
     return TaskState.TASK_STATE_REJECTED if turn.plan.no_action else TaskState.TASK_STATE_FAILED
 
 
-def _data_of(request: RequestContext) -> dict[str, Any]:
+def _data_of(request: RequestContext) -> dict[str, object]:
     parts = get_data_parts(request.message.parts) if request.message else []
     return {key: value for part in parts if isinstance(part, dict) for key, value in part.items()}

@@ -19,10 +19,19 @@ from argi_actions.tools.registry import as_registry
 class App:
     """Actions, and the settings that belong with them whichever model plans and wherever runs are kept.
 
-    `context` is given to every call that a command makes, and `examples` are requests to suggest.
-    `model` is the one to use where a command names none.
-    `working` names the context keys, such as "query", whose values stay with a session from run to run.
-    `planner_options` and `executor_options` are passed on to `Planner` and `PlanExecutor`.
+    Args:
+        actions: Whatever `Planner` takes as its actions.
+        name: What the commands and the studio call the app.
+        model: The model to use where a command names none.
+        persona: Who the assistant is, for the planner's prompt.
+        policy: Allows, denies or asks approval for each call, in planning and in execution.
+        limits: Bounds on the size of requests, plans and results.
+        context: Values for every call that a command makes.
+        context_for: Builds an owner's context, for `--owner` and for a run that someone else approves.
+        working: The context keys, such as "query", whose values stay with a session from run to run.
+        examples: Requests to suggest to the user.
+        planner_options: More keywords for `Planner`.
+        executor_options: More keywords for `PlanExecutor`.
     """
 
     actions: Any
@@ -33,14 +42,14 @@ class App:
     policy: Policy | None = None
     limits: Limits | None = None
     context: Context = None
-    context_for: Callable[[str | None], Any] | None = None
+    context_for: Callable[[str | None], object] | None = None
     working: Sequence[str] = ()
     examples: Sequence[str] = ()
     planner_options: Mapping[str, Any] = field(default_factory=dict)
     executor_options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, source: Any) -> "App":
+    def of(cls, source: object) -> "App":
         """The app for an `App`, for actions, or for a `Planner`, whose model and settings it keeps."""
         if isinstance(source, App):
             return source
@@ -53,10 +62,12 @@ class App:
         )
 
     def planner(self, model: Model, **options: Any) -> Planner:
+        """A planner with this app's settings. `options` override them."""
         own = {"persona": self.persona, "policy": self.policy, "limits": self.limits}
         return Planner(model, self.actions, **{**own, **self.planner_options, **options})
 
     def executor(self, store: Store | None = None, **options: Any) -> PlanExecutor:
+        """An executor with this app's settings, which keeps its runs in `store`. `options` override them."""
         own = {"policy": self.policy, "limits": self.limits, "context_for": self.context_for}
         return PlanExecutor(self.actions, store=store, **{**own, **self.executor_options, **options})
 
@@ -68,7 +79,10 @@ class App:
         executor: Executor | None = None,
         **planner_options: Any,
     ) -> ConversationManager:
-        """A manager with this app's planner and executor. Its calls still need `context=app.context`."""
+        """A manager with this app's planner and executor. Its calls still need `context=app.context`.
+
+        `store` keeps the sessions, and the runs too unless you give another `executor`.
+        """
         planner = self.planner(model, **planner_options)
         return ConversationManager(
             planner, store, executor=executor or self.executor(store), working=self.working

@@ -4,9 +4,9 @@ import asyncio
 import functools
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from argi_actions._sync import invoke
 from argi_actions.conversation.memory import CapturedTurn, Memory
@@ -20,6 +20,11 @@ _MOST_WAITING = 50
 _SECONDS_TO_SETTLE = 30.0
 
 
+class WaitingTurn(NamedTuple):
+    text: str
+    reply: str
+
+
 @dataclass
 class Outbox:
     """Turns on their way to memory. It is part of the session, so a turn and its capture are saved together.
@@ -30,11 +35,15 @@ class Outbox:
 
     owner: str
     thread: str
-    waiting: list[list[str]] = field(default_factory=list)
+    waiting: list[WaitingTurn] = field(default_factory=list)
     acknowledged: int = 0
     committed: int = 0
     in_doubt: bool = False
     busy_until: float = 0.0
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> Self:
+        return replace(cls(**data), waiting=list(map(WaitingTurn._make, data["waiting"])))
 
     @classmethod
     def for_owner(cls, owner: str | None, known: "Outbox | None") -> "Outbox":
@@ -48,12 +57,12 @@ class Outbox:
         for memory in recalled:
             reply = reply.replace(memory, "...")
         if len(self.waiting) < _MOST_WAITING:
-            self.waiting.append([text[:_CAPTURED_CHARS], reply[:_CAPTURED_CHARS]])
+            self.waiting.append(WaitingTurn(text[:_CAPTURED_CHARS], reply[:_CAPTURED_CHARS]))
         else:
             _report("capture", f"{_MOST_WAITING} turns wait already, so this one is left out")
 
     def claim(self, memory: Memory) -> "Delivery | None":
-        """Take the sending on, unless another call has. It may begin once the session is saved."""
+        """Reserve the sending for this call, unless another has. Save the session before sending."""
         if time.time() < self.busy_until:
             return None
         delivery = Delivery(memory, self)
@@ -119,7 +128,7 @@ async def recall(memory: Memory, owner: str, query: str) -> list[str]:
         return []
 
 
-async def _call(method: Callable[..., Any], *args: Any) -> Any:
+async def _call(method: Callable[..., object], *args: object) -> Any:
     return await invoke(functools.partial(method, *args), abandonable=True)
 
 

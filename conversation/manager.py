@@ -1,32 +1,31 @@
 """`ConversationManager`: sessions, each turn of which is saved whole or not at all."""
 
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from argi_actions._options import require_count
+from argi_actions._json import compact, to_data
+from argi_actions._options import Duration, as_list, require_count, seconds
 from argi_actions._sync import iterate_sync, sync_form
+from argi_actions._text import shorten
 from argi_actions.conversation.capture import Delivery
-from argi_actions.conversation.exchange import Exchange
 from argi_actions.conversation.memory import Memory
 from argi_actions.conversation.repository import WRITE_ATTEMPTS, Sessions
 from argi_actions.conversation.responding import word_answer
-from argi_actions.conversation.runs import Runs
-from argi_actions.conversation.session import RunNote, Session
+from argi_actions.conversation.runs import SessionRuns
+from argi_actions.conversation.session import Session
 from argi_actions.conversation.turn import SessionState, Turn
+from argi_actions.conversation.turn_attempt import TurnAttempt
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError, UsageError
-from argi_actions.execution import ExecutionResult, Executor, PlanExecutor, RunStatus
+from argi_actions.execution import ExecutionResult, Executor, PlanExecutor
 from argi_actions.execution.executor import require_executor
 from argi_actions.planning import Planner
-from argi_actions.plans import PlanStatus
 from argi_actions.storage import MemoryStore, Store
 from argi_actions.storage.store import require_store
-from argi_actions.tools import ActionContext
 from argi_actions.tools.context import Context, as_context
-from argi_actions.tools.events import emit, logger
+from argi_actions.tools.events import emit
+from argi_actions.tools.ownership import Caller
 from argi_actions.tools.tracing import span
-from argi_actions.tools.values import compact, shorten
 
 # A turn that loses a race is planned again, which may cost a model call.
 _TURN_ATTEMPTS = 4
@@ -36,8 +35,17 @@ _THIRTY_DAYS = 30 * 24 * 3600.0
 class ConversationManager:
     """Carries plans from turn to turn. It holds no state of a session, so any worker can take any turn.
 
-    `working` names the context keys whose values stay with the session and are shown to the planner.
-    A session that is idle for `ttl` seconds starts afresh. A question is put `max_asks` times in a row at most.
+    Every call that names a session takes `context`. Its owner says whose session it is, and its values go to
+    actions and callbacks. Another owner's session raises `NotFound`.
+
+    Args:
+        planner: Makes and revises the plans.
+        store: Keeps the sessions. The default is the executor's store, or else one in memory.
+        executor: Runs the plans. The default has the planner's actions, policy and limits, on `store`.
+        memory: Remembers an owner from one session to the next.
+        working: The context keys whose values stay with the session and are shown to the planner.
+        ttl: How long a session may be idle before it starts afresh. None means for ever.
+        max_asks: How many times in a row a question is asked before its plan is set aside.
     """
 
     def __init__(
@@ -48,7 +56,7 @@ class ConversationManager:
         executor: Executor | None = None,
         memory: Memory | None = None,
         working: Iterable[str] = (),
-        ttl: float | None = _THIRTY_DAYS,
+        ttl: Duration | None = _THIRTY_DAYS,
         max_asks: int = 5,
     ) -> None:
         if not isinstance(planner, Planner):
@@ -61,27 +69,30 @@ class ConversationManager:
             raise UsageError(
                 f"`memory` is a Memory, such as StoreMemory(store), not {type(memory).__name__}."
             )
-        if ttl is not None and not (isinstance(ttl, int | float) and ttl > 0):
-            raise UsageError(f"`ttl` is a positive number of seconds, or None for no expiry, not {ttl!r}.")
         require_count("max_asks", max_asks)
         self.planner = planner
         self.store = store or (executor.store if executor else MemoryStore())
         self.executor = executor or PlanExecutor(
             planner.registry, store=self.store, policy=planner.policy, limits=planner.limits
         )
-        self._runs = Runs(self.executor, planner.registry, working)
-        self._sessions = Sessions(self.store, ttl)
+        self._sessions = Sessions(
+            self.store, None if ttl is None else seconds("ttl", ttl, allow_infinite=True)
+        )
+        self._runs = SessionRuns(self.executor, self._sessions, planner.registry, working)
         self._memory = memory
         self._max_asks = max_asks
 
     async def aconverse(
         self, text: str, session_id: str, *, turn_id: str | None = None, context: Context = None
     ) -> Turn:
-        """Take the user's message. It never executes. A repeated `turn_id` gives the recorded turn."""
+        """Take the user's message, and create the session if it is new. It never executes.
+
+        Give a `turn_id` if the message may arrive twice. A repeat gives the recorded turn, and the same id
+        with another message raises `Conflict`.
+        """
         if not isinstance(text, str):
             raise UsageError(f"A message is text, not {type(text).__name__}. A form's values go to answer().")
-        given = as_context(context)
-        return await self._turn(session_id, turn_id, given, lambda e: e.converse(text), create=True)
+        return await self._turn(session_id, turn_id, text, context, lambda a: a.converse(text), create=True)
 
     async def aanswer(
         self,
@@ -93,56 +104,62 @@ class ConversationManager:
         turn_id: str | None = None,
         context: Context = None,
     ) -> Turn:
-        """Take a form's values, with no model call. `plan_id` names the plan that the form was made for.
+        """Take a form's values, with no model call.
 
-        `drop` names steps to remove from it.
+        Args:
+            values: The answers by name, as `Turn.form_schema()` describes them.
+            plan_id: The plan that the form was made for. If that was replaced, the answers are not used.
+            drop: The ids of steps to remove from the plan.
+            turn_id: As for `converse`.
         """
         if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
             raise UsageError('Answers map names to values, as in {"quantity": 6}. Text goes to converse().')
-        given, dropped = as_context(context), [drop] if isinstance(drop, str) else list(drop)
-        return await self._turn(session_id, turn_id, given, lambda e: e.answer(values, plan_id, dropped))
+        dropped, data = as_list(drop), {name: _answer_data(name, value) for name, value in values.items()}
+        request = [data, plan_id, dropped]
+        return await self._turn(
+            session_id, turn_id, request, context, lambda a: a.answer(values, plan_id, dropped)
+        )
 
     async def aexecute(self, session_id: str, plan_id: str, *, context: Context = None) -> ExecutionResult:
         """Run the plan that the user saw. Any other id is REFUSED, and a repeat gives the recorded result."""
         if not isinstance(plan_id, str):
             raise UsageError(f"execute() takes a plan's id, not {type(plan_id).__name__}. Pass turn.plan.id.")
-        given = as_context(context)
+        return await self._runs.execute(session_id, plan_id, as_context(context))
 
-        async def claim(session: Session) -> Session:
-            # From here on a turn cannot revise the plan without going through its run.
-            task = session.current
-            if (
-                task
-                and task.id == plan_id
-                and task.plan.status is PlanStatus.READY
-                and not session.run(plan_id)
-            ):
-                await self._runs.read(session)
-                session.runs_started += 1
-                request = shorten("\n".join(task.said), 1_000)
-                session.runs.append(RunNote(plan_id, session.runs_started, time.time(), request))
-                await self._sessions.save(session)
-            return session
+    async def aapprove(
+        self,
+        run_id: str,
+        approval_id: str,
+        *,
+        by: str,
+        args: Mapping[str, Any] | None = None,
+        resume: bool = True,
+        session_id: str | None = None,
+        context: Context = None,
+    ) -> ExecutionResult:
+        """Approve as `Executor.approve` does, and add the outcome to the run's conversation.
 
-        session = await self._sessions.change(session_id, given.owner, claim, create=True)
-        note, task = session.run(plan_id), session.task(plan_id)
-        if note is None or note.withdrawn:
-            return ExecutionResult.refused(plan_id, _why_not(session, plan_id))
-        if task is None:
-            return await self.executor.aget(plan_id, context=given)
-        working = {**task.context, **self._runs.working_data(session)}
-        working = {key: data for key, data in working.items() if key not in given}
-        result = None
-        try:
-            result = await self.executor.aexecute(task.plan, context=given, working=working)
-        finally:
-            try:
-                result = await self._record_run(session, plan_id, result, given)
-            except (StoreError, Conflict) as error:
-                # The session names the run already, so its next turn reads the outcome.
-                logger.warning("The session %r could not note how its run went: %s", session_id, error)
-        assert result is not None
-        return result
+        If someone else decided, the user's next reply also says what happened. In an app with no owners, give
+        `session_id` when the decision was made in that session, so that its user is not told twice.
+        """
+        run = await self.executor.aapprove(
+            run_id, approval_id, by=by, args=args, resume=resume, context=context
+        )
+        return await self._reported(run, session_id, context)
+
+    async def areject(
+        self,
+        run_id: str,
+        approval_id: str,
+        *,
+        by: str,
+        reason: str | None = None,
+        session_id: str | None = None,
+        context: Context = None,
+    ) -> ExecutionResult:
+        """Reject as `Executor.reject` does, and tell the run's conversation as `approve` does."""
+        run = await self.executor.areject(run_id, approval_id, by=by, reason=reason, context=context)
+        return await self._reported(run, session_id, context)
 
     async def arespond(self, session_id: str, run_id: str, *, context: Context = None) -> str:
         """Word an answer from a run's results. With no chat model that answers, it gives `explain()`."""
@@ -159,13 +176,13 @@ class ConversationManager:
         return iterate_sync(self.astream_response(session_id, run_id, context=context))
 
     async def acancel(
-        self, session_id: str, *, plan_id: str | None = None, context: Context = None
+        self, session_id: str, *, plan_id: str | None = None, by: str | None = None, context: Context = None
     ) -> list[ExecutionResult]:
-        """Drop the open plans, and cancel the runs that have not ended. Gives those runs as they now are.
+        """Drop the open plans, and cancel every run that could still go on. Gives those runs as they now are.
 
-        With `plan_id`, only that plan is dropped, as when the user declines it.
+        With `plan_id`, only that plan is dropped, as when the user declines it. `by` names who cancelled, and
+        defaults to the context's owner.
         """
-        given = as_context(context)
 
         async def clear(session: Session) -> Session:
             await self._runs.read(session)
@@ -174,17 +191,16 @@ class ConversationManager:
                 if plan_id in (None, task.id):
                     session.close(task.id)
             for note in session.runs:
-                note.withdrawn |= not note.ended and plan_id in (None, note.id)
+                note.withdrawn |= note.may_go_on and plan_id in (None, note.id)
             await self._sessions.save(session)
             return session
 
-        session = await self._sessions.change(session_id, given.owner, clear)
-        session.runs = [note for note in session.runs if plan_id in (None, note.id)]
-        return await self._runs.cancel_waiting(session, given)
+        session = await self._sessions.change(session_id, Caller.of(context), clear)
+        return await self._runs.cancel_all(session, plan_id, by, as_context(context))
 
     async def astate(self, session_id: str, *, context: Context = None) -> SessionState:
         """The session as it stands. It changes nothing."""
-        session = await self._sessions.load(session_id, as_context(context).owner)
+        session = await self._sessions.load(session_id, Caller.of(context))
         await self._runs.read(session)
         session.close_ended()
         return SessionState(
@@ -200,13 +216,12 @@ class ConversationManager:
 
     async def adelete(self, session_id: str, *, context: Context = None) -> bool:
         """Cancel the session's waiting runs, and remove it. Says whether it was there."""
-        given = as_context(context)
-        record = await self._sessions.fetch(session_id, given.owner)
-        # A damaged session must be deletable too.
-        with suppress(FormatError):
-            if record:
-                await self._runs.cancel_waiting(Session.read(record), given)
-        return await self._sessions.delete(session_id)
+        with suppress(FormatError):  # A damaged session must be deletable too.
+            session = await self._sessions.load(session_id, Caller.of(context), create=True)
+            await self._runs.cancel_all(session, None, None, as_context(context))
+            for note in session.runs:
+                await self._sessions.links.delete(note.id)
+        return await self._sessions.records.delete(session_id)
 
     async def aprune(self) -> int:
         """Remove every session that has expired, and say how many. Run it now and then."""
@@ -222,12 +237,14 @@ class ConversationManager:
             await self._sessions.save(session)
             return session, delivery
 
-        session, delivery = await self._sessions.change(session_id, as_context(context).owner, claim)
+        session, delivery = await self._sessions.change(session_id, Caller.of(context), claim)
         return delivery is not None and await self._deliver(session, delivery, commit=True)
 
     converse = sync_form(aconverse)
     answer = sync_form(aanswer)
     execute = sync_form(aexecute)
+    approve = sync_form(aapprove)
+    reject = sync_form(areject)
     respond = sync_form(arespond)
     cancel = sync_form(acancel)
     state = sync_form(astate)
@@ -235,42 +252,49 @@ class ConversationManager:
     prune = sync_form(aprune)
     flush_memory = sync_form(aflush_memory)
 
+    async def _reported(
+        self, run: ExecutionResult, session_id: str | None, context: Context
+    ) -> ExecutionResult:
+        await self._runs.report(run, Caller.of(context), session_id)
+        return run
+
     async def _turn(
         self,
         session_id: str,
         turn_id: str | None,
-        context: ActionContext,
-        take: Callable[[Exchange], Awaitable[Turn]],
+        request: object,
+        context: Context,
+        take: Callable[[TurnAttempt], Awaitable[Turn]],
         *,
         create: bool = False,
     ) -> Turn:
         if turn_id is not None and not isinstance(turn_id, str):
             raise UsageError(f"A turn_id is a string, not {type(turn_id).__name__}. Pass str(value).")
-        attempts = _TURN_ATTEMPTS
+        given, attempts = as_context(context), _TURN_ATTEMPTS
 
         async def save_midway(session: Session) -> None:
-            # A run is about to be cancelled, and a conflict may only be raised before any effect.
+            # The turn is about to cancel a run. `Conflict` means that nothing happened, so try harder now.
             nonlocal attempts
             await self._sessions.save(session)
             attempts = WRITE_ATTEMPTS
 
         async def attempt(session: Session) -> tuple[Turn, Session, Delivery | None]:
-            if turn_id is not None and (recorded := session.recorded_turn(turn_id)):
+            if turn_id is not None and (recorded := session.recorded_turn(turn_id, request)):
                 return recorded, session, None
             turn = await take(
-                Exchange(
-                    session, self.planner, self._runs, self._memory, context, self._max_asks, save_midway
+                TurnAttempt(
+                    session, self.planner, self._runs, self._memory, given, self._max_asks, save_midway
                 )
             )
             if turn_id is not None:
-                session.record_turn(turn_id, turn)
+                session.record_turn(turn_id, request, turn)
             delivery = session.outbox_for_owner().claim(self._memory) if self._memory else None
             await self._sessions.save(session)
             return turn, session, delivery
 
         with span("turn", attributes={"gen_ai.conversation.id": str(session_id)}) as current:
             turn, session, delivery = await self._sessions.change(
-                session_id, context.owner, attempt, create=create, attempts=lambda: attempts
+                session_id, Caller.of(context), attempt, create=create, attempts=lambda: attempts
             )
             if delivery:
                 await self._deliver(session, delivery)
@@ -287,55 +311,17 @@ class ConversationManager:
 
         # Without this write the outbox stays in doubt, and the next try asks memory what it holds.
         with suppress(NotFound, Conflict, StoreError):
-            await self._sessions.change(claimed.id, claimed.owner, acknowledge, first=claimed)
+            await self._sessions.change(claimed.id, Caller(claimed.owner), acknowledge, first=claimed)
         return delivered
-
-    async def _record_run(
-        self, claimed: Session, run_id: str, result: ExecutionResult | None, context: ActionContext
-    ) -> ExecutionResult | None:
-        """Note how a call to the executor went. `result` is None if it raised."""
-
-        async def record(session: Session) -> bool:
-            note = session.run(run_id)
-            if note is None:
-                return False
-            if result is not None and result.status is not RunStatus.REFUSED:
-                # A second click may bring older news than the first has noted.
-                noted = session.task(run_id) is None if note.ended else note.status == result.status
-                if noted:
-                    return not note.withdrawn
-                self._runs.note(session, note, result)
-                session.show("assistant", result.explain(), run_id=run_id)
-                if note.ended and not note.withdrawn:
-                    session.close(run_id)
-            elif run_id not in await self._runs.read(session) and note in session.runs:
-                session.runs.remove(note)
-                if note.number == session.runs_started:
-                    session.runs_started -= 1
-            await self._sessions.save(session)
-            return not note.withdrawn
-
-        wanted = False
-        with suppress(NotFound):
-            wanted = await self._sessions.change(claimed.id, context.owner, record, first=claimed)
-        if (
-            result is not None
-            and not wanted
-            and result.status in (RunStatus.AWAITING_APPROVAL, RunStatus.QUEUED)
-        ):
-            # The session was cancelled or deleted while the run was starting.
-            return await self.executor.acancel(run_id, context=context)
-        return result
 
     async def _respond(
         self, session_id: str, run_id: str, context: Context, stream: bool
     ) -> AsyncIterator[str]:
-        given = as_context(context)
-        session = await self._sessions.load(session_id, given.owner)
-        if (known := session.run(run_id)) is None:
-            raise NotFound(f"The session {session_id!r} has no run {run_id!r}. See state().run_ids.")
-        run, pieces = await self.executor.aget(run_id, context=given), []
-        async for piece in word_answer(self.planner, run, known.request, self._runs.hidden, stream=stream):
+        caller = Caller.of(context)
+        session = await self._sessions.load(session_id, caller)
+        run, pieces = await self._runs.get(session, run_id), []
+        request = next(note.request for note in session.runs if note.id == run_id)
+        async for piece in word_answer(self.planner, run, request, self._runs.hidden, stream=stream):
             pieces.append(piece)
             yield piece
         if not pieces:
@@ -352,12 +338,13 @@ class ConversationManager:
             await self._sessions.save(session)
 
         with suppress(NotFound):
-            await self._sessions.change(session_id, given.owner, record, first=session)
+            await self._sessions.change(session_id, caller, record, first=session)
 
 
-def _why_not(session: Session, plan_id: str) -> str:
-    if session.plan_expired:
-        return "The plan has expired. Make the request again."
-    if session.current and session.current.id == plan_id and session.current.plan.pending_params:
-        return f"The plan still waits for: {', '.join(q.name for q in session.current.plan.pending_params)}."
-    return "That is not the session's current plan: it is stale. Show the current one, and run that."
+def _answer_data(name: str, value: object) -> object:
+    try:
+        return to_data(value)
+    except (ValueError, RecursionError):
+        raise UsageError(
+            f"The value for {name!r} has no JSON form: {type(value).__name__}. Text must be valid Unicode."
+        ) from None

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from argi_actions._options import require_count
-from argi_actions.errors import Conflict, UsageError
+from argi_actions._options import Duration, require_count, seconds
+from argi_actions.errors import Conflict
 from argi_actions.storage import Record, Store
 from argi_actions.storage.store import check_format, require_store
 from argi_actions.tools._search_text import terms
@@ -30,20 +30,18 @@ class Memory(ABC):
     """What is remembered of an owner from session to session. Each method may be sync or async.
 
     A `thread` is a random name for one session's turns. `commit_every` is how many turns are appended before
-    a commit, or None to leave that to `flush_memory()`. A turn waits `timeout` seconds for a recall, and as
+    a commit, or None to leave that to `flush_memory()`. A turn waits up to `timeout` for a recall, and as
     long again for its capture.
     """
 
     commit_every: int | None = 1
     timeout: float = 5.0
 
-    def __init__(self, *, commit_every: int | None = 1, timeout: float = 5.0) -> None:
+    def __init__(self, *, commit_every: int | None = 1, timeout: Duration = 5.0) -> None:
         if commit_every is not None:
             require_count("commit_every", commit_every)
-        if not isinstance(timeout, int | float) or not timeout > 0:
-            raise UsageError(f"`timeout` is a positive number of seconds, not {timeout!r}.")
         self.commit_every = commit_every
-        self.timeout = timeout
+        self.timeout = seconds("timeout", timeout, allow_infinite=True)
 
     @abstractmethod
     def recall(self, owner: str, query: str, limit: int) -> Any:
@@ -66,7 +64,7 @@ class StoreMemory(Memory):
     """Keeps the last `max_notes` things that each owner said, and recalls them by keyword. It needs no model."""
 
     def __init__(
-        self, store: Store, *, max_notes: int = 500, commit_every: int | None = 1, timeout: float = 5.0
+        self, store: Store, *, max_notes: int = 500, commit_every: int | None = 1, timeout: Duration = 5.0
     ) -> None:
         super().__init__(commit_every=commit_every, timeout=timeout)
         require_store(store)

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
+from argi_actions._options import Duration
 from argi_actions._sync import call_app
 from argi_actions.conversation.memory import CapturedTurn, Memory
 from argi_actions.errors import StoreError, UsageError, needs_extra, scrub
@@ -25,6 +26,7 @@ class OpenVikingMemory(Memory):
     """Each owner is an OpenViking user, and each session one of their sessions.
 
     `api_key` is the root key of a server in trusted mode, or a function that gives an owner's own key.
+    `account` is the OpenViking account that holds the users.
     A commit has the server's model extract memories, so by default it is made only every sixth turn.
     """
 
@@ -32,10 +34,10 @@ class OpenVikingMemory(Memory):
         self,
         url: str,
         *,
-        api_key: str | Callable[[str], Any] | None = None,
+        api_key: str | Callable[[str], object] | None = None,
         account: str = "default",
         commit_every: int | None = 6,
-        timeout: float = 5.0,
+        timeout: Duration = 5.0,
     ) -> None:
         super().__init__(commit_every=commit_every, timeout=timeout)
         if not isinstance(url, str) or not url.startswith(("http://", "https://")):

@@ -11,43 +11,62 @@ from argi_actions.plans.frozen import thaw
 from argi_actions.plans.steps import given_args, parent_id
 
 _Call = ActionStep | PendingActionStep
-_HAS_STARTED = (StepStatus.RUNNING, StepStatus.SUCCEEDED, StepStatus.IN_DOUBT)
+_NO_EFFECT = (
+    StepStatus.FAILED,
+    StepStatus.REJECTED,
+    StepStatus.SKIPPED,
+    StepStatus.NOT_RUN,
+    StepStatus.UNDONE,
+)
+_NOT_STARTED = (StepStatus.PENDING, StepStatus.AWAITING_APPROVAL)
 
 
-def writes_started(plan: Plan, run: ExecutionResult) -> dict[str, str]:
-    """The action of each write that has or may have had its effect, by the id of its step or item."""
-    writes = {step.id for step in plan.calls if step.writes}
-    return {
-        step.id: step.action
-        for step in run.steps
-        if step.status in _HAS_STARTED and parent_id(step.id) in writes
-    }
+class FinishedWrites:
+    """The writes that a run has made, or may have made.
 
+    The results of the `hidden` actions may not enter a plan. If the run `goes_on`, because nobody is about to
+    cancel it, the writes that it has yet to make count too.
+    """
 
-class Progress:
-    """The writes that a run has finished. The results of the `hidden` actions may not enter a plan."""
-
-    def __init__(self, plan: Plan, run: ExecutionResult, hidden: Collection[str]) -> None:
-        self.started = writes_started(plan, run)
-        self._steps = plan.calls
+    def __init__(self, run: ExecutionResult, hidden: Collection[str] = (), *, goes_on: bool = False) -> None:
+        assert run.plan is not None
+        ignored = _NO_EFFECT if goes_on else (*_NO_EFFECT, *_NOT_STARTED)
+        self._writes = [step for step in run.steps if step.writes and step.status not in ignored]
+        #: The action of each write, by the id of its step or `for_each` item.
+        self.started = {step.id: step.action for step in self._writes}
+        self._plan = run.plan
+        self._steps = {step.id: step for step in run.plan.calls}
         self._data = run.data
         self._usable = {
-            s.id: run.data[s.id] for s in plan.calls if s.id in run.data and s.action not in hidden
+            key: data for key, data in run.data.items() if self._steps[parent_id(key)].action not in hidden
         }
 
-    def remainder(self, plan: Plan) -> Plan:
-        """`plan` without the finished writes, and with their results written out. It must be bound again."""
+    def remainder(self) -> Plan:
+        """What is left of the run's own plan. It must be bound again."""
+        begun = set(map(parent_id, self.started))
+        unstarted = [step for step in self._plan.calls if step.id not in begun]
+        return self.leave_out(self._plan, dataclasses.replace(self._plan, steps=unstarted))
+
+    def leave_out(self, plan: Plan, before: Plan) -> Plan:
+        """`plan` without these writes, and with their results written out. It must be bound again.
+
+        `plan` is a revision of `before`, none of whose steps has run. So a step that is unchanged stays, even
+        if it looks like a finished one.
+        """
+        unrun = {(step.id, step.action): step for step in before.calls}
         steps: list[_Call] = []
         warnings = []
         # Each step that is left out, with the id of the finished one whose result stands in for it.
         gone: dict[str, str | None] = {}
         for step in plan.calls:
-            twin = next((old for old in self._steps if self._is_repeated(old, step)), None)
-            if twin:
-                gone[step.id] = twin.id
+            was = unrun.get((step.id, step.action))
+            if not (was and _same_call(was, step)) and (twin := self._finished_twin(step)):
+                gone[step.id] = twin
                 continue
             try:
-                step = self._with_results(self._without_finished_items(step), gone)
+                if not (was and was.for_each == step.for_each):
+                    step = self._without_finished_items(step)
+                step = self._with_results(step, gone)
             except Unresolvable:
                 gone[step.id] = None
                 warnings.append(f"{step.action} is left out: it needs a result that cannot be carried over.")
@@ -57,7 +76,7 @@ class Progress:
             else:
                 steps.append(step)
         # One more item belongs where the finished ones were, which is before the checkout.
-        old_ids = {(step.id, step.action) for step in self._steps if step.id not in self.started}
+        old_ids = {(step.id, step.action) for step in self._plan.calls if step.id not in self.started}
         steps.sort(
             key=lambda s: (
                 s.action not in self.started.values() or bool(s.depends_on) or (s.id, s.action) in old_ids
@@ -65,13 +84,21 @@ class Progress:
         )
         return dataclasses.replace(plan, steps=steps, warnings=warnings)
 
-    def _is_repeated(self, old: _Call, new: _Call) -> bool:
-        finished = old.writes and (old.id in self.started if old.for_each is None else old.id in self._data)
-        same = (old.action, given_args(old), old.for_each) == (new.action, given_args(new), new.for_each)
-        return finished and same
+    def _finished_twin(self, new: _Call) -> str | None:
+        """The id of the finished step or item that `new` would repeat, as it was planned or as it was called."""
+        for old in sorted(self._plan.calls, key=lambda old: old.id != new.id):
+            whole = old.id in self.started or (old.for_each is not None and old.id in self._data)
+            if old.writes and whole and _same_call(old, new):
+                return old.id
+        for made in self._writes:
+            if made.action == new.action and made.args is not None and new.for_each is None:
+                names = {*given_args(new), *given_args(self._steps[parent_id(made.id)])}
+                if all(thaw(new.args.get(name)) == escape(made.args.get(name)) for name in names):
+                    return made.id
+        return None
 
     def _without_finished_items(self, step: _Call) -> _Call:
-        for old in self._steps:
+        for old in sorted(self._plan.calls, key=lambda old: old.id != step.id):
             if step.for_each is None or old.for_each is None or old.action != step.action:
                 continue
             if not any(started.startswith(f"{old.id}[") for started in self.started):
@@ -108,6 +135,10 @@ class Progress:
         if isinstance(step, PendingActionStep):
             changes["draft"] = fill_each(step.draft)
         return dataclasses.replace(step, for_each=fill(thaw(step.for_each)), **changes)  # type: ignore[arg-type]
+
+
+def _same_call(one: _Call, other: _Call) -> bool:
+    return (one.action, given_args(one), one.for_each) == (other.action, given_args(other), other.for_each)
 
 
 def _result(results: Mapping[str, Any], step_id: str | None) -> Any:

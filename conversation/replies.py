@@ -1,19 +1,20 @@
 """What the user is told. The library words a plan's status and questions itself, whatever the model says."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from argi_actions._text import printable, shorten
 from argi_actions.conversation.answers import is_suggestion
 from argi_actions.execution import RunStatus
 from argi_actions.plans import PendingParam, Plan, PlanStatus
 from argi_actions.plans.render import show_value
 from argi_actions.plans.steps import given_args
-from argi_actions.tools.values import printable, shorten
 
 EXPIRED = "That plan has expired, so please make the request again."
 STALE = "That form is out of date, so I did not use it."
 DROPPED = "All right, I've dropped that."
 STILL_WAITING = "That is still waiting for approval."
 TOO_MANY_ASKS = "I still don't have what I need, so I've set that aside. We can come back to it."
+RECORD_GONE = "Part of this request has already run, and its record is gone. Check that nothing is repeated."
 
 _CHOICES_LISTED, _VALUE_CHARS = 10, 200
 _FAULTS = {
@@ -113,9 +114,20 @@ def too_late(plan: Plan, status: RunStatus | None) -> str:
     return f"{what} It is too late to change it, so I have planned nothing new."
 
 
-def withdrawn(done: Sequence[str]) -> str:
-    stands = f" What has already run stands: {', '.join(map(_label, dict.fromkeys(done)))}." if done else ""
-    return f"The earlier request for approval is cancelled.{stands}"
+def not_cancelled(plan: Plan) -> str:
+    return f"You may not cancel {_name(plan)}, so it stays as it is."
+
+
+def rest_cancelled(plan: Plan) -> str:
+    return f"The earlier plan ({_actions(plan)}) had already started. Nothing more of it will start."
+
+
+def withdrawn(done: Collection[str]) -> str:
+    return f"The earlier request for approval is cancelled.{f' {stands(done)}' if done else ''}"
+
+
+def stands(done: Collection[str]) -> str:
+    return f"What has already run stands: {', '.join(map(_label, dict.fromkeys(done)))}."
 
 
 def _name(plan: Plan) -> str:

@@ -1,8 +1,8 @@
 """An answer in words from a run's results. The model that writes it has no tools, so it cannot act."""
 
-import asyncio
 from collections.abc import AsyncIterator, Collection
 
+from argi_actions._json import compact
 from argi_actions.chat import (
     ChatClient,
     ChatRequest,
@@ -16,10 +16,9 @@ from argi_actions.conversation.results import clip, describe
 from argi_actions.errors import scrub
 from argi_actions.execution import ExecutionResult
 from argi_actions.planning import Planner
-from argi_actions.planning.chat_drafter import traced_reply
+from argi_actions.planning.model_calls import traced_reply, within
 from argi_actions.plans.revision import step_document
 from argi_actions.tools.events import logger
-from argi_actions.tools.values import compact
 
 _INSTRUCTIONS = (
     "Tell the user what came of their request, briefly, in their language and in plain words. "
@@ -67,7 +66,7 @@ async def _pieces(client: ChatClient, request: ChatRequest, stream: bool) -> Asy
                 elif item.text:
                     yield item.text
         else:
-            response = await asyncio.wait_for(traced_reply(client.name, request, client.acomplete), _SECONDS)
+            response = await within(_SECONDS, traced_reply(client, request))
             if response.is_complete and response.text.strip():
                 yield response.text.strip()
     except (ModelError, AssertionError):

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import Any
 
+from argi_actions._json import compact
 from argi_actions.execution import ExecutionResult
 from argi_actions.plans.steps import parent_id
-from argi_actions.tools.values import compact
 
 _MOST_STEPS = 20
 _LEAST_ROOM = 60

@@ -5,20 +5,21 @@ import json
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
+from argi_actions._json import canonical, fields_of
+from argi_actions._text import shorten
 from argi_actions.conversation.capture import Outbox
 from argi_actions.conversation.turn import TranscriptEntry, Turn
-from argi_actions.errors import Conflict, FormatError
+from argi_actions.errors import Conflict
+from argi_actions.execution import RunStatus
 from argi_actions.plans import Plan
 from argi_actions.storage import Record
-from argi_actions.storage.store import check_format
-from argi_actions.tools.values import fields_of, shorten
+from argi_actions.storage.repository import Stored
 
 KIND = "session"
-FORMAT = 1
 
-PARKED = 3
+MOST_PARKED = 3
 _TRANSCRIPT_ENTRIES, _TRANSCRIPT_CHARS = 100, 100_000
 _HISTORY_MESSAGES, _HISTORY_CHARS = 12, 12_000
 _TASK_TURNS, _TASK_CHARS = 30, 120_000
@@ -26,41 +27,74 @@ _LOOSE_TURNS = 3
 _ENDED_RUNS = 20
 _WHOLE_TURNS, _TURN_IDS = 20, 200
 
+Role = Literal["user", "assistant"]
+#: A plan as `Plan.to_dict` gives it. It is parsed only when it is needed.
+StoredPlan = dict[str, Any]
 
-def _latest(entries: list[list[Any]], most: int, chars: int) -> list[list[Any]]:
-    """The last entries that fit. Each is a role, a text, and whatever else."""
-    entries = entries[-most:]
-    excess = sum(len(entry[1]) for entry in entries) - chars
-    while excess > 0:
-        excess -= len(entries.pop(0)[1])
-    return entries
+
+# Each named tuple is stored as a JSON list, so the order of its fields is part of the format.
+class Line(NamedTuple):
+    """A message of the transcript, which is for people."""
+
+    role: Role
+    text: str
+    plan_id: str | None
+    run_id: str | None
+
+
+class HistoryMessage(NamedTuple):
+    """A message of the history, which is for the model."""
+
+    role: Role
+    text: str
+
+
+class WorkingValue(NamedTuple):
+    run_number: int
+    data: object
+
+
+class RecordedTurn(NamedTuple):
+    """A turn that may be asked for again. `asking` is the plan with the open questions, if it is another."""
+
+    plan: StoredPlan
+    reply: str
+    asking: StoredPlan | None
+    superseded: str | None
 
 
 @dataclass
 class Task:
-    """One thing that the user wants: its latest plan, and what they said for it.
+    """One thing that the user wants: its latest plan, and what they said for it."""
 
-    `asks` counts the times in a row that its questions were put with nothing gained. `context` holds what
-    the finished steps of a superseded run gave to later ones.
-    """
-
-    stored_plan: dict[str, Any]
-    said: list[str]
+    stored_plan: StoredPlan
+    said: list[str] = field(default_factory=list)
+    #: How many times in a row its questions were asked with nothing gained.
     asks: int = 1
-    context: dict[str, Any] = field(default_factory=dict)
+    #: The context values that the finished steps of a superseded run gave to later steps.
+    context: dict[str, object] = field(default_factory=dict)
+    #: The runs of its earlier plans that made writes, oldest first. No revision may repeat those writes.
+    earlier_runs: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, plan: Plan, previous: "Task | None" = None) -> Self:
+        """The task for a new plan, or for a revision of `previous`."""
+        task = cls(plan.to_dict())
+        if previous:
+            task.said, task.context, task.earlier_runs = (
+                previous.said,
+                previous.context,
+                previous.earlier_runs,
+            )
+        vars(task)["plan"] = plan
+        return task
 
     def hear(self, *texts: str | None) -> Self:
         self.said = [*self.said, *filter(None, texts)]
-        # The first turn names the task, so it is the last to go.
+        # The first turn names the task, so it is kept longest.
         while len(self.said) > _TASK_TURNS or (len(self.said) > 2 and sum(map(len, self.said)) > _TASK_CHARS):
             del self.said[1]
         return self
-
-    @classmethod
-    def of(cls, plan: Plan, said: list[str], asks: int, context: dict[str, Any]) -> Self:
-        task = cls(plan.to_dict(), said, asks, context)
-        vars(task)["plan"] = plan
-        return task
 
     @property
     def id(self) -> str:
@@ -73,87 +107,101 @@ class Task:
 
 @dataclass(eq=False)
 class RunNote:
-    """What the session remembers of a run. The run itself is the executor's, and is read again each turn.
-
-    `status` is the last one seen, and None until the executor has been seen to have the run. A run is
-    `withdrawn` from the moment that a turn decides to cancel it. `request` is what the user said for it.
-    """
+    """What the session remembers of a run. The executor holds the run, and each turn reads it again."""
 
     id: str
     number: int
     started_at: float
+    #: What the user said for it.
     request: str
+    #: The last status seen. None until the executor has been seen to have the run.
     status: str | None = None
     ended: bool = False
+    #: True from the moment that a call decides to cancel the run.
     withdrawn: bool = False
+
+    @property
+    def may_go_on(self) -> bool:
+        """Whether a cancel must reach the run. An expired one counts, as `reapprove` can revive it."""
+        return not self.ended or self.status == RunStatus.EXPIRED
 
 
 @dataclass
-class Session:
-    """`transcript` is for people and `history` for the model. `working` holds each value with the number
-    of the run that gave it. `loose` is what the user has said since the last turn that gave a plan."""
-
+class Session(Stored):
     id: str
     version: int = 0
     owner: str | None = None
     current: Task | None = None
+    #: Tasks that a change of topic set aside, the latest first.
     parked: list[Task] = field(default_factory=list)
     runs: list[RunNote] = field(default_factory=list)
     runs_started: int = 0
     turns: int = 0
-    transcript: list[list[Any]] = field(default_factory=list)
-    history: list[list[Any]] = field(default_factory=list)
+    transcript: list[Line] = field(default_factory=list)
+    history: list[HistoryMessage] = field(default_factory=list)
+    #: What the user has said since the last turn that gave a plan.
     loose: list[str] = field(default_factory=list)
-    working: dict[str, list[Any]] = field(default_factory=dict)
+    working: dict[str, WorkingValue] = field(default_factory=dict)
     found_tools: list[str] = field(default_factory=list)
+    #: A digest of each turn id. The latest have a part of that name, which holds a `RecordedTurn`.
     turn_ids: list[str] = field(default_factory=list)
+    #: By part name, a digest of the message or form that the recorded turn answered.
+    turn_requests: dict[str, str] = field(default_factory=dict)
     outbox: Outbox | None = None
     plan_expired: bool = False
     updated_at: float = 0.0
-    _parts: dict[str, Any] = field(default_factory=dict)
-    _changed_parts: dict[str, Any] = field(default_factory=dict)
+    _parts: dict[str, str] = field(default_factory=dict)
+    _changed_parts: dict[str, str | None] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, record: Record) -> Self:
-        check_format(record, FORMAT)
+    def from_record(cls, record: Record) -> Self:
         data = record.data
-        try:
-            if wrong := [name for name, kind in _PLAIN_FIELDS.items() if not isinstance(data[name], kind)]:
-                raise TypeError(f"{wrong[0]} has the wrong type")
-            return cls(
-                record.key,
-                record.version,
-                record.owner,
-                data["current"] and Task(**data["current"]),
-                [Task(**task) for task in data["parked"]],
-                [RunNote(**run) for run in data["runs"]],
-                outbox=Outbox(**data["outbox"]) if data.get("outbox") else None,
-                _parts=dict(record.parts),
-                **{name: data[name] for name in _PLAIN_FIELDS},
-            )
-        except (KeyError, TypeError) as error:
-            raise FormatError(
-                f"The stored session {record.key!r} is damaged ({type(error).__name__}: {error}). "
-                "Restore it from a backup, or delete it."
-            ) from None
+        if not all(isinstance(data[name], kind) for name, kind in _PLAIN_FIELDS.items()):
+            raise TypeError("A field has the wrong type.")
+        session = cls(
+            record.key,
+            record.version,
+            record.owner,
+            data["current"] and Task(**data["current"]),
+            [Task(**task) for task in data["parked"]],
+            [RunNote(**run) for run in data["runs"]],
+            turn_requests=dict(data.get("turn_requests", {})),
+            outbox=Outbox.from_data(data["outbox"]) if data.get("outbox") else None,
+            _parts=dict(record.parts),
+            **{name: data[name] for name in _PLAIN_FIELDS},
+        )
+        session.transcript = list(map(Line._make, session.transcript))
+        session.history = list(map(HistoryMessage._make, session.history))
+        session.working = {key: WorkingValue._make(value) for key, value in session.working.items()}
+        for task in session.tasks:
+            task.earlier_runs = list(data.get("earlier_runs", {}).get(task.id, ()))
+        return session
 
-    def record(self) -> Record:
+    def to_record(self, kind: str) -> Record:
         self.updated_at = time.time()
+        self._trim()
+        # Format 1 lets these two be absent, and a reader that does not know them ignores them.
+        optional = {
+            "turn_requests": self.turn_requests,
+            "earlier_runs": {t.id: t.earlier_runs[-_ENDED_RUNS:] for t in self.tasks if t.earlier_runs},
+        }
+        data = {
+            "current": self.current and _task_data(self.current),
+            "parked": list(map(_task_data, self.parked)),
+            "runs": list(map(fields_of, self.runs)),
+            "outbox": self.outbox and fields_of(self.outbox),
+            **{name: getattr(self, name) for name in _PLAIN_FIELDS},
+            **{name: value for name, value in optional.items() if value},
+        }
+        return Record(kind, self.id, data, self.version, self._changed_parts, owner=self.owner)
+
+    def _trim(self) -> None:
         ended = [run for run in self.runs if run.ended and not self.task(run.id)]
         for run in ended[:-_ENDED_RUNS]:
             self.runs.remove(run)
         self.transcript = _latest(self.transcript, _TRANSCRIPT_ENTRIES, _TRANSCRIPT_CHARS)
         self.history = _latest(self.history, _HISTORY_MESSAGES, _HISTORY_CHARS)
         del self.loose[:-_LOOSE_TURNS], self.found_tools[:-_TRANSCRIPT_ENTRIES]
-        data = {
-            "format": FORMAT,
-            "current": self.current and fields_of(self.current),
-            "parked": [fields_of(task) for task in self.parked],
-            "runs": [vars(run) for run in self.runs],
-            "outbox": self.outbox and vars(self.outbox),
-            **{name: getattr(self, name) for name in _PLAIN_FIELDS},
-        }
-        return Record(KIND, self.id, data, self.version, self._changed_parts, owner=self.owner)
 
     def after_expiry(self) -> "Session":
         """An empty session in this one's place. It still knows the runs that `cancel` must reach."""
@@ -161,7 +209,7 @@ class Session:
             self.id,
             self.version,
             self.owner,
-            runs=[run for run in self.runs if not run.ended],
+            runs=[run for run in self.runs if run.may_go_on],
             runs_started=self.runs_started,
             outbox=self.outbox,
             plan_expired=bool(self.tasks),
@@ -194,38 +242,56 @@ class Session:
             if run.ended and not run.withdrawn:
                 self.close(run.id)
 
-    def show(self, role: str, text: str, *, plan_id: str | None = None, run_id: str | None = None) -> None:
-        self.transcript.append([role, shorten(text, _TRANSCRIPT_CHARS // 5), plan_id, run_id])
+    def show(self, role: Role, text: str, *, plan_id: str | None = None, run_id: str | None = None) -> None:
+        self.transcript.append(Line(role, shorten(text, _TRANSCRIPT_CHARS // 5), plan_id, run_id))
 
-    def tell_model(self, role: str, text: str) -> None:
-        self.history.append([role, shorten(text, _HISTORY_CHARS // 4)])
+    def show_outcome(self, run_id: str, text: str) -> None:
+        """Add a run's report to the transcript, unless that was the last thing said of the run."""
+        last = next((line for line in reversed(self.transcript) if line.run_id == run_id), None)
+        self.show("assistant", text, run_id=run_id)
+        if self.transcript[-1] == last:
+            self.transcript.pop()
+
+    def tell_model(self, role: Role, text: str) -> None:
+        self.history.append(HistoryMessage(role, shorten(text, _HISTORY_CHARS // 4)))
 
     def entries(self) -> list[TranscriptEntry]:
-        return [TranscriptEntry(*entry) for entry in self.transcript]
+        return [TranscriptEntry(*line) for line in self.transcript]
 
-    def recorded_turn(self, turn_id: str) -> Turn | None:
-        digest = _digest(turn_id)
-        if digest not in self.turn_ids:
+    def recorded_turn(self, turn_id: str, request: object) -> Turn | None:
+        """The turn that this id was given before. `request` is the message or form, as JSON data."""
+        name, asked = _digest(turn_id), _digest(canonical(request))
+        if name not in self.turn_ids:
             return None
-        if digest not in self._parts:
+        if name not in self._parts:
             raise Conflict(
                 f"The turn {turn_id!r} was taken already, and only the last {_WHOLE_TURNS} can be given again. "
                 "Read the session with state(), and give each new message a new turn_id."
             )
-        plan, reply, asking, superseded = json.loads(self._parts[digest])
-        questions = Plan.from_json(asking or plan).pending_params
-        return Turn(Plan.from_json(plan), reply, questions, superseded)
+        if self.turn_requests.get(name, asked) != asked:
+            raise Conflict(
+                f"The turn {turn_id!r} was taken already, for another message, so this one was not read. "
+                "Give each new message a new turn_id."
+            )
+        turn = RecordedTurn(*json.loads(self._parts[name]))
+        questions = Plan.from_json(turn.asking or turn.plan).pending_params
+        return Turn(Plan.from_json(turn.plan), turn.reply, questions, turn.superseded)
 
-    def record_turn(self, turn_id: str, turn: Turn) -> None:
-        # As text, so that loading the session does not parse turns that nobody asks for.
+    def record_turn(self, turn_id: str, request: object, turn: Turn) -> None:
+        name = _digest(turn_id)
         asking = self.current.stored_plan if self.current and self.current.id != turn.plan.id else None
-        digest = _digest(turn_id)
-        self._changed_parts[digest] = json.dumps([turn.plan.to_dict(), turn.reply, asking, turn.superseded])
-        self.turn_ids = [*self.turn_ids, digest][-_TURN_IDS:]
-        self._changed_parts |= dict.fromkeys(self._parts.keys() - self.turn_ids[-_WHOLE_TURNS:])
+        recorded = RecordedTurn(turn.plan.to_dict(), turn.reply, asking, turn.superseded)
+        # As text, so that loading the session does not parse turns that nobody asks for.
+        self._changed_parts[name] = json.dumps(recorded)
+        self.turn_ids = [*self.turn_ids, name][-_TURN_IDS:]
+        self.turn_requests[name] = _digest(canonical(request))
+        for old in self._parts.keys() - self.turn_ids[-_WHOLE_TURNS:]:
+            self._changed_parts[old] = None
+            self.turn_requests.pop(old, None)
 
 
-_PLAIN_FIELDS: dict[str, Any] = {
+#: The fields that are stored under their own names, with their JSON types.
+_PLAIN_FIELDS: dict[str, type | tuple[type, ...]] = {
     "runs_started": int,
     "turns": int,
     "transcript": list,
@@ -235,9 +301,24 @@ _PLAIN_FIELDS: dict[str, Any] = {
     "found_tools": list,
     "turn_ids": list,
     "plan_expired": bool,
-    "updated_at": int | float,
+    "updated_at": (int, float),
 }
 
+_Message = TypeVar("_Message", Line, HistoryMessage)
 
-def _digest(turn_id: str) -> str:
-    return hashlib.blake2b(turn_id.encode(errors="surrogatepass"), digest_size=10).hexdigest()
+
+def _latest(messages: list[_Message], most: int, chars: int) -> list[_Message]:
+    """The last messages that fit both limits."""
+    messages = messages[-most:]
+    excess = sum(len(message.text) for message in messages) - chars
+    while excess > 0:
+        excess -= len(messages.pop(0).text)
+    return messages
+
+
+def _task_data(task: Task) -> dict[str, object]:
+    return {name: value for name, value in fields_of(task).items() if name != "earlier_runs"}
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=10).hexdigest()

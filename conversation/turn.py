@@ -11,7 +11,7 @@ from argi_actions.tools.schema import object_schema
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """The outcome of one message or form. `reply` is fit to show, whatever the plan's status.
+    """The outcome of one message or form. `plan` is the plan made from it. `reply` is fit to show for any status.
 
     `pending_params` are the questions now open, which small talk leaves as they were. `superseded` is the
     id of the plan that this turn replaced or dropped. If that plan waited for approval, its run is cancelled.
@@ -29,7 +29,7 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class TranscriptEntry:
-    """A message, with the plan that it proposed or the run that it reports."""
+    """A message. `plan_id` names the plan that it proposed, and `run_id` the run that it reports."""
 
     role: Literal["user", "assistant"]
     text: str

@@ -196,14 +196,14 @@ class _Chat:
             if isinstance(answer, str):
                 return answer
             if not answer:
-                self.manager.cancel(self.session, plan_id=plan.id, context=self.context)
+                self.manager.cancel(self.session, plan_id=plan.id, by=self._user, context=self.context)
                 self.screen.say("Nothing was run.")
                 return None
         return self._follow(self.manager.execute(self.session, plan.id, context=self.context))
 
     def _follow(self, run: ExecutionResult) -> str | None:
         """Show what has happened, and ask for each approval, until the run ends or is left waiting."""
-        executor, seen = self.manager.executor, set[str]()
+        seen = set[str]()
         while True:
             settled = [
                 s for s in run.steps if s.id not in seen and s.status not in ("PENDING", "AWAITING_APPROVAL")
@@ -225,14 +225,14 @@ class _Chat:
             if isinstance(answer, str):
                 self._leave_waiting(run)
                 return None if answer.lower() == "later" else answer
-            decide = executor.approve if answer else executor.reject
-            decided = decide(run.run_id, approval.id, by=self._user, context=self.context)
+            decide = self.manager.approve if answer else self.manager.reject
+            decided = decide(
+                run.run_id, approval.id, by=self._user, session_id=self.session, context=self.context
+            )
             if decided.status is RunStatus.REFUSED:
                 self._conclude(decided)
                 self._leave_waiting(run)
                 return None
-            # This repeats nothing. It tells the session that the user has seen how the run went.
-            self.manager.execute(self.session, run.run_id, context=self.context)
             run = decided
 
     def _conclude(self, run: ExecutionResult) -> None:
@@ -251,9 +251,7 @@ class _Chat:
             case "/actions":
                 show_actions(self.screen, list(self.manager.planner.registry))
             case "/cancel":
-                with suppress(NotFound):
-                    self.manager.cancel(self.session, context=self.context)
-                self.screen.say("Nothing is open now.")
+                self._cancel()
             case "/waiting":
                 return self._ask_again("Nothing is waiting.")
             case "/undo":
@@ -261,6 +259,16 @@ class _Chat:
             case _:
                 self.screen.say(_HELP)
         return None
+
+    def _cancel(self) -> None:
+        left = []
+        with suppress(NotFound):
+            runs = self.manager.cancel(self.session, by=self._user, context=self.context)
+            left = [run for run in runs if run.status.unfinished or run.status is RunStatus.REFUSED]
+        for run in left:
+            self._conclude(run)
+        if not any(run.status is RunStatus.REFUSED for run in left):
+            self.screen.say("Nothing is open now.")
 
     def _undo(self) -> str | None:
         for run in self._runs():

@@ -12,7 +12,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from argi_actions.tools.values import printable, quoted, to_data
+from argi_actions._json import to_data
+from argi_actions._text import printable, quoted
 
 MOST_ROWS = 50
 _WIDTH_OF_A_PIPE = 160

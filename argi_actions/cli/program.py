@@ -10,8 +10,8 @@ from typing import Annotated
 
 import typer
 
+from argi_actions._text import printable
 from argi_actions.errors import ArgiError, UsageError, scrub
-from argi_actions.tools.values import printable
 
 # To add a command, add its line here and a module `argi_actions.cli.NAME`, which is imported only when
 # it is run. The module's `command` is a function, or a `typer.Typer` if it has commands of its own.

@@ -6,12 +6,12 @@ from datetime import datetime
 
 from rich.text import Text
 
+from argi_actions._text import in_words
 from argi_actions.cli.display import MOST_ROWS, Screen, text
 from argi_actions.errors import scrub
 from argi_actions.execution import ExecutionResult, RunStatus, StepResult
 from argi_actions.execution.results import call_of
 from argi_actions.tools import Approval
-from argi_actions.tools.values import in_words
 
 _COLOURS = {"SUCCEEDED": "green", "FAILED": "red", "REJECTED": "red", "IN_DOUBT": "red", "UNDONE": "cyan"}
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from argi_actions._json import DECODER
 from argi_actions.cli import reports
 from argi_actions.cli.display import Screen, table, text
 from argi_actions.cli.loading import load_app
@@ -19,7 +20,6 @@ from argi_actions.errors import ArgiError, NotFound, UsageError
 from argi_actions.execution import ExecutionResult, Executor, RunStatus
 from argi_actions.execution.results import call_of
 from argi_actions.tools import ActionContext
-from argi_actions.tools.values import DECODER
 
 command = typer.Typer(no_args_is_help=True, help="Look at stored runs, and decide those that wait.")
 

@@ -8,11 +8,12 @@ from starlette.responses import Response, StreamingResponse
 from argi_actions._sync import run_blocking
 from argi_actions.conversation import ConversationManager
 from argi_actions.errors import NotFound, UsageError
-from argi_actions.execution import ExecutionResult, RunStatus
+from argi_actions.execution import ExecutionResult
 from argi_actions.studio.files import ResultFiles
 from argi_actions.studio.watching import Watchers
-from argi_actions.studio.web import Body, Call, User, context_of
+from argi_actions.studio.web import Body, Call, User
 from argi_actions.tools import listen
+from argi_actions.tools.ownership import Caller
 
 _PAGE, _LONGEST_PAGE = 50, 200
 
@@ -81,11 +82,10 @@ class RunsApi:
         session_id = arguments.pop("session_id")
         run = await self.find(call["run"], user)
         # Someone else's run goes on with `context_for(owner)`, and never with the reviewer's own values.
-        context = call.context if run.owner == user.owner else None
+        context = call.context if Caller(user.owner).owns(run) else None
         with listen(self.watchers.hear):
             result = await getattr(self._executor, f"a{name}")(run.run_id, **arguments, context=context)
-        if session_id and result.status is not RunStatus.REFUSED:
-            await self._tell_session(session_id, run.run_id, user)
+        await self._manager._runs.report(result, Caller(user.owner), session_id)
         return await self.view(result)
 
     async def events(self, call: Call) -> Response:
@@ -115,15 +115,9 @@ class RunsApi:
                 step["value"] = None
         return data
 
-    async def _tell_session(self, session_id: str, run_id: str, user: User) -> None:
-        """This repeats nothing. The session learns that its user has seen how the run went."""
-        with suppress(NotFound):
-            if run_id in (await self._manager.astate(session_id, context=context_of(user))).run_ids:
-                await self._manager.aexecute(session_id, run_id, context=context_of(user))
-
 
 def _may_see(user: User, run: ExecutionResult) -> bool:
-    return user.reviewer or run.owner == user.owner
+    return user.reviewer or Caller(user.owner).owns(run)
 
 
 def _without_values(run: dict[str, Any]) -> dict[str, Any]:

@@ -45,8 +45,12 @@ Endpoint = Callable[[Call], Awaitable[Any]]
 class Studio:
     """The studio as an ASGI app: `site.mount("/studio", Studio(manager, authenticate=who))`.
 
-    `authenticate(request)`, sync or async, gives a `User`, or None to refuse the request. `files` are the
-    folders from which a result's own files may be shown. `max_body` is in bytes.
+    Args:
+        authenticate: Takes the request, and gives a `User`, or None to refuse it. It may be async.
+        name: The assistant's name on the page.
+        examples: Requests to suggest in an empty conversation.
+        files: The folders from which a result's own files may be shown.
+        max_body: The largest request, in bytes.
     """
 
     def __init__(

@@ -5,15 +5,15 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
+from argi_actions._text import shorten
 from argi_actions.conversation import ConversationManager, SessionState, Turn
-from argi_actions.conversation.session import KIND, Session
-from argi_actions.errors import FormatError, NotFound
+from argi_actions.errors import NotFound
 from argi_actions.planning.prompt import Prompt, prompts_used
 from argi_actions.studio.runs import RunsApi
-from argi_actions.studio.traces import Traces
+from argi_actions.studio.traces import Trace, Traces
 from argi_actions.studio.web import Body, Call
 from argi_actions.tools import listen
-from argi_actions.tools.values import shorten
+from argi_actions.tools.ownership import Caller
 
 _SESSIONS_LISTED = 30
 
@@ -45,13 +45,11 @@ class SessionsApi:
         self._traces = Traces(manager.store)
 
     async def latest(self, call: Call) -> dict[str, Any]:
-        store, owner, sessions = self._manager.store, call.user.owner, []
-        for record in await store.call(store.list, KIND, owner=owner, limit=_SESSIONS_LISTED):
-            with suppress(FormatError):
-                session = Session.read(record)
-                said = [entry.text for entry in session.entries() if entry.role == "user"]
-                if record.owner == owner and said:
-                    sessions.append({"id": session.id, "title": shorten(said[0], 80)})
+        caller, sessions = Caller(call.user.owner), []
+        records = self._manager._sessions.records
+        for session in await records.list(caller.owns, owner=caller.owner, limit=_SESSIONS_LISTED):
+            if said := [line.text for line in session.transcript if line.role == "user"]:
+                sessions.append({"id": session.id, "title": shorten(said[0], 80)})
         return {"sessions": sessions}
 
     async def get(self, call: Call) -> dict[str, Any]:
@@ -102,7 +100,9 @@ class SessionsApi:
 
     async def cancel(self, call: Call) -> dict[str, Any]:
         body = await call.body(_Cancel)
-        runs = await self._manager.acancel(call["session"], plan_id=body.plan_id, context=call.context)
+        runs = await self._manager.acancel(
+            call["session"], plan_id=body.plan_id, by=call.user.name, context=call.context
+        )
         return {"runs": [await self._runs.view(run) for run in runs]}
 
     async def delete(self, call: Call) -> dict[str, Any]:
@@ -131,7 +131,7 @@ class SessionsApi:
         }
 
 
-def _transcript(state: SessionState, traces: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+def _transcript(state: SessionState, traces: dict[str, Trace]) -> list[dict[str, Any]]:
     """A session names no plan for a turn that failed, but those are the ones that a developer looks into."""
     entries = [asdict(entry) for entry in state.transcript]
     failed = [trace for trace in traces.values() if trace["plan"]["status"] == "ERROR"]

@@ -10,11 +10,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from argi_actions._json import refuse_constant
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError, UsageError, scrub
 from argi_actions.tools import ActionContext
 from argi_actions.tools.context import Context
 from argi_actions.tools.runtime import report_crash
-from argi_actions.tools.values import refuse_constant
 
 _STATUSES = {NotFound: 404, Conflict: 409, UsageError: 422, FormatError: 500}
 

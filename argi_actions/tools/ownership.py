@@ -43,6 +43,10 @@ class Caller:
         """
         return self.owner is None or record.owner == self.owner
 
+    def owns(self, record: Owned) -> bool:
+        """Whether the record is this caller's own. Use it for a user with no owner, who is not the app."""
+        return record.owner == self.owner
+
     def may_join(self, session: Owned) -> bool:
         """Whether the caller may take part in a dialogue. Not even the app speaks in a user's session.
 

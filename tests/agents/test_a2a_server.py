@@ -12,7 +12,15 @@ import httpx
 import pytest
 from a2a.client import ClientConfig, create_client
 from a2a.helpers import get_data_parts, get_message_text, new_data_message, new_text_message
-from a2a.types import CancelTaskRequest, GetTaskRequest, ListTasksRequest, Role, SendMessageRequest, TaskState
+from a2a.types import (
+    CancelTaskRequest,
+    GetTaskRequest,
+    ListTasksRequest,
+    Role,
+    SecurityScheme,
+    SendMessageRequest,
+    TaskState,
+)
 from a2a.utils.errors import A2AError, TaskNotFoundError
 
 from argi_actions import ActionContext, PlanExecutor, Planner, action
@@ -126,6 +134,82 @@ async def test_what_was_not_done_is_never_completed_and_a_resent_message_repeats
     assert shop.done == ["note a"]
 
 
+@pytest.mark.parametrize("streaming", [False, True])
+async def test_a_resent_message_gets_its_own_task_back_even_after_a_restart(streaming):
+    shop, store = Shop(), MemoryStore()
+    manager = manager_of(shop, plan("note", text={"ask": "What?"}), store=store)
+    with served(manager) as url, served(manager_of(shop, store=store)) as other:
+        async with connected(url, streaming) as client, connected(other, streaming) as elsewhere:
+            tasks = [await send(each, "Note", message_id="m1") for each in (client, client, elsewhere)]
+            for each in (client, client, elsewhere):
+                tasks.append(await send(each, {"text": "a"}, tasks[0], message_id="m2"))
+            tasks.append(await send(elsewhere, "Note", message_id="m1"))
+    assert list(map(state, tasks)) == ["INPUT_REQUIRED"] * 3 + ["COMPLETED"] * 4
+    assert (len({task.id for task in tasks}), shop.done) == (1, ["note a"])
+
+
+async def test_copies_of_a_message_that_arrive_together_run_once():
+    manager = manager_of(shop := Shop(), *[plan("note", text="a")] * 4)
+    with served(manager) as url, served(manager) as other:
+        async with connected(url) as client, connected(other) as elsewhere:
+            tasks = await asyncio.gather(
+                *(send(c, "Note a", message_id="m1") for c in [client, elsewhere] * 2)
+            )
+    assert "COMPLETED" in set(map(state, tasks)) <= {"COMPLETED", "WORKING"}
+    assert shop.done == ["note a"]
+
+
+async def test_other_words_under_a_used_message_id_are_not_dropped_in_silence():
+    with served(manager_of(shop := Shop(), plan("note", text="a"))) as url:
+        async with connected(url) as client:
+            await send(client, "Note a", message_id="m1", context_id="c1")
+            task = await send(client, "Note b", message_id="m1", context_id="c1")
+    assert (state(task), shop.done) == ("FAILED", ["note a"])
+    assert "another message" in get_message_text(task.status.message)
+
+
+async def test_a_task_that_is_cancelled_elsewhere_while_it_is_planned_runs_nothing():
+    manager, cancelled = manager_of(shop := Shop(), plan("note", text="a")), threading.Event()
+    converse = manager.aconverse
+
+    async def slowly(*args, **options):
+        await asyncio.to_thread(cancelled.wait, 60)
+        return await converse(*args, **options)
+
+    manager.aconverse = slowly
+    with served(manager) as url, served(manager) as other:
+        async with connected(url, streaming=True) as client, connected(other) as elsewhere:
+            request = SendMessageRequest(message=new_text_message("Note a", role=Role.ROLE_USER))
+            events = client.send_message(request)
+            task = (await anext(events)).task
+            await elsewhere.cancel_task(CancelTaskRequest(id=task.id))
+            cancelled.set()
+            rest = [event.status_update async for event in events]
+            task = await client.get_task(GetTaskRequest(id=task.id))
+    assert (state(rest[-1]), state(task), shop.done) == ("CANCELED", "CANCELED", [])
+
+
+@pytest.mark.parametrize(
+    ("scheme", "kind", "challenge"),
+    [
+        (None, "httpAuthSecurityScheme", "Bearer"),
+        (
+            SecurityScheme(api_key_security_scheme={"location": "header", "name": "key"}),
+            "apiKeySecurityScheme",
+            "ApiKey",
+        ),
+    ],
+)
+def test_the_card_and_a_refusal_say_which_credentials_to_send(scheme, kind, challenge):
+    with served(manager_of(Shop()), authenticate=lambda request: None, security_scheme=scheme) as url:
+        card, refusal = (
+            httpx.get(f"{url.rstrip('/')}/.well-known/agent-card.json").json(),
+            httpx.post(url, json={}),
+        )
+    (name,) = card["securityRequirements"][0]["schemes"]
+    assert (list(card["securitySchemes"][name]), refusal.headers["www-authenticate"]) == ([kind], challenge)
+
+
 async def test_cancelling_a_task_cancels_its_run_from_any_process():
     manager = manager_of(Shop(), plan("refund", amount=40))
     with served(manager) as url, served(manager) as other:
@@ -177,6 +261,7 @@ async def test_callers_are_kept_apart():
                 with pytest.raises(TaskNotFoundError):
                     await attempt
             await send(bob, "Hello", context_id=task.context_id)
+            manager.store.put(Record("a2a_task", "newer", {"format": 99}, owner="ann"))
             assert [each.id for each in (await ann.list_tasks(ListTasksRequest())).tasks] == [task.id]
             with pytest.raises(A2AError, match="401"):
                 await send(nobody, "Hi")

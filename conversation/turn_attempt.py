@@ -2,16 +2,17 @@
 
 import dataclasses
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import Any
 
+from argi_actions._json import compact, to_data
+from argi_actions._text import shorten
 from argi_actions.chat import Message
 from argi_actions.conversation import replies
 from argi_actions.conversation.answers import gives_up, lets_it_stand, plain_answer
 from argi_actions.conversation.capture import recall
 from argi_actions.conversation.memory import Memory
-from argi_actions.conversation.remainder import Progress, writes_started
-from argi_actions.conversation.runs import Runs
-from argi_actions.conversation.session import PARKED, Session, Task
+from argi_actions.conversation.remainder import FinishedWrites
+from argi_actions.conversation.runs import SessionRuns
+from argi_actions.conversation.session import MOST_PARKED, RunNote, Session, Task
 from argi_actions.conversation.turn import Turn
 from argi_actions.execution import ExecutionResult, RunStatus
 from argi_actions.planning import Dialogue, Planner
@@ -20,20 +21,19 @@ from argi_actions.plans.render import show_value
 from argi_actions.plans.revision import step_document
 from argi_actions.plans.words import tokens
 from argi_actions.tools import ActionContext
-from argi_actions.tools.values import compact, shorten, to_data
 
 _REPLY_CHARS_TOLD, _STEPS_CHARS_TOLD = 600, 2_000
 _STOPPED = (RunStatus.CANCELLED, RunStatus.REJECTED, RunStatus.EXPIRED)
 
 
-class Exchange:
-    """Nothing outside the copy changes, except that a superseded run is cancelled, after a `save`."""
+class TurnAttempt:
+    """Only the copy changes, so an attempt can be thrown away. To cancel a run, it first calls `save`."""
 
     def __init__(
         self,
         session: Session,
         planner: Planner,
-        runs: Runs,
+        runs: SessionRuns,
         memory: Memory | None,
         context: ActionContext,
         max_asks: int,
@@ -48,8 +48,10 @@ class Exchange:
         self._max_asks = max_asks
         self._save = save
         self._found: dict[str, ExecutionResult] = {}
+        #: By run id, a sentence on what happened since the user last heard. The reply starts with these.
         self._news: dict[str, str] = {}
-        self._offered: dict[str, Plan] = {}
+        #: By task id, the plan that can still be revised. For a paused run, that is what is left of its plan.
+        self._revisable: dict[str, Plan] = {}
 
     @property
     def _context(self) -> ActionContext:
@@ -66,30 +68,30 @@ class Exchange:
             if self._memory and text.strip():
                 self._recalled = await recall(self._memory, self._session.outbox_for_owner().owner, text)
             plan = await self._planner.aplan(text, context=self._context, dialogue=self._dialogue())
-            plan = await self._read_refusal(text, plan)
+            plan = await self._without_finished_writes(await self._read_refusal(text, plan))
         if len(text) > self._planner.limits.request_chars:
             return self._finish(shorten(text, 200), self._aside(plan))
         return self._finish(text, await self._settle(plan, text))
 
-    async def answer(self, values: Mapping[str, Any], plan_id: str | None, drop: Sequence[str]) -> Turn:
+    async def answer(self, values: Mapping[str, object], plan_id: str | None, drop: Sequence[str]) -> Turn:
         session = self._session
         await self._catch_up(results=False)
         task = session.task(plan_id) if plan_id is not None else next(iter(session.tasks), None)
-        if task is None or task.id not in self._offered:
+        if task is None or task.id not in self._revisable:
             code, reply = (
                 ("expired", replies.EXPIRED) if session.plan_expired else ("stale_plan", replies.STALE)
             )
             return self._finish(None, self._aside(Plan.failed(code, reply, reply), reply))
-        plan = await self._revise(self._offered[task.id], values, drop)
+        plan = await self._revise(self._revisable[task.id], values, drop)
         turn = await self._settle(plan, None)
         shown = [f"{name}: {show_value(to_data(value))}" for name, value in values.items()]
         return self._finish(", ".join([*shown, *(f"drop {step_id}" for step_id in drop)]), turn)
 
     async def _revise(
-        self, plan: Plan, values: Mapping[str, Any] | None = None, drop: Iterable[str] = ()
+        self, plan: Plan, values: Mapping[str, object] | None = None, drop: Iterable[str] = ()
     ) -> Plan:
         revised = await self._planner.arevise(plan, values, drop=drop, context=self._context)
-        # What the model said was about the plan as it was.
+        # The model's message described the plan before this change.
         return dataclasses.replace(revised, message="")
 
     async def _catch_up(self, *, results: bool) -> None:
@@ -100,17 +102,17 @@ class Exchange:
         for task in session.tasks:
             note, run = session.run(task.id), self._found.get(task.id)
             if note and run and self._is_paused(task):
-                rest = self._progress(task).remainder(task.plan)
+                rest = FinishedWrites(run, self._runs.hidden).remainder()
                 if rest.steps != task.plan.steps:
                     bound = await self._revise(rest)
-                    rest = rest if bound.errors else dataclasses.replace(bound, id=task.id)
-                self._offered[task.id] = rest
+                    rest = rest if bound.errors else bound
+                self._revisable[task.id] = dataclasses.replace(rest, id=task.id)
                 continue
             if note and run and note.status != seen[note.id]:
                 self._news[task.id] = replies.news(task.plan, run.status)
             # A user who has not heard that their plan ran may be correcting it, and must be told.
             if not (note and note.ended) or (note.status == RunStatus.SUCCEEDED and task is session.current):
-                self._offered[task.id] = task.plan
+                self._revisable[task.id] = task.plan
 
     def _is_paused(self, task: Task) -> bool:
         """Whether its run waits for approval, or did until an earlier attempt at a turn cancelled it."""
@@ -121,17 +123,39 @@ class Exchange:
             note.withdrawn and note.status == RunStatus.CANCELLED
         )
 
-    def _progress(self, task: Task) -> Progress:
-        return Progress(task.plan, self._found[task.id], self._runs.hidden)
+    async def _without_finished_writes(self, plan: Plan) -> Plan:
+        """Leave out of a model's revision each write that a run of the same task has made."""
+        task = self._session.task(plan.revises)
+        if task is None or plan.errors:
+            return plan
+        rest, before, warnings = plan, self._revisable.get(task.id, task.plan), []
+        for run_id in [*task.earlier_runs, *([task.id] if self._is_paused(task) else [])]:
+            run = self._found.get(run_id) or await self._runs.find(self._session, run_id)
+            if run is None:
+                warnings.append(replies.RECORD_GONE)
+                continue
+            finished, steps = (
+                FinishedWrites(run, self._runs.hidden, goes_on=run_id != task.id),
+                len(rest.steps),
+            )
+            rest = finished.leave_out(rest, before)
+            warnings += rest.warnings
+            if len(rest.steps) < steps and run_id != task.id:
+                self._news[run_id] = replies.stands(finished.started.values())
+        if rest.steps == plan.steps and not warnings:
+            return plan
+        bound = await self._revise(rest)
+        warnings = list(dict.fromkeys([*warnings, *bound.warnings]))
+        return dataclasses.replace(bound, metrics=plan.metrics, revises=task.id, warnings=warnings)
 
     def _dialogue(self) -> Dialogue:
         session = self._session
         notes, results = self._runs.for_prompt(session, self._found)
-        in_history = {text for _, text in session.history}
+        in_history = {message.text for message in session.history}
         memories = [memory for memory in self._recalled if memory not in in_history]
         return Dialogue(
             history=[Message(role, text) for role, text in session.history],
-            open_plans=list(self._offered.values()),
+            open_plans=list(self._revisable.values()),
             task_turns={task.id: task.said for task in session.tasks},
             loose_turns=session.loose,
             results=results,
@@ -142,7 +166,7 @@ class Exchange:
     async def _read_refusal(self, text: str, plan: Plan) -> Plan:
         """Act on a plain "forget it" where the model found nothing to do in it, or took it for the answer."""
         current = self._session.current
-        if current is None or current.id not in self._offered:
+        if current is None or current.id not in self._revisable:
             return plan
         if not plan.no_action and not (
             plan.revises == current.id and _takes_as_value(plan, current.plan, text)
@@ -187,10 +211,13 @@ class Exchange:
             lines.append(replies.ask(questions, current.plan))
         return Turn(plan, "\n".join(dict.fromkeys(lines)), questions)
 
-    def _begin(self, plan: Plan, text: str | None) -> Turn:
+    def _begin(self, plan: Plan, text: str | None, after: Task | None = None) -> Turn:
         session = self._session
         notices = [replies.EXPIRED] if session.plan_expired and plan.pending_params else []
-        notices += self._focus(Task.of(plan, [], 1, {}).hear(*session.loose, text))
+        task = Task.of(plan, after).hear(*session.loose, text)
+        if after:
+            task.earlier_runs = [*after.earlier_runs, after.id]
+        notices += self._focus(task)
         return Turn(plan, "\n".join([*notices, replies.for_plan(plan)]), plan.pending_params)
 
     def _focus(self, task: Task) -> list[str]:
@@ -203,8 +230,10 @@ class Exchange:
                 notices.append(replies.parked(previous.plan, waiting=self._is_paused(previous)))
         session.parked = [parked for parked in session.parked if parked.id != task.id]
         session.close_ended()
-        notices += [replies.forgotten(old.plan) for old in session.parked[PARKED:] if not session.run(old.id)]
-        del session.parked[PARKED:]
+        notices += [
+            replies.forgotten(old.plan) for old in session.parked[MOST_PARKED:] if not session.run(old.id)
+        ]
+        del session.parked[MOST_PARKED:]
         return notices
 
     def _replace(self, task: Task, plan: Plan, text: str | None, notices: Sequence[str] = ()) -> Turn:
@@ -214,50 +243,69 @@ class Exchange:
             session.loose = []
             reply = "\n".join([*notices, replies.plain(plan.message) or replies.DROPPED])
             return dataclasses.replace(self._aside(plan, reply), superseded=task.id)
-        stuck = was_current and text is not None and plan.pending_params and _gist(plan) == _gist(task.plan)
-        revised = Task.of(plan, task.said, task.asks + 1 if stuck else 1, task.context).hear(
-            *session.loose, text
+        stuck = (
+            was_current
+            and text is not None
+            and plan.pending_params
+            and _substance(plan) == _substance(task.plan)
         )
+        revised = Task.of(plan, task).hear(*session.loose, text)
+        revised.asks = task.asks + 1 if stuck else 1
         notices = [*notices, *self._focus(revised)]
         if revised.asks > self._max_asks:
-            session.current, session.parked = None, [revised, *session.parked][:PARKED]
+            session.current, session.parked = None, [revised, *session.parked][:MOST_PARKED]
             return self._failure("too_many_asks", replies.TOO_MANY_ASKS, plan, superseded=task.id)
         return Turn(plan, "\n".join([*notices, replies.for_plan(plan)]), plan.pending_params, task.id)
 
     async def _supersede(self, task: Task, plan: Plan, text: str | None) -> Turn:
         """Revise a plan that waits for approval. Its run is cancelled first, unless the approval wins."""
-        session, progress, note = self._session, self._progress(task), self._session.run(task.id)
+        note = self._session.run(task.id)
         assert note is not None
-        if not plan.no_action and (rest := progress.remainder(plan)).steps != plan.steps:
-            bound = await self._revise(rest)
-            warnings = [*rest.warnings, *bound.warnings]
-            plan = dataclasses.replace(bound, metrics=plan.metrics, revises=task.id, warnings=warnings)
-            if plan.errors and not plan.no_action:
-                return self._aside(plan)
-        if not note.withdrawn and not plan.errors and _gist(plan) == _gist(self._offered[task.id]):
+        if (
+            not note.withdrawn
+            and not plan.errors
+            and _substance(plan) == _substance(self._revisable[task.id])
+        ):
             # "Yes, go ahead" changes nothing, and words never approve.
             same = dataclasses.replace(task.plan, metrics=plan.metrics)
             return Turn(same, "\n".join([*self._focus(task), replies.STILL_WAITING]), [])
-        note.withdrawn = True
-        await self._save(session)
-        run = await self._runs.executor.acancel(task.id, context=self._given)
-        self._runs.note(session, note, run)
-        if run.status not in _STOPPED or writes_started(task.plan, run) != progress.started:
+        started = FinishedWrites(self._found[task.id]).started
+        run = await self._cancel(note)
+        if run.status is RunStatus.REFUSED:
+            return self._failure("too_late", replies.not_cancelled(task.plan), plan)
+        if run.status not in _STOPPED or FinishedWrites(run).started != started:
             note.withdrawn = False
             return self._failure("too_late", replies.too_late(task.plan, run.status), plan)
         task.context = {**task.context, **run.context}
-        return self._replace(task, plan, text, [replies.withdrawn(list(progress.started.values()))])
+        if started:
+            task.earlier_runs = [*task.earlier_runs, task.id]
+        return self._replace(task, plan, text, [replies.withdrawn(started.values())])
+
+    async def _cancel(self, note: RunNote) -> ExecutionResult:
+        """The session records the intent first, so a turn that dies here can be sent again."""
+        note.withdrawn = True
+        await self._save(self._session)
+        run = await self._runs.cancel(self._session, note.id, None, self._given)
+        self._runs.note(self._session, note, run)
+        note.withdrawn = run.status is not RunStatus.REFUSED
+        return run
 
     async def _after_start(self, task: Task, plan: Plan, text: str | None) -> Turn:
-        """A plan that runs or has run cannot change, but what a revision adds can stand alone."""
+        """A plan that runs or has run cannot change. It can be given up, and what is added can stand alone."""
+        note, run = self._session.run(task.id), self._found.get(task.id)
+        if plan.no_action and note and run and run.status.unfinished:
+            self._news.pop(task.id, None)
+            if (run := await self._cancel(note)).status is RunStatus.REFUSED:
+                return self._failure("too_late", replies.not_cancelled(task.plan), plan)
+            return self._replace(task, plan, text, [replies.rest_cancelled(task.plan)])
         old = {step.id: step_document(step) for step in task.plan.calls}
         kept = {step.id: step_document(step) for step in plan.calls if step.id in old}
         if kept == old and len(plan.calls) > len(old):
             added = await self._revise(plan, drop=old)
             if not added.errors:
-                return self._begin(dataclasses.replace(added, metrics=plan.metrics, revises=None), text)
+                added = dataclasses.replace(added, metrics=plan.metrics, revises=None)
+                return self._begin(added, text, after=task)
         self._news.pop(task.id, None)
-        run = self._found.get(task.id)
         return self._failure("too_late", replies.too_late(task.plan, run.status if run else None), plan)
 
     def _failure(self, code: str, reply: str, plan: Plan, superseded: str | None = None) -> Turn:
@@ -291,14 +339,14 @@ def _takes_as_value(plan: Plan, previous: Plan, text: str) -> bool:
     )
 
 
-def _gist(plan: Plan) -> list[Any]:
+def _substance(plan: Plan) -> list[object]:
     """What a plan would do and what it waits for, without the wording of its questions."""
     calls = [(step.action, step.args, step.for_each, step.when) for step in plan.calls]
     return [calls, [(question.step_id, question.name) for question in plan.pending_params]]
 
 
 def _as_document(turn: Turn) -> str:
-    """The assistant's side of the history is in the form that it must answer in, as models imitate it."""
+    """A turn as a plan document. Models imitate their history, so it has the form that they must reply in."""
     plan = turn.plan
     steps = [] if plan.errors else [step_document(step) for step in plan.calls]
     message = plan.message if plan.status is PlanStatus.READY else turn.reply

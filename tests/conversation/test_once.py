@@ -1,0 +1,183 @@
+"""Nothing that a conversation has done is done again, and nothing that it has cancelled goes on."""
+
+import time
+
+import pytest
+
+from argi_actions import Conflict, InDoubt, NotFound, Planner, UsageError, action
+from argi_actions.conversation import ConversationManager
+from argi_actions.execution import RunStatus
+from argi_actions.testing import ScriptedClient
+from tests.conversation.apps import ANN, BOB, SMALL_TALK, Chat, Desk, args_of, new, revise, step
+
+PEARS = step("add_item", "s1", product="pears", quantity=2)
+
+
+def buying(amount):
+    return [PEARS, step("pay", "s2", amount=amount, line={"from_step": "s1", "path": "line"})]
+
+
+def waiting(chat):
+    return chat.run(chat.say("add 2 pears and pay 1", new(*buying(1))))
+
+
+def later(monkeypatch, seconds):
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + seconds)
+
+
+@pytest.mark.parametrize("run_between", [False, True])
+def test_no_later_revision_brings_back_a_finished_write(run_between):
+    chat = Chat()
+    waiting(chat)
+    for amount in (2, 3, 4):
+        turn = chat.say(f"make it {amount}", revise(*buying(amount)))
+        assert args_of(turn) == [{"amount": amount, "line": 1}]
+        assert "already run stands: add item" in turn.reply
+        if run_between:
+            chat.run(turn)
+    chat.approve(chat.run(turn))
+    assert chat.desk.done == [("add_item", "pears", 2), ("pay", 4)]
+
+
+def test_a_revision_of_what_was_added_to_a_finished_plan_does_not_bring_that_plan_back():
+    chat = Chat()
+    chat.approve(waiting(chat))
+    chat.say("and 3 limes", revise(step("add_item", "s3", product="limes", quantity=3)))
+    turn = chat.say("no, 4", revise(*buying(1), step("add_item", "s3", product="limes", quantity=4)))
+    assert args_of(turn) == [{"product": "limes", "quantity": 4}]
+
+
+def test_a_finished_item_is_known_when_it_comes_back_as_a_step():
+    chat = Chat()
+    each = {"for_each": ["pears", "limes"], **step("add_item", "s1", product={"from_item": ""}, quantity=2)}
+    chat.run(chat.say("2 pears, 2 limes, pay 1", new(each, step("pay", "s2", amount=1))))
+    again = step("add_item", "s7", product="limes", quantity=2)
+    assert args_of(chat.say("pay 2", revise(again, step("pay", "s2", amount=2)))) == [
+        {"amount": 2, "line": None}
+    ]
+
+
+def test_a_write_that_was_planned_twice_and_made_once_is_still_to_be_made():
+    chat = Chat()
+    chat.run(chat.say("2 pears, pay 1, 2 pears", new(*buying(1), PEARS | {"id": "s3"})))
+    for amount in (2, 3):
+        turn = chat.say(f"pay {amount}", revise(step("pay", "s2", amount=amount)))
+        assert [each.action for each in turn.plan.steps] == ["pay", "add_item"]
+
+
+def test_a_revision_warns_if_the_record_of_its_finished_writes_is_gone():
+    chat = Chat()
+    run = waiting(chat)
+    chat.say("make it 2", revise(*buying(2)))
+    chat.manager.store.delete("run", run.run_id)
+    assert "has already run" in chat.say("make it 3", revise(*buying(3))).plan.warnings[0]
+
+
+@pytest.mark.parametrize("noted", [True, False])
+def test_a_pruned_run_does_not_start_again(noted, monkeypatch):
+    chat = Chat()
+    run = chat.approve(waiting(chat))
+    if not noted:  # As if its caller had died before the session learnt that the run had started.
+        record = chat.manager.store.get("session", "s")
+        record.data["runs"][0]["status"] = None
+        chat.manager.store.put(record)
+        later(monkeypatch, 3_600)
+    chat.manager.store.delete("run", run.run_id)
+    for _ in range(2):
+        with pytest.raises(NotFound, match="pruned"):
+            chat.manager.execute("s", run.run_id)
+    assert (len(chat.desk.done), chat.state.plan) == (2, None)
+
+
+def test_a_turn_id_is_not_taken_for_another_message_or_form():
+    chat = Chat()
+    chat.say("add pears", new(step("add_item", product="pears")), turn_id="1")
+    chat.manager.answer("s", {"quantity": 2}, turn_id="2")
+    for other in (
+        lambda: chat.say("add limes", turn_id="1"),
+        lambda: chat.manager.answer("s", {"quantity": 2}, turn_id="1"),
+        lambda: chat.manager.answer("s", {"quantity": 3}, turn_id="2"),
+        lambda: chat.manager.answer("s", {"quantity": 2}, drop=["s1"], turn_id="2"),
+    ):
+        with pytest.raises(Conflict, match="another message"):
+            other()
+    assert chat.state.turns == 2
+
+
+@pytest.mark.parametrize("value", ["hi \ud83d", ["\ud83d"], {"\ud83d": 1}, object()])
+def test_an_answer_with_no_json_form_is_refused_and_changes_nothing(value):
+    chat = Chat()
+    chat.say("invite someone", new(step("invite")))
+    with pytest.raises(UsageError, match="no JSON form"):
+        chat.manager.answer("s", {"name": value})
+    assert chat.state.turns == 1
+
+
+@pytest.mark.parametrize("how", ["cancel", "delete", "words"])
+def test_a_cancel_reaches_a_run_in_doubt(how):
+    @action
+    def charge() -> None:
+        raise InDoubt("No answer.")
+
+    desk = Desk()
+    model = ScriptedClient([new(step("charge", "s0"), PEARS), revise(drop=["s0", "s1"])])
+    manager = ConversationManager(Planner(model, [charge, desk]))
+    run = manager.execute("s", manager.converse("charge me for 2 pears", "s").plan.id)
+    if how == "words":
+        assert "Nothing more of it will start" in manager.converse("forget it", "s").reply
+    else:
+        getattr(manager, how)("s")
+    run = manager.executor.resolve(run.run_id, "s0", outcome="succeeded", by="operator")
+    assert (run.status, desk.done) == (RunStatus.CANCELLED, [])
+
+
+@pytest.mark.parametrize(
+    ("decide", "status", "words"),
+    [("approve", "SUCCEEDED", "has already run"), ("reject", "REJECTED", "was rejected")],
+)
+@pytest.mark.parametrize(
+    ("user", "options", "seen"),
+    [
+        (ANN, {}, False),
+        (ANN, {"session_id": "s"}, False),
+        (ANN, {"context": ANN}, True),
+        (None, {}, False),
+        (None, {"session_id": "s"}, True),
+    ],
+)
+def test_a_conversation_learns_a_decision_once(decide, status, words, user, options, seen):
+    chat = Chat(context=user)
+    run = waiting(chat)
+    for _ in range(2):
+        decided = getattr(chat.manager, decide)(run.run_id, run.approvals[0].id, by="boss", **options)
+    assert (decided.status, chat.state.plan, len(chat.desk.done)) == (status, None, 1 + (decide == "approve"))
+    assert [entry.text for entry in chat.state.transcript if entry.run_id] == [
+        run.explain(),
+        decided.explain(),
+    ]
+    assert (words in chat.say("hi", SMALL_TALK).reply) is not seen
+    assert not chat.manager.store.list("run_link")
+
+
+def test_a_correction_that_crosses_someone_elses_approval_pays_nothing_more():
+    chat = Chat(context=ANN)
+    run = waiting(chat)
+    chat.manager.approve(run.run_id, run.approvals[0].id, by="boss", args={"amount": 5})
+    assert chat.say("make it 2", revise(*buying(2))).plan.errors[0].code == "too_late"
+    assert chat.desk.done[-1] == ("pay", 5)
+
+
+def test_another_user_cannot_decide_through_the_manager():
+    chat = Chat(context=ANN)
+    run = waiting(chat)
+    with pytest.raises(NotFound):
+        chat.manager.approve(run.run_id, run.approvals[0].id, by="bob", context=BOB)
+
+
+def test_a_guests_waiting_run_can_be_revised_after_they_sign_in():
+    chat = Chat()
+    run = waiting(chat)
+    chat.context = ANN
+    assert args_of(chat.say("make it 2", revise(*buying(2)))) == [{"amount": 2, "line": 1}]
+    assert chat.executor.get(run.run_id).status is RunStatus.CANCELLED
