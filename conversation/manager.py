@@ -139,8 +139,14 @@ class ConversationManager:
     ) -> ExecutionResult:
         """Approve as `Executor.approve` does, and add the outcome to the run's conversation.
 
-        If someone else decided, the user's next reply also says what happened. In an app with no owners, give
-        `session_id` when the decision was made in that session, so that its user is not told twice.
+        If anyone but the session's owner decided, the user's next reply also says what happened.
+
+        Args:
+            by: Who approves.
+            args: Arguments to change. They are checked again.
+            resume: False records the decision, and leaves the run to `Executor.resume`.
+            session_id: The session in which the user decided. In an app with no owners, it shows that they
+                have seen the outcome.
         """
         run = await self.executor.aapprove(
             run_id, approval_id, by=by, args=args, resume=resume, context=context
@@ -157,7 +163,10 @@ class ConversationManager:
         session_id: str | None = None,
         context: Context = None,
     ) -> ExecutionResult:
-        """Reject as `Executor.reject` does, and tell the run's conversation as `approve` does."""
+        """Reject as `Executor.reject` does, and add the outcome to the run's conversation.
+
+        `reason` is recorded, and shown to the user. `session_id` is as for `approve`.
+        """
         run = await self.executor.areject(run_id, approval_id, by=by, reason=reason, context=context)
         return await self._reported(run, session_id, context)
 
