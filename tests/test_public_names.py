@@ -10,6 +10,7 @@ TOP_LEVEL = """
     action Param ActionContext FromContext ActionFailed InDoubt Tool ToolRegistry
     Planner Tier Persona Drafter Limits Plan PlanStatus ActionStep PendingActionStep ErrorStep PendingParam
     PlanExecutor ExecutionResult RunStatus StepStatus Approval Decision Verdict Event
+    Policy Approver Context Listener
     ArgiError UsageError NotFound Conflict
 """
 

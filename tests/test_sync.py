@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -124,3 +125,85 @@ if os.fork(): os.wait()
 else: go(); os._exit(0)
 """
     assert script(code).split() == ["SUCCEEDED"] * 2
+
+
+def leave():
+    sys.exit(2)
+
+
+async def aleave():
+    sys.exit(0)
+
+
+@pytest.mark.parametrize("function", [leave, aleave])
+@pytest.mark.parametrize(("read_only", "status"), [(True, "FAILED"), (False, "IN_DOUBT")])
+async def test_an_action_that_exits_ends_only_its_own_step(function, read_only, status):
+    tools = [action(function, name="cli", read_only=read_only)]
+    assert (await PlanExecutor(tools).aexecute(bind(tools, step("cli")))).status == status
+    assert run(tools, step("cli")).status == status
+
+
+async def test_a_callback_that_exits_runs_nothing():
+    tools = [action(lambda: None, name="pay", approval=leave)]
+    result = await PlanExecutor(tools, on_event=lambda _: leave()).aexecute(bind(tools, step("pay")))
+    assert "could not be checked" in result.explain()
+
+
+def test_an_exit_from_a_signal_handler_still_ends_the_program():
+    code = """
+import signal, sys
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+try: run([action(lambda: signal.raise_signal(signal.SIGTERM), name="a")], step("a"))
+except SystemExit: print("ended")
+"""
+    assert script(code).strip() == "ended"
+
+
+async def test_blocked_reads_leave_threads_for_other_runs():
+    all_started, release = threading.Barrier(101), threading.Event()
+
+    @action(read_only=True)
+    def hang(number: int):
+        all_started.wait(60)
+        release.wait(60)
+
+    each = {**step("hang", number={"from_item": ""}), "for_each": list(range(100))}
+    blocked = asyncio.ensure_future(PlanExecutor([hang], concurrency=100).aexecute(bind([hang], each)))
+    try:
+        await asyncio.to_thread(all_started.wait, 60)
+        USER.set("ann")
+        assert (await PlanExecutor([whoami]).aexecute(bind([whoami], step("whoami")))).steps[0].value == "ann"
+    finally:
+        release.set()
+    assert (await blocked).status == "SUCCEEDED"
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs signals")
+def test_ctrl_c_during_parallel_reads_ends_the_process():
+    code = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+main = threading.main_thread().ident
+all_started = threading.Barrier(3, action=lambda: signal.pthread_kill(main, signal.SIGINT))
+def hang():
+    all_started.wait()
+    while True: threading.Event().wait(0.05)
+try: run([action(hang, read_only=True)], *[step("hang")] * 3)
+except KeyboardInterrupt: print("interrupted")
+"""
+    assert script(code).strip() == "interrupted"
+
+
+def test_the_process_waits_for_a_write_that_it_stopped_awaiting():
+    code = """
+import asyncio, time
+from tests.plans.support import PlanExecutor, bind
+started = threading.Event()
+def save():
+    started.set(); threading.main_thread().join(); time.sleep(0.2); print("saved", flush=True)
+async def main():
+    running = asyncio.ensure_future(PlanExecutor([save]).aexecute(bind([save], step("save"))))
+    await asyncio.to_thread(started.wait)
+asyncio.run(main())
+"""
+    assert script(code).strip() == "saved"

@@ -1,9 +1,9 @@
 """Actions, tools, the registry, context, policy, search and events."""
 
 from argi_actions.tools.action import Param, action
-from argi_actions.tools.context import ActionContext, FromContext
-from argi_actions.tools.events import Event, EventStream, listen
-from argi_actions.tools.policy import Approval, Decision, Verdict
+from argi_actions.tools.context import ActionContext, Context, FromContext
+from argi_actions.tools.events import Event, EventKind, EventStream, Listener, listen
+from argi_actions.tools.policy import Approval, ApprovalStatus, Approver, Decision, Policy, Verdict
 from argi_actions.tools.registry import ToolRegistry
 from argi_actions.tools.search import KeywordSearch, ToolSearch
 from argi_actions.tools.tool import Tool
@@ -11,12 +11,18 @@ from argi_actions.tools.tool import Tool
 __all__ = [
     "ActionContext",
     "Approval",
+    "ApprovalStatus",
+    "Approver",
+    "Context",
     "Decision",
     "Event",
+    "EventKind",
     "EventStream",
     "FromContext",
     "KeywordSearch",
+    "Listener",
     "Param",
+    "Policy",
     "Tool",
     "ToolRegistry",
     "ToolSearch",

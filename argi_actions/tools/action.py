@@ -19,10 +19,14 @@ _MARK = "__argi_action__"
 
 @dataclass(frozen=True, eq=False)
 class Param:
-    """In `Annotated`: what the model and the user are told about a parameter.
+    """What the model and the user are told about a parameter. It goes in `Annotated`.
 
-    `ask` is the question for a missing value. A `grounded` value must be in the user's words or come
-    from a result. `choices` is a list, or a read-only callable that gives today's valid values.
+    Args:
+        description: What the model is told. By default it comes from `Field` or the docstring.
+        ask: The question that the user gets when the value is missing.
+        examples: Typical values, for the model.
+        grounded: The value must be in the user's words, or come from a result. Otherwise the user is asked.
+        choices: The valid values: a list, or a read-only callback that gives the present ones.
     """
 
     description: str | None = None
@@ -56,7 +60,7 @@ class OptionArguments(TypedDict, total=False):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Options:
-    """How a tool may be used. The manual's page on actions explains each."""
+    """How a tool may be used. `action` describes each option."""
 
     examples: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     tags: tuple[str, ...] = ()
@@ -141,23 +145,23 @@ def declaration_of(candidate: Any) -> Declaration | None:
 
 
 def declare(target: Any, declaration: Declaration) -> Any:
-    """`target` as an action. A second declaration leaves the first as it was."""
+    """Mark `target` as an action. A function that is already marked is copied first."""
     if inspect.isfunction(target):
         if _MARK in vars(target):
-            target = _twin(target)
+            target = _copy_function(target)
     elif inspect.ismethod(target) or "__wrapped__" not in getattr(target, "__dict__", ()):
-        # A bound method takes no attribute. A decorator's own object, such as a cache, does.
+        # The mark cannot be set on a bound method, so wrap it. A decorator's object, such as a cache, can take it.
         target = functools.partial(target)
     setattr(target, _MARK, declaration)
     return target
 
 
-def _twin(function: types.FunctionType) -> Any:
-    twin = types.FunctionType(
+def _copy_function(function: types.FunctionType) -> Any:
+    copy = types.FunctionType(
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
     )
-    twin.__kwdefaults__ = function.__kwdefaults__
-    return functools.update_wrapper(twin, function)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return functools.update_wrapper(copy, function)
 
 
 def _local_names(function: Any) -> dict[str, Any]:
@@ -197,7 +201,32 @@ def action(
 def action(
     function: Any = None, /, *, name: str | None = None, description: str | None = None, **options: Any
 ) -> Any:
-    """Mark a function or method as an action. It stays callable as it was."""
+    """Mark a function or method as an action that a model may propose. It stays callable as it was.
+
+    A callback (`approval`, `quote`, `undo`) may be sync or async. It takes what it names: the action's
+    arguments, its context parameters, `self` or `context`.
+
+    Args:
+        function: The function. Leave it out to give options: `@action(read_only=True)`.
+        name: What the model calls the action. By default, the function's name.
+        description: What the model is told that it does. By default, the docstring.
+        examples: Requests, each with its arguments, for the model to learn from.
+        tags: Your own labels, for policies and search.
+        read_only: It changes nothing, so it may run beside other reads. Otherwise it counts as a write.
+        idempotent: Calling it twice does no more than calling it once, so it may be called again after a crash.
+        repeatable: The same call twice in one plan is intended, and gives no warning.
+        timeout: Seconds or a `timedelta`. A read that times out fails, and a write is in doubt.
+        retries: Further tries after a timeout or an unexpected error. Needs `read_only` or `idempotent`.
+        approval: True, the role that must approve, or a callback that gives either.
+        quote: A read-only callback whose value the approver sees. If it changes, approval is asked again.
+        undo: A callback that reverses the action. It may also name `result`.
+        context_key: The key under which later steps find the result in the context.
+        provides: The keys that the action adds to the `ActionContext` that it takes.
+        version: Change it when the behaviour changes and the signature does not. Older plans are then refused.
+        show_result: False keeps the result out of the dialogue, and so from the model.
+        always_visible: Tool search never leaves it out.
+        return_direct: An agent ends its loop with this result.
+    """
 
     def mark(target: Any) -> Any:
         if isinstance(target, staticmethod | classmethod):
@@ -206,7 +235,7 @@ def action(
             raise UsageError(f"@action takes keywords only. Write @action(name={target!r}).")
         label = name or getattr(target, "__name__", repr(target))
         earlier = declaration_of(target) or Declaration()
-        # Declared again, say under another name, it keeps the safeguards that are not given anew.
+        # An action that is declared again keeps its earlier options, such as approval, unless they are given.
         checked = checked_options(label, {**earlier.options, **options})
         scope = {**earlier.scope, **_local_names(target)}
         return declare(

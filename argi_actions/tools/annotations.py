@@ -69,7 +69,7 @@ def _layers(function: Any) -> Iterator[Any]:
 
 
 def innermost(function: Any) -> Any:
-    """The function that was written."""
+    """The app's own function, beneath any partial or decorator."""
     return list(_layers(function))[-1]
 
 

@@ -90,7 +90,7 @@ class Callback:
         )
 
     def absent_keys(self, context: ActionContext) -> str:
-        """Those that it names and the context lacks, for a message."""
+        """The context keys that the callback names and the context lacks, as text for a message."""
         return ", ".join(repr(i.key) for i in self.injected.values() if i.key and i.key not in context)
 
     def prepare(self, values: Mapping[str, Any], context: ActionContext) -> "functools.partial[Any]":

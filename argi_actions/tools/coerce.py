@@ -35,7 +35,7 @@ _NO_FIT: Any = object()
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Hole:
-    """Stands where a value is not known yet. `form` is whatever the caller wants to find there again."""
+    """A placeholder for a value that is not known yet. `form` is the caller's own record of what it stands for."""
 
     form: Any
 
@@ -154,7 +154,7 @@ class _Fitter:
         self.computed = computed
         self.derived = derived
         # Each branch of a recursive union visits the same children: without this, the work would double
-        # with every level. The schema is kept so that its id stays its own.
+        # with every level. The schema is stored too, so that Python cannot reuse its id.
         self.seen: dict[tuple[Path, int], tuple[Any, _Fitted]] = {}
 
     def fit(self, value: Any, schema: Any, path: Path) -> _Fitted:

@@ -22,7 +22,12 @@ class FromContext:
 
 
 class ActionContext(Mapping[str, Any]):
-    """Values for actions and callbacks. `owner` says whose runs and sessions these are."""
+    """What the app gives to actions and callbacks, and the model never sees.
+
+    Args:
+        values: What actions take with `FromContext`, or read from this mapping.
+        owner: The user whose runs and sessions these are. A caller with an owner finds no one else's.
+    """
 
     def __init__(self, values: Mapping[str, Any] | None = None, *, owner: str | None = None) -> None:
         if values is not None and not isinstance(values, Mapping):
@@ -34,6 +39,7 @@ class ActionContext(Mapping[str, Any]):
 
     @property
     def owner(self) -> str | None:
+        """The user whose runs and sessions these are."""
         return self._owner
 
     @property
@@ -47,7 +53,7 @@ class ActionContext(Mapping[str, Any]):
         return False
 
     def progress(self, message: str = "", *, done: float | None = None, total: float | None = None) -> None:
-        """Tell listeners how far the running step has come."""
+        """Tell listeners how far the running step has come: a `message`, and `done` units out of `total`."""
 
     def __getitem__(self, key: str) -> Any:
         return self._values[key]
@@ -70,6 +76,7 @@ class ActionContext(Mapping[str, Any]):
         return f"ActionContext(keys={list(self._values)}, owner={self._owner!r})"
 
 
+#: What `context=` takes: a dict, an `ActionContext`, or None.
 Context = Mapping[str, Any] | None
 
 

@@ -8,24 +8,46 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 T = TypeVar("T")
 
 logger = logging.getLogger("argi_actions")
 
+# fmt: off
+EventKind = Literal[
+    "planning_started", "planning_finished", "attempt_started", "attempt_finished", "format_refused",
+    "search_widened", "model_failed",
+    "turn_finished", "memory_failed",
+    "run_started", "run_paused", "run_resumed", "run_finished", "approval_requested", "approval_decided",
+    "step_started", "step_succeeded", "step_failed", "step_skipped", "step_rejected", "step_in_doubt", "step_waiting",
+    "undo_started", "undo_succeeded", "undo_failed", "undo_in_doubt",
+    "tool_called", "tool_retried", "progress",
+    "agent_turn", "agent_stopped", "text", "team_turn", "team_stopped",
+]
+# fmt: on
+
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """One thing that happened, such as "step_started". `data` is JSON."""
+    """One thing that happened.
 
-    kind: str
+    Attributes:
+        kind: What happened, such as "step_started".
+        data: Its details, as JSON.
+        run_id: The run that it belongs to, if any.
+        step_id: The step that it belongs to, if any.
+        at: When, in seconds since 1970.
+    """
+
+    kind: EventKind
     data: Mapping[str, Any] = field(default_factory=dict)
     run_id: str | None = None
     step_id: str | None = None
     at: float = field(default_factory=time.time)
 
 
+#: `listener(event)`, sync or async. What it returns is ignored, and what it raises is logged.
 Listener = Callable[[Event], object]
 
 _listeners: contextvars.ContextVar[tuple[Listener, ...]] = contextvars.ContextVar(
@@ -48,11 +70,11 @@ def listen(listener: Listener | None) -> Iterator[None]:
 
 
 def listening() -> bool:
-    """Whether anyone would hear an event, where getting hold of one has a cost."""
+    """Whether there is a listener. Ask before doing costly work that only an event needs."""
     return bool(_listeners.get())
 
 
-def emit(kind: str, run_id: str | None = None, step_id: str | None = None, **data: Any) -> None:
+def emit(kind: EventKind, run_id: str | None = None, step_id: str | None = None, **data: Any) -> None:
     for listener in _listeners.get():
         try:
             outcome = listener(Event(kind, dict(data), run_id, step_id))
@@ -90,4 +112,5 @@ class EventStream(Generic[T]):
         await self._call
 
     async def result(self) -> T:
+        """Wait for the call, and give what it gave."""
         return await self._call

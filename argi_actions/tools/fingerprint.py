@@ -17,7 +17,7 @@ def fingerprint(parameters: Schema, facts: Mapping[str, Any]) -> str:
 
 
 def _normal(schema: Schema) -> Schema:
-    """One spelling for what pydantic's releases, and people, write in several ways."""
+    """The schema in one standard form. People, and pydantic's releases, write the same schema in several ways."""
     node = map_children(schema, _normal)
     for key in ("title", "examples", "$schema", "discriminator"):
         node.pop(key, None)

@@ -11,10 +11,15 @@ from argi_actions.errors import UsageError
 from argi_actions.tools.context import ActionContext
 from argi_actions.tools.tool import Tool
 
+ApprovalStatus = Literal["open", "approved", "rejected", "expired", "withdrawn"]
+
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """A policy's answer. Allowing never lifts an action's own `approval`, and a denial beats any approval."""
+    """A policy's answer. Make one with `allow`, `deny` or `ask`.
+
+    A denial has a `reason`, and a request for approval may have a `role`.
+    """
 
     kind: Literal["allow", "deny", "ask"]
     reason: str = ""
@@ -22,16 +27,17 @@ class Verdict:
 
     @classmethod
     def allow(cls) -> Self:
+        """Allow the call. The action's own `approval` still applies."""
         return cls("allow")
 
     @classmethod
     def deny(cls, reason: str = "") -> Self:
-        """Refuse the call. `reason` is shown to the user."""
+        """Refuse the call, even if it was approved. `reason` is shown to the user."""
         return cls("deny", reason)
 
     @classmethod
     def ask(cls, role: str | None = None) -> Self:
-        """Require approval, from `role` if one is given."""
+        """Require approval, from `role` if one is given. The action's own role must approve too."""
         return cls("ask", role=role)
 
 
@@ -40,7 +46,7 @@ Policy = Callable[[Tool, Mapping[str, Any], ActionContext], Verdict | bool | Awa
 
 
 def check_policy_shape(policy: Policy) -> None:
-    """Refuse at once what could only fail at the first request."""
+    """Refuse a policy with the wrong parameters now, and not at the first request."""
     try:
         inspect.signature(policy, follow_wrapped=False).bind("tool", "args", "context")
     except TypeError:
@@ -53,8 +59,18 @@ def check_policy_shape(policy: Policy) -> None:
 class Approval:
     """A question to a person: may this call be made, with these arguments and at this quote?
 
-    `status` is "open", "approved", "rejected", "expired" or "withdrawn". If the approver changed the
-    arguments, `args` still holds those that were proposed, and `edited_args` those that were approved.
+    Attributes:
+        args: The proposed arguments, as JSON, with the defaults inside them.
+        values: The same arguments in their declared types, such as `Decimal`.
+        quote: What the action's `quote` gave, as JSON.
+        role: Who must decide. None means anyone.
+        owner: The owner of the run.
+        expires_at: When it can no longer be approved. None means never.
+        status: "open" until it is decided, expires, or is withdrawn because its run changed or stopped.
+        by: Who decided.
+        decided_at: When it was closed.
+        reason: Why it was rejected.
+        edited_args: The arguments that were approved, if the approver changed them.
     """
 
     id: str
@@ -67,7 +83,7 @@ class Approval:
     owner: str | None
     requested_at: datetime
     expires_at: datetime | None = None
-    status: str = "open"
+    status: ApprovalStatus = "open"
     by: str | None = None
     decided_at: datetime | None = None
     reason: str | None = None
@@ -77,7 +93,10 @@ class Approval:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """An inline approver's full answer. `args` are merged into the proposed ones."""
+    """An inline approver's full answer.
+
+    `by` names who decided. `args` are merged into the proposed arguments. `reason` explains a rejection.
+    """
 
     approved: bool
     by: str = "approver"
@@ -90,7 +109,7 @@ Approver = Callable[[Approval], Decision | bool | Awaitable[Decision | bool | No
 
 
 class _NotKnownYet(Exception):
-    pass
+    """The policy read an argument that has no value yet."""
 
 
 class _PartlyKnown(Mapping[str, Any]):
@@ -146,7 +165,7 @@ async def visible_tools(policy: Policy, tools: list[Tool], context: ActionContex
         return answers
 
     visible = []
-    # One hop to a thread for all of them: there may be thousands.
+    # All the tools are asked about in one thread call, since there may be thousands.
     for tool, answer in zip(tools, await call_app(ask_all), strict=True):
         try:
             settled = await answer if isinstance(answer, Awaitable) else answer

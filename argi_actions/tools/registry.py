@@ -11,9 +11,11 @@ from argi_actions.tools.tool import Tool
 
 
 class ToolRegistry:
-    """Tools from actions, plain callables, objects, modules, tools and other registries.
+    """The tools of one app, by name.
 
-    With a `namespace`, each is named `namespace.name`.
+    Args:
+        sources: Actions, plain callables, tools, other registries, or objects and modules that hold actions.
+        namespace: A prefix: each tool is then named `namespace.name`.
     """
 
     def __init__(self, sources: Any = (), *, namespace: str | None = None) -> None:
@@ -42,6 +44,7 @@ class ToolRegistry:
         return self._tools[name]
 
     def get(self, name: str) -> Tool | None:
+        """The tool of that name, or None."""
         return self._tools.get(name)
 
     def __contains__(self, name: object) -> bool:
@@ -118,5 +121,5 @@ def _declared_members(source: Any) -> Iterator[Any]:
             seen.add(id(member))
             yield getattr(source, name)
         elif name in declared and inspect.isfunction(member):
-            # An override is the same action, and must not shed its approval.
+            # An override is the same action, and keeps its options, such as approval.
             yield declare(getattr(source, name), declared[name])

@@ -116,7 +116,7 @@ def check_arguments(
 
 
 async def live_choices(parameter: Parameter, values: Mapping[str, Any], context: ActionContext) -> list[Any]:
-    """Today's valid values for a parameter, as JSON."""
+    """The values that a parameter's `choices` callback allows now, as JSON."""
     assert parameter.live_choices is not None
     offered = await parameter.live_choices(values, context)
     if offered is None or isinstance(offered, str):
@@ -126,14 +126,14 @@ async def live_choices(parameter: Parameter, values: Mapping[str, Any], context:
 
 
 def report_crash(what: str, error: BaseException, context: ActionContext) -> None:
-    """Tell the developer, with the context's text values blanked, as they are often secrets."""
+    """Log an exception. The context's text values are blanked, as they are often secrets."""
     text = "".join(traceback.format_exception(error))
     logger.error("%s failed:\n%s", what, scrub(text, *(v for v in context.values() if isinstance(v, str))))
 
 
 @contextmanager
 def _failing_closed(tool: Tool, context: ActionContext) -> Iterator[None]:
-    """A check that cannot be made forbids the call."""
+    """Turn any error in a check into `NotCleared`, so that the call is not made."""
     try:
         yield
     except ActionFailed as error:
@@ -193,7 +193,10 @@ class ToolRuntime:
     async def foresee(
         self, tool: Tool, known: Mapping[str, Any], context: ActionContext, *, complete: bool, choices: bool
     ) -> None:
-        """Raise `NotCleared` if the policy, or today's `choices`, already rule out a call that comes later."""
+        """Check a later call ahead of time, and raise `NotCleared` if it is already ruled out.
+
+        `complete` says that `known` holds all its arguments. `choices` checks the live choices as well as the policy.
+        """
         checked = {name: p.check(given) for name, given in known.items() if (p := tool.parameter(name))}
         values = {name: each.value for name, each in checked.items()}
         with _failing_closed(tool, context):

@@ -54,8 +54,8 @@ class Signature:
     params: dict[str, Parameter] = field(default_factory=dict)
     injected: dict[str, Injection] = field(default_factory=dict)
     by_position: dict[str, Any] = field(default_factory=dict)
-    #: Defaults that have no JSON form, so that no plan records them. They are made at the call.
-    unrecorded: dict[str, Callable[[], Any]] = field(default_factory=dict)
+    #: Makes each parameter's default, for a call whose plan has no value for it.
+    defaults: dict[str, Callable[[], Any]] = field(default_factory=dict)
     result: ResultType = field(default_factory=ResultType)
     from_schema: bool = False
 
@@ -69,7 +69,7 @@ def read_signature(function: Callable[..., Any], action: str) -> Signature:
     except ValueError:
         raise UsageError(f"Action {action!r} has no signature to read. Wrap it in a function.") from None
     live: dict[str, Callable[..., Any]] = {}
-    for index, parameter in enumerate(_named(parameters, function)):
+    for index, parameter in enumerate(_named_parameters(parameters, function)):
         name = parameter.name
         if index == 0 and name in ("self", "cls") and parameter.annotation is EMPTY:
             owner = getattr(function, "__qualname__", "").rpartition(".")[0].rpartition(".")[2]
@@ -94,12 +94,12 @@ def read_signature(function: Callable[..., Any], action: str) -> Signature:
                 "Import it outside `if TYPE_CHECKING:`, or define it at module level."
             )
         try:
-            _refuse_unheeded(split_metadata(annotation)[0])
+            _refuse_nested_safeguards(split_metadata(annotation)[0])
             read.params[name], choices = _read_parameter(parameter, annotation, documented.get(name), read)
         except UsageError as error:
             raise UsageError(f"{where}: {error}") from None
         except NO_SCHEMA as error:
-            # Such as `clock: Callable[[], float] = time.time`, which is the function's own affair.
+            # A parameter such as `clock: Callable[[], float] = time.time` is hidden, and keeps its default.
             if isinstance(error, _NOT_DATA) and _has_plain_default(parameter):
                 continue
             raise UsageError(
@@ -134,8 +134,10 @@ def read_injected(function: Callable[..., Any]) -> dict[str, Injection]:
     return {name: injection for name, injection in found.items() if injection}
 
 
-def _named(parameters: list[inspect.Parameter], function: Callable[..., Any]) -> Iterator[inspect.Parameter]:
-    """Those with a name of their own, which the fields of `**options: Unpack[SomeTypedDict]` have."""
+def _named_parameters(
+    parameters: list[inspect.Parameter], function: Callable[..., Any]
+) -> Iterator[inspect.Parameter]:
+    """The parameters without `*args` and `**kwargs`, but with the fields of `**kwargs: Unpack[SomeTypedDict]`."""
     for parameter in parameters:
         if parameter.kind is parameter.VAR_KEYWORD:
             annotation, _ = resolve_annotation(parameter.annotation, function)
@@ -167,8 +169,8 @@ def _refuse_missing_self(function: Any, action: str) -> None:
         raise UsageError(f"Action {action!r} is a method with no self. Make self its first parameter.")
 
 
-def _refuse_unheeded(bare: Any) -> None:
-    """A safeguard that is written where it has no effect must not pass in silence."""
+def _refuse_nested_safeguards(bare: Any) -> None:
+    """Refuse `FromContext`, `grounded` or `choices` inside a type, where they would have no effect."""
     for item in _nested_metadata(bare, set()):
         if isinstance(item, FromContext) or item is FromContext:
             raise UsageError(
@@ -255,7 +257,7 @@ def _read_parameter(
         raise UsageError(f"choices is a list or a function, not the text {choices!r}.")
     if choices is not None and (inspect.isclass(choices) or not callable(choices)):
         listed = sorted(choices, key=repr) if isinstance(choices, set | frozenset) else list(choices)  # type: ignore[arg-type]
-        schema, choices = _restricted(schema, to_data(listed)), None
+        schema, choices = _with_choices(schema, to_data(listed)), None
     made = Parameter(parameter.name, schema, make_default is None, validator, None, param.ask, param.grounded)
     made.metadata = (*metadata, *_nested_metadata(bare, set()))
     if make_default and default is not _LEFT_OUT:
@@ -279,20 +281,20 @@ def _nested_metadata(annotation: Any, seen: set[Any]) -> list[Any]:
     return own + [item for member in members for item in _nested_metadata(member, seen)]
 
 
-def _restricted(schema: Schema, values: list[Any]) -> Schema:
+def _with_choices(schema: Schema, values: list[Any]) -> Schema:
     """The schema, held to a fixed list of choices. For a list, they are the choices of each item."""
     if "anyOf" in schema:
-        return {**schema, "anyOf": [_restricted(branch, values) for branch in schema["anyOf"]]}
+        return {**schema, "anyOf": [_with_choices(branch, values) for branch in schema["anyOf"]]}
     if schema.get("type") == "array":
-        return {**schema, "items": _restricted(schema.get("items", {}), values)}
+        return {**schema, "items": _with_choices(schema.get("items", {}), values)}
     return schema if schema.get("type") == "null" else {**schema, "enum": values}
 
 
 def _set_default(parameter: Parameter, make: Callable[[], Any], factory: bool, read: Signature) -> None:
-    """A plan records a default only if its JSON form gives the same value back, which a secret's does not."""
+    """Let plans record the default, if its JSON form gives the same value back."""
     if factory:
         parameter.default = lambda: exact_data(make())
-        read.unrecorded[parameter.name] = make
+        read.defaults[parameter.name] = make
         return
     value = make()
     try:
@@ -305,4 +307,4 @@ def _set_default(parameter: Parameter, make: Callable[[], Any], factory: bool, r
         data = sorted(data, key=repr) if isinstance(value, set | frozenset) else data
         parameter.schema["default"] = data
         parameter.default = lambda: copy.deepcopy(data)
-    read.unrecorded[parameter.name] = (lambda: copy.deepcopy(value)) if recordable else make
+    read.defaults[parameter.name] = (lambda: copy.deepcopy(value)) if recordable else make

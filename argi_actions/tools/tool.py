@@ -126,10 +126,10 @@ class Tool(Options):
 
     def renamed(self, name: str) -> Self:
         """The same tool under another name."""
-        twin = copy.copy(self)
-        twin.name = _checked_name(name)
-        vars(twin).pop("fingerprint", None)
-        return twin
+        renamed = copy.copy(self)
+        renamed.name = _checked_name(name)
+        vars(renamed).pop("fingerprint", None)
+        return renamed
 
     def parameter(self, name: str) -> Parameter | None:
         """The parameter for an argument's name. A declared schema may allow names that it does not list."""
@@ -142,18 +142,18 @@ class Tool(Options):
         return Parameter(name, schema, False, SchemaValidator(schema))
 
     def check_together(self, args: Mapping[str, Any]) -> list[Problem]:
-        """What a declared schema has against the arguments as a whole, such as "one of these two"."""
+        """Check the rules of a declared schema that span several arguments, such as "one of these two"."""
         if self.parameters.keys().isdisjoint(_ACROSS_ARGUMENTS | {"patternProperties"}):
             return []
         return SchemaValidator(self_contained(self.parameters, self.parameters)).validate(dict(args))[1]
 
     def _with_defaults(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Validated arguments, plus the function's defaults for the others."""
-        unrecorded = self._signature.unrecorded
-        return {**{name: make() for name, make in unrecorded.items() if name not in values}, **values}
+        defaults = self._signature.defaults
+        return {**{name: make() for name, make in defaults.items() if name not in values}, **values}
 
     def _prepare_call(self, values: Mapping[str, Any], context: ActionContext) -> "functools.partial[Any]":
-        """For the tool runtime, which alone makes the call."""
+        """The call, ready to make. Only the tool runtime makes it."""
         injected = {name: injection.take(context) for name, injection in self._signature.injected.items()}
         return bind_call(self._function, self._signature.by_position, {**values, **injected})
 
@@ -194,6 +194,7 @@ class Tool(Options):
 
     @functools.cached_property
     def takes_whole_context(self) -> bool:
+        """Whether the function takes the `ActionContext` itself, and so may read or add any key."""
         return any(injection.key is None for injection in self._signature.injected.values())
 
     @functools.cached_property
@@ -214,6 +215,7 @@ class Tool(Options):
 
     @property
     def context_gives(self) -> tuple[str, ...]:
+        """The context keys that the tool declares that it adds."""
         return (*self.provides, self.context_key) if self.context_key else self.provides
 
     @functools.cached_property

@@ -1,4 +1,4 @@
-"""The last word on a value: pydantic for a Python type, jsonschema for a declared schema."""
+"""Validating a value: by pydantic for a Python type, and by jsonschema for a declared schema."""
 
 import dataclasses
 import functools
@@ -48,7 +48,7 @@ _SCHEMA_CONSTRAINTS = {
 class Validator(Protocol):
     @property
     def derived(self) -> Collection[str]:
-        """Fields that a value of the type has as a result, and does not take as an argument."""
+        """The computed fields: they appear in a result, but an argument cannot set them."""
 
     def validate(self, data: Any) -> tuple[Any, list[Problem]]:
         """A fresh value to call the function with, or the problems."""
@@ -70,9 +70,9 @@ class _SchemaWriter(GenerateJsonSchema):
         return written
 
 
-def _closed(schema: Schema) -> Schema:
-    """pydantic drops unknown fields in silence. Here they are a mistake worth telling the model."""
-    copy = map_children(schema, _closed)
+def _forbid_unknown_fields(schema: Schema) -> Schema:
+    """Forbid unknown fields, so that the model is told of them. pydantic would drop them silently."""
+    copy = map_children(schema, _forbid_unknown_fields)
     return {"additionalProperties": False, **copy} if "properties" in copy else copy
 
 
@@ -84,7 +84,7 @@ class TypeValidator:
 
     def _schema(self, mode: JsonSchemaMode) -> Schema:
         written = self.adapter.json_schema(mode=mode, schema_generator=_SchemaWriter)
-        return _closed(self_contained(written, written))
+        return _forbid_unknown_fields(self_contained(written, written))
 
     @functools.cached_property
     def input_schema(self) -> Schema:
@@ -146,7 +146,7 @@ class TypeValidator:
             return self.adapter.validate_json(json.dumps(data)), []
         except ValidationError as error:
             found = [_pydantic_problem(detail, data) for detail in error.errors(include_url=False)]
-            # Of a union's branches, the one whose type fits says most.
+            # For a union, report the branch whose type fits. Its error is the most useful.
             fitting = {problem.path for problem in found if problem.kind == "constraint"}
             return None, [p for p in found if p.kind == "constraint" or p.path not in fitting]
         except ActionFailed as objection:
@@ -288,7 +288,7 @@ class SchemaValidator:
 
     @functools.cached_property
     def _checker(self) -> Any:
-        return _checker_class()(_modern(self._schema))
+        return _checker_class()(_upgrade_keywords(self._schema))
 
     def validate(self, data: Any) -> tuple[Any, list[Problem]]:
         problems = []
@@ -298,7 +298,7 @@ class SchemaValidator:
             return None, [Problem("invalid", (), "could not be checked", data)]
         for error in errors:
             in_union = bool(error.context)
-            # Of a union's branches, the one whose type fits says most.
+            # For a union, report the branch whose type fits. Its error is the most useful.
             error = next((e for e in error.context if e.validator in _SCHEMA_CONSTRAINTS), error)
             path: Path = tuple(error.absolute_path)
             wording = _SCHEMA_CONSTRAINTS.get(error.validator)
@@ -312,11 +312,11 @@ class SchemaValidator:
 
 @functools.cache
 def _checker_class() -> Any:
-    """jsonschema, mended where it refuses good values."""
+    """jsonschema's validator, with two keywords corrected that refuse valid values."""
     import jsonschema
 
     def multiple_of(checker: Any, step: Any, value: Any, _: Any) -> Iterator[Exception]:
-        # As written, since in binary 19.99 is no multiple of 0.01.
+        # Compare the decimal digits: as binary floats, 19.99 is not a multiple of 0.01.
         if checker.is_type(value, "number") and Fraction(repr(value)) % Fraction(repr(step)):
             yield jsonschema.ValidationError("is not a multiple")
 
@@ -336,9 +336,9 @@ def _matches(expression: str, text: str) -> bool:
         return CoreValidator({"type": "str", "pattern": expression}).isinstance_python(text)
 
 
-def _modern(schema: Schema) -> Schema:
+def _upgrade_keywords(schema: Schema) -> Schema:
     """Keywords of older drafts, which servers still send, in their present form."""
-    copy = map_children(schema, _modern)
+    copy = map_children(schema, _upgrade_keywords)
     if isinstance(copy.get("items"), list):
         copy["prefixItems"] = copy.pop("items")
     if isinstance(copy.get("required"), bool):
