@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
 
+from argi_actions._json import DECODER
 from argi_actions._sync import call_app
 from argi_actions.agents.reports import repeats
 from argi_actions.conversation._a2a_tasks import CALLER, StoredTasks, context_of, plan_of, report, told
@@ -18,7 +19,7 @@ from argi_actions.tools.context import Context, as_context
 from argi_actions.tools.runtime import report_crash
 
 with needs_extra("a2a"):
-    from a2a.helpers import get_data_parts, new_task
+    from a2a.helpers import new_task
     from a2a.server.agent_execution import AgentExecutor, RequestContext, RequestContextBuilder
     from a2a.server.context import ServerCallContext
     from a2a.server.events import Event, EventQueue
@@ -54,6 +55,7 @@ __all__ = ["a2a_app"]
 _LARGEST_BODY = 1_048_576
 # A task that waits is let go from memory, and read from the store when it is next used.
 _IDLE_SECONDS = 60.0
+_DATA = "argi_data"
 _UNKNOWN_CALLER = "A2A caller"
 _AT_WORK = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 
@@ -122,6 +124,7 @@ def a2a_app(
             return PlainTextResponse(f"Send a Content-Length of at most {_LARGEST_BODY:,} bytes.", 413)
         own = as_context(caller)
         request.scope[CALLER] = ActionContext({**as_context(context), **own}, owner=own.owner)
+        request.scope[_DATA] = _data_parts(await request.body())
         response: Response = await rpc.endpoint(request)
         return response
 
@@ -137,7 +140,7 @@ def a2a_app(
 class _WithCaller(DefaultServerCallContextBuilder):
     def build(self, request: Request) -> ServerCallContext:
         call = super().build(request)
-        call.state[CALLER] = request.scope[CALLER]
+        call.state.update({key: request.scope[key] for key in (CALLER, _DATA)})
         return call
 
 
@@ -243,7 +246,7 @@ class _Service(AgentExecutor):
         assert request.message is not None
         manager, session_id = self._manager, _session_id(task, caller)
         turn_id = digest(request.message.message_id)
-        if (values := _data_of(request)) and plan_of(task):
+        if (values := request.call_context.state[_DATA]) and plan_of(task):
             try:
                 turn = await manager.aanswer(
                     session_id, values, plan_id=plan_of(task), turn_id=turn_id, context=caller
@@ -277,7 +280,7 @@ class _Service(AgentExecutor):
         self, task: Task, run: ExecutionResult, request: RequestContext, caller: ActionContext
     ) -> ExecutionResult:
         """Words never decide an approval. Data does, where the app allows it."""
-        data, manager = _data_of(request), self._manager
+        data, manager = request.call_context.state[_DATA], self._manager
         approval_id, approve = data.get("approval_id"), data.get("approve")
         if not (self._caller_may_approve and isinstance(approval_id, str) and isinstance(approve, bool)):
             return run
@@ -331,6 +334,15 @@ def _waiting_state(turn: Turn) -> "TaskState":
     return TaskState.TASK_STATE_REJECTED if turn.plan.no_action else TaskState.TASK_STATE_FAILED
 
 
-def _data_of(request: RequestContext) -> dict[str, object]:
-    parts = get_data_parts(request.message.parts) if request.message else []
-    return {key: value for part in parts if isinstance(part, dict) for key, value in part.items()}
+def _data_parts(body: bytes) -> dict[str, object]:
+    """A message's data parts, merged. They are read here, as the SDK would round each number to a double."""
+    try:
+        parts = DECODER.decode(body.decode("utf-8-sig"))["params"]["message"]["parts"]
+        return {
+            key: value
+            for part in parts
+            if isinstance(part.get("data"), dict)
+            for key, value in part["data"].items()
+        }
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        return {}  # It is not a message, or the SDK will say what is wrong with it.

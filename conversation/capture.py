@@ -4,9 +4,9 @@ import asyncio
 import functools
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from argi_actions._sync import invoke
 from argi_actions.conversation.memory import CapturedTurn, Memory
@@ -40,10 +40,6 @@ class Outbox:
     committed: int = 0
     in_doubt: bool = False
     busy_until: float = 0.0
-
-    @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> Self:
-        return replace(cls(**data), waiting=list(map(WaitingTurn._make, data["waiting"])))
 
     @classmethod
     def for_owner(cls, owner: str | None, known: "Outbox | None") -> "Outbox":

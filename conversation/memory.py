@@ -3,10 +3,10 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from argi_actions._options import Duration, require_count, seconds
 from argi_actions.errors import Conflict
@@ -44,20 +44,36 @@ class Memory(ABC):
         self.timeout = seconds("timeout", timeout, allow_infinite=True)
 
     @abstractmethod
-    def recall(self, owner: str, query: str, limit: int) -> Any:
+    def recall(self, owner: str, query: str, limit: int) -> Sequence[str] | Awaitable[Sequence[str]]:
         """Up to `limit` texts that bear on the query, best first."""
 
     @abstractmethod
-    def append(self, owner: str, thread: str, turns: Sequence[CapturedTurn]) -> Any:
+    def append(self, owner: str, thread: str, turns: Sequence[CapturedTurn]) -> object:
         """Add turns to the end of a thread. It need not be idempotent."""
 
     @abstractmethod
-    def count(self, owner: str, thread: str) -> Any:
+    def count(self, owner: str, thread: str) -> int | Awaitable[int]:
         """How many turns the thread has ever been given. It is asked when an append may or may not have landed."""
 
     @abstractmethod
-    def commit(self, owner: str, thread: str) -> Any:
+    def commit(self, owner: str, thread: str) -> object:
         """Turn what was appended into memories. It must be safe to repeat."""
+
+
+class _Thread(NamedTuple):
+    """How many turns a session has appended, and its notes that wait for a commit. Stored as a JSON list."""
+
+    turns: int = 0
+    waiting: Sequence[str] = ()
+
+
+@dataclass
+class _Notes:
+    """An owner's record. `notes` are oldest first."""
+
+    threads: dict[str, _Thread]
+    notes: list[str]
+    version: int = 0
 
 
 class StoreMemory(Memory):
@@ -73,7 +89,7 @@ class StoreMemory(Memory):
         self._max_notes = max_notes
 
     def recall(self, owner: str, query: str, limit: int = 5) -> list[str]:
-        wanted, notes = set(terms(query)), self._read(owner).data["notes"]
+        wanted, notes = set(terms(query)), self._read(owner).notes
         shared = [wanted.intersection(terms(note)) for note in notes]
         holders = Counter(term for found in shared for term in found)
         # Rare words weigh more, and of two equal notes the later one is more likely to be still true.
@@ -90,22 +106,22 @@ class StoreMemory(Memory):
             turn.text[:_NOTE_CHARS] for turn in turns if sum(not t.isdigit() for t in terms(turn.text)) > 1
         ]
 
-        def add(data: dict[str, Any]) -> None:
-            count, waiting = data["threads"].pop(thread, (0, []))
-            data["threads"][thread] = [count + len(turns), [*waiting, *said][-self._max_notes :]]
-            data["threads"] = dict(list(data["threads"].items())[-_THREADS_KEPT:])
+        def add(held: _Notes) -> None:
+            turns_before, waiting = held.threads.pop(thread, _Thread())
+            held.threads[thread] = _Thread(turns_before + len(turns), [*waiting, *said][-self._max_notes :])
+            held.threads = dict(list(held.threads.items())[-_THREADS_KEPT:])
 
         self._update(owner, add)
 
     def count(self, owner: str, thread: str) -> int:
-        return int(self._read(owner).data["threads"].get(thread, [0])[0])
+        return self._read(owner).threads.get(thread, _Thread()).turns
 
     def commit(self, owner: str, thread: str) -> None:
-        def keep(data: dict[str, Any]) -> None:
-            if thread in data["threads"]:
-                latest_first = dict.fromkeys(reversed([*data["notes"], *data["threads"][thread][1]]))
-                data["notes"] = list(latest_first)[: self._max_notes][::-1]
-                data["threads"][thread][1] = []
+        def keep(held: _Notes) -> None:
+            if thread in held.threads:
+                latest_first = dict.fromkeys(reversed([*held.notes, *held.threads[thread].waiting]))
+                held.notes = list(latest_first)[: self._max_notes][::-1]
+                held.threads[thread] = held.threads[thread]._replace(waiting=())
 
         self._update(owner, keep)
 
@@ -113,18 +129,18 @@ class StoreMemory(Memory):
         """Remove all that is remembered of an owner, and say whether there was anything."""
         return self._store.delete(_KIND, owner)
 
-    def _read(self, owner: str) -> Record:
-        record = self._store.get(_KIND, owner)
-        if record is None:
-            return Record(_KIND, owner, {"format": _FORMAT, "threads": {}, "notes": []}, owner=owner)
+    def _read(self, owner: str) -> _Notes:
+        if (record := self._store.get(_KIND, owner)) is None:
+            return _Notes({}, [])
         check_format(record, _FORMAT)
-        return record
+        threads = {name: _Thread(*thread) for name, thread in record.data["threads"].items()}
+        return _Notes(threads, record.data["notes"], record.version)
 
-    def _update(self, owner: str, change: Callable[[Any], None]) -> None:
-        # Each race that is lost is another session's progress.
+    def _update(self, owner: str, change: Callable[[_Notes], None]) -> None:
+        # This loop ends: a write loses a race only when another session's write has succeeded.
         while True:
-            record = self._read(owner)
-            change(record.data)
+            change(held := self._read(owner))
+            data = {"format": _FORMAT, "threads": held.threads, "notes": held.notes}
             with suppress(Conflict):
-                self._store.put(record)
+                self._store.put(Record(_KIND, owner, data, held.version, owner=owner))
                 return

@@ -4,8 +4,11 @@ import hashlib
 import json
 import time
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from functools import cache, cached_property
+from typing import Any, Literal, NamedTuple, NotRequired, Self, TypeVar
+
+from pydantic import StrictInt, TypeAdapter
+from typing_extensions import TypedDict
 
 from argi_actions._json import canonical, fields_of
 from argi_actions._text import shorten
@@ -155,44 +158,27 @@ class Session(Stored):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        data = record.data
-        if not all(isinstance(data[name], kind) for name, kind in _PLAIN_FIELDS.items()):
-            raise TypeError("A field has the wrong type.")
-        session = cls(
-            record.key,
-            record.version,
-            record.owner,
-            data["current"] and Task(**data["current"]),
-            [Task(**task) for task in data["parked"]],
-            [RunNote(**run) for run in data["runs"]],
-            turn_requests=dict(data.get("turn_requests", {})),
-            outbox=Outbox.from_data(data["outbox"]) if data.get("outbox") else None,
-            _parts=dict(record.parts),
-            **{name: data[name] for name in _PLAIN_FIELDS},
-        )
-        session.transcript = list(map(Line._make, session.transcript))
-        session.history = list(map(HistoryMessage._make, session.history))
-        session.working = {key: WorkingValue._make(value) for key, value in session.working.items()}
+        data = _reader().validate_python(record.data)
+        earlier_runs = data.pop("earlier_runs", {})
+        session = cls(record.key, record.version, record.owner, _parts=dict(record.parts))
+        vars(session).update(data)
         for task in session.tasks:
-            task.earlier_runs = list(data.get("earlier_runs", {}).get(task.id, ()))
+            task.earlier_runs = earlier_runs.get(task.id, [])
         return session
 
     def to_record(self, kind: str) -> Record:
         self.updated_at = time.time()
         self._trim()
-        # Format 1 lets these two be absent, and a reader that does not know them ignores them.
-        optional = {
-            "turn_requests": self.turn_requests,
-            "earlier_runs": {t.id: t.earlier_runs[-_ENDED_RUNS:] for t in self.tasks if t.earlier_runs},
-        }
-        data = {
+        data = {name: vars(self).get(name) for name in _SessionData.__annotations__} | {
             "current": self.current and _task_data(self.current),
             "parked": list(map(_task_data, self.parked)),
             "runs": list(map(fields_of, self.runs)),
             "outbox": self.outbox and fields_of(self.outbox),
-            **{name: getattr(self, name) for name in _PLAIN_FIELDS},
-            **{name: value for name, value in optional.items() if value},
+            "earlier_runs": {t.id: t.earlier_runs[-_ENDED_RUNS:] for t in self.tasks if t.earlier_runs},
         }
+        for name in ("turn_requests", "earlier_runs"):
+            if not data[name]:
+                del data[name]
         return Record(kind, self.id, data, self.version, self._changed_parts, owner=self.owner)
 
     def _trim(self) -> None:
@@ -290,19 +276,32 @@ class Session(Stored):
             self.turn_requests.pop(old, None)
 
 
-#: The fields that are stored under their own names, with their JSON types.
-_PLAIN_FIELDS: dict[str, type | tuple[type, ...]] = {
-    "runs_started": int,
-    "turns": int,
-    "transcript": list,
-    "history": list,
-    "loose": list,
-    "working": dict,
-    "found_tools": list,
-    "turn_ids": list,
-    "plan_expired": bool,
-    "updated_at": (int, float),
-}
+class _SessionData(TypedDict):
+    """Format 1 of a session's record. Each key but the last is the `Session` field of that name."""
+
+    current: Task | None
+    parked: list[Task]
+    runs: list[RunNote]
+    outbox: NotRequired[Outbox | None]
+    runs_started: StrictInt
+    turns: StrictInt
+    transcript: list[Line]
+    history: list[HistoryMessage]
+    loose: list[str]
+    working: dict[str, WorkingValue]
+    found_tools: list[str]
+    turn_ids: list[str]
+    plan_expired: bool
+    updated_at: float
+    turn_requests: NotRequired[dict[str, str]]
+    #: `Task.earlier_runs` by task id. It is kept apart, as older readers refuse a task with unknown keys.
+    earlier_runs: NotRequired[dict[str, list[str]]]
+
+
+@cache
+def _reader() -> TypeAdapter[_SessionData]:
+    return TypeAdapter(_SessionData)
+
 
 _Message = TypeVar("_Message", Line, HistoryMessage)
 

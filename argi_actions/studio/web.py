@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from argi_actions._json import refuse_constant
+from argi_actions._json import DECODER
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError, UsageError, scrub
 from argi_actions.tools import ActionContext
 from argi_actions.tools.context import Context
@@ -68,7 +68,7 @@ class Call:
         if self.request.headers.get("content-type", "").split(";")[0].strip().lower() != "application/json":
             raise HTTPException(415, "Send JSON, with the header Content-Type: application/json.")
         try:
-            data = json.loads(await self._bytes() or b"{}", parse_constant=refuse_constant)
+            data = DECODER.decode((await self._bytes()).decode("utf-8-sig") or "{}")
         except (ValueError, RecursionError, ClientDisconnect) as error:
             raise HTTPException(400, f"The body is not valid JSON: {error}.") from None
         if not isinstance(data, dict):

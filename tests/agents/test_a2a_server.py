@@ -90,6 +90,23 @@ async def test_pending_is_input_required_and_the_answer_may_come_after_a_restart
     assert (state(task), json.loads(task.artifacts[0].parts[0].text)[0]["value"]) == ("COMPLETED", 2**53 + 7)
 
 
+async def test_a_number_in_a_data_part_keeps_every_digit():
+    @action
+    def close(account: int) -> None:
+        closed.append(account)
+
+    closed = []
+    with served(manager_of(close, plan("close"))) as url:
+        async with connected(url) as client, httpx.AsyncClient(headers={"A2A-Version": "1.0"}) as http:
+            task = await send(client, "Close an account")
+            parts = [{"data": {"account": 2**53 + 1}}]
+            message = {"messageId": "m2", "taskId": task.id, "role": "ROLE_USER", "parts": parts}
+            await http.post(
+                url, json={"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
+            )
+    assert closed == [2**53 + 1]
+
+
 async def test_the_caller_cannot_approve_and_sees_the_outcome_once_someone_has():
     manager = manager_of(shop := Shop(), plan("refund", amount=40))
     with served(manager) as url:

@@ -3,6 +3,7 @@
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ from argi_actions.storage import MemoryStore, Record, open_store
 from argi_actions.studio import Studio
 from tests.studio.desk import REFUND, plan, step
 from tests.temporal import new_queue, serving
+
+JSON = {"content-type": "application/json"}
 
 
 def decide(client, run, command="approve", **body):
@@ -143,6 +146,53 @@ def test_it_works_on_temporal(site, temporal_server):
         )
         assert desk.ann.post(f"{address}/undo", json={}).json()["status"] == "UNDONE"
     assert desk.desk.done == [("refunded", 8, "ann", None), ("took back", 8)]
+
+
+def test_a_number_in_a_form_keeps_every_digit(site):
+    @action
+    def charge(amount: Decimal) -> str:
+        return str(amount)
+
+    desk = site(plan(step("charge")), actions=[charge])
+    body = f'{{"plan_id": "{desk.say()["id"]}", "values": {{"amount": 1234567890.123456789}}}}'
+    ready = desk.ann.post("sessions/c1/answers", content=body, headers=JSON).json()["plan"]
+    run = desk.ann.post("sessions/c1/execute", json={"plan_id": ready["id"]}).json()
+    assert run["steps"][0]["value"] == "1234567890.123456789"
+
+
+@pytest.mark.parametrize("bad", ["hi \ud83d", "\0"])
+def test_text_that_cannot_be_encoded_is_no_server_error_in_any_field(site, bad):
+    desk = site(plan(REFUND), plan(step("wire")), plan(step("notify")), *[plan()] * 3)
+    waiting, doubtful, asked = desk.run(), desk.run(), desk.say()
+    approval = {"approval_id": waiting["approvals"][0]["id"]}
+    for path, body in [
+        ("sessions/c1/answers", {"plan_id": asked["id"], "values": {"text": bad}}),
+        ("sessions/c1/answers", {"plan_id": asked["id"], "values": {bad: 1}, "turn_id": bad}),
+        ("sessions/c1/answers", {"plan_id": bad, "drop": [bad], bad: 1}),
+        ("sessions/c1/execute", {"plan_id": bad}),
+        ("sessions/c2/messages", {"text": bad, "turn_id": bad}),
+        ("sessions/c1/cancel", {"plan_id": bad}),
+        (f"runs/{waiting['run_id']}/approve", {"approval_id": bad}),
+        (f"runs/{waiting['run_id']}/approve", {**approval, "args": {bad: bad}}),
+        (f"runs/{waiting['run_id']}/reject", {**approval, "reason": bad, "session_id": bad}),
+        (f"runs/{doubtful['run_id']}/resolve", {"step_id": bad, "outcome": "failed"}),
+        (f"runs/{doubtful['run_id']}/resolve", {"step_id": "s1", "outcome": "succeeded", "value": bad}),
+    ]:
+        assert desk.ann.post(path, content=json.dumps(body), headers=JSON).status_code < 500, (path, body)
+    assert {
+        desk.ann.get(path).status_code for path in ("sessions", "sessions/c1", "sessions/c2", "runs")
+    } == {200}
+
+
+@pytest.mark.parametrize(
+    "change", [{"format": 99}, {"transcript": [["user"]]}, {"transcript": [["user", 5, None, None]]}]
+)
+def test_an_unreadable_session_does_not_break_the_list(site, change):
+    desk = site(plan())
+    desk.say("hello")
+    store = desk.manager.store
+    store.put(Record("session", "other", {**store.get("session", "c1").data, **change}, owner="ann"))
+    assert desk.ann.get("sessions").json()["sessions"] == [{"id": "c1", "title": "hello"}]
 
 
 def test_runs_come_in_pages(site):
