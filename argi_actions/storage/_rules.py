@@ -3,13 +3,17 @@
 import json
 import random
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
+from argi_actions._options import Duration
 from argi_actions.errors import Conflict, NotFound, UsageError
 from argi_actions.storage.store import Record
 
 # Three names must fit in one PostgreSQL index entry, which holds about 2,700 bytes.
 MAX_NAME_BYTES = 800
+
+MARKER_DATA = '{"format":1}'
 
 # ASCII output carries NUL and lone surrogates through any database.
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
@@ -48,10 +52,14 @@ def check_listing(
         raise UsageError(f"`limit` must be a whole number from 0 to 2**63 - 1, not {limit!r}.")
 
 
-def check_age(kind: str, older_than: float) -> None:
+def age_in_seconds(kind: str, older_than: Duration) -> float:
     check_name("kind", kind)
-    if not isinstance(older_than, int | float) or not older_than >= 0:
-        raise UsageError(f"`older_than` must be a number of seconds, 0 or more, not {older_than!r}.")
+    age = older_than.total_seconds() if isinstance(older_than, timedelta) else older_than
+    if not isinstance(age, int | float) or not age >= 0:
+        raise UsageError(
+            f"`older_than` must be a number of seconds, 0 or more, or a timedelta, not {older_than!r}."
+        )
+    return age
 
 
 def encode(record: Record) -> tuple[str, dict[str, str | None]]:

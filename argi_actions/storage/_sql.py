@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from argi_actions._options import Duration
 from argi_actions.errors import FormatError
 from argi_actions.storage import _rules
-from argi_actions.storage.store import Record, Store
+from argi_actions.storage.store import MARKER_KINDS, Record, Store
 
 logger = logging.getLogger("argi_actions.storage")
 
@@ -81,23 +82,29 @@ class SQLStore(Store):
         statement = "DELETE FROM argi_records WHERE kind = :kind AND key = :key RETURNING id"
         return bool(self._query(statement, {"kind": kind, "key": key}))
 
-    def prune(self, kind: str, *, older_than: float) -> int:
-        _rules.check_age(kind, older_than)
-        cutoff = self._query(f"SELECT {self._NOW}", {})[0][0] - older_than
-        # In batches, so that runs in progress never wait long. The test is made twice because a record may
-        # be written between being chosen and being deleted.
-        stale = "NOT keep AND written <= :cutoff"
-        statement = f"""
-            WITH page AS (
-                SELECT id FROM argi_records WHERE kind = :kind AND id > :last AND {stale}
-                ORDER BY id LIMIT {_PRUNE_BATCH}
-            )
-            DELETE FROM argi_records WHERE id {self._IN_PAGE} AND {stale} RETURNING id
+    def prune(self, kind: str, *, older_than: Duration) -> int:
+        age = _rules.age_in_seconds(kind, older_than)
+        cutoff = self._query(f"SELECT {self._NOW}", {})[0][0] - age
+        # In batches, so that runs in progress never wait long. Each statement tests the records again,
+        # because one may be written between being chosen and being deleted.
+        stale = "kind = :kind AND id > :last AND NOT keep AND written <= :cutoff"
+        choose = f"SELECT id FROM argi_records WHERE {stale} ORDER BY id LIMIT {_PRUNE_BATCH}"
+        mark = f"""
+            INSERT INTO argi_records (kind, key, version, keep, written, data)
+            SELECT :marker, key, 1, false, {self._NOW}, :data FROM argi_records WHERE {stale} AND id <= :end
+            ON CONFLICT (key, kind) DO UPDATE SET written = excluded.written RETURNING id
         """
-        count = last = 0
-        while removed := self._query(statement, {"kind": kind, "cutoff": cutoff, "last": last}):
-            count += len(removed)
-            last = max(row[0] for row in removed)
+        marked = "EXISTS (SELECT 1 FROM argi_records m WHERE m.kind = :marker AND m.key = argi_records.key)"
+        marker = MARKER_KINDS.get(kind)
+        delete = f"DELETE FROM argi_records WHERE {stale} AND id <= :end AND {marked if marker else 'true'}"
+        values = {"kind": kind, "cutoff": cutoff, "last": 0, "marker": marker, "data": _rules.MARKER_DATA}
+        count = 0
+        while chosen := self._query(choose, values):
+            values["end"] = chosen[-1][0]
+            if marker:  # First, so that a crash cannot leave a run with neither its record nor its marker.
+                self._query(mark, values)
+            count += len(self._query(f"{delete} RETURNING id", values))
+            values["last"] = values["end"]
         return count
 
     def _page(self, status_names: Sequence[str], *, by_owner: bool) -> str:

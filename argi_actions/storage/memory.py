@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, islice
 
-from argi_actions._options import require_count
+from argi_actions._options import Duration, require_count
 from argi_actions.errors import StoreError
 from argi_actions.storage import _rules
-from argi_actions.storage.store import Record, Store
+from argi_actions.storage.store import MARKER_KINDS, Record, Store
 
 
 @dataclass(slots=True)
@@ -79,7 +79,15 @@ class MemoryStore(Store):
                 f"The memory store is full: it holds {self._max_records:,} unfinished {kind}s. "
                 "Finish or cancel some, open it as 'memory://?max_records=N', or use SQLite."
             )
-        del self._rows[kind][self._written[kind].popitem(last=False)[0]]
+        self._forget(kind, next(iter(self._written[kind])))
+
+    def _forget(self, kind: str, key: str) -> None:
+        del self._written[kind][key], self._rows[kind][key]
+        if marker := MARKER_KINDS.get(kind):
+            if len(self._rows[marker]) >= self._max_records:
+                self._make_room(marker)
+            self._rows[marker][key] = _Row(_rules.MARKER_DATA, 1, {}, None, None, False)
+            self._written[marker][key] = time.time()
 
     def list(
         self,
@@ -110,11 +118,10 @@ class MemoryStore(Store):
             self._written[kind].pop(key, None)
             return self._rows[kind].pop(key, None) is not None
 
-    def prune(self, kind: str, *, older_than: float) -> int:
-        _rules.check_age(kind, older_than)
-        cutoff = time.time() - older_than
+    def prune(self, kind: str, *, older_than: Duration) -> int:
+        cutoff = time.time() - _rules.age_in_seconds(kind, older_than)
         with self._lock:
             stale = [key for key, written in self._written[kind].items() if written <= cutoff]
             for key in stale:
-                del self._written[kind][key], self._rows[kind][key]
+                self._forget(kind, key)
             return len(stale)

@@ -5,11 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ParamSpec, Self, TypeVar
 
+from argi_actions._options import Duration
 from argi_actions._sync import run_blocking
 from argi_actions.errors import FormatError, UsageError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+#: When a record of the first kind is pruned or evicted, a marker of the second kind takes its key.
+#: The executor looks for the marker, so that it does not run a finished plan again.
+MARKER_KINDS = {"run": "pruned_run"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +23,7 @@ class Record:
 
     `data` is rewritten by every `put`. `parts` are named pieces that are written only when they change,
     which keeps the cost of a step flat however long its run is. `status` and `owner` can be listed by.
-    A record marked `keep` is never pruned or evicted.
+    A record marked `keep` is never pruned or evicted. `version` is the one that was read, or 0 if new.
     """
 
     kind: str
@@ -63,9 +68,10 @@ class Store(ABC):
         limit: int = 100,
         after: str | None = None,
     ) -> Sequence[Record]:
-        """Whole records, the latest created first. `after` is the last key of the page before.
+        """Whole records, the latest created first, and at most `limit` of them.
 
-        Raises `NotFound` if there is no record `after`.
+        `statuses` and `owner` keep only the records that have one of those statuses, and that owner.
+        `after` is the last key of the page before. Raises `NotFound` if there is no record `after`.
         """
 
     @abstractmethod
@@ -73,8 +79,11 @@ class Store(ABC):
         """Remove the record and its parts, and say whether it was there."""
 
     @abstractmethod
-    def prune(self, kind: str, *, older_than: float) -> int:
-        """Remove records last written more than `older_than` seconds ago, except those marked `keep`."""
+    def prune(self, kind: str, *, older_than: Duration) -> int:
+        """Remove records last written more than `older_than` ago, except those marked `keep`, and count them.
+
+        For each "run" that it removes, it leaves a "pruned_run" with the same key and the data `{"format": 1}`.
+        """
 
     def close(self) -> None:  # noqa: B027
         """Let go of connections."""

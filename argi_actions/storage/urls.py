@@ -2,6 +2,7 @@
 
 import re
 
+from argi_actions._options import Duration, seconds
 from argi_actions.errors import UsageError, needs_extra
 from argi_actions.storage.memory import MemoryStore
 from argi_actions.storage.store import Store
@@ -12,16 +13,16 @@ _FORMS = (
 )
 
 
-def open_store(url: str, *, timeout: float = 5.0) -> Store:
+def open_store(url: str, *, timeout: Duration = 5.0) -> Store:
     """Open `memory://`, `sqlite:///file` or `postgresql://...`, and make its tables if they are not there.
 
-    `timeout` is how many seconds a call waits for a lock or a connection before it raises `StoreError`.
+    `timeout` is how long a call waits for a lock or a connection before it raises `StoreError`.
     """
     # No message here repeats the URL: a mistyped one can hold a password anywhere.
     if not isinstance(url, str):
         raise UsageError(f"A store's URL is a string, not {type(url).__name__}. Use {_FORMS}.")
-    if not isinstance(timeout, int | float) or not 0 < timeout <= 3600:
-        raise UsageError(f"`timeout` must be above 0 and at most 3,600 seconds, not {timeout!r}.")
+    if (timeout := seconds("timeout", timeout)) > 3600:
+        raise UsageError(f"`timeout` must be at most 3,600 seconds, not {timeout!r}.")
     if memory := re.fullmatch(r"memory://(?:\?max_records=([0-9]{1,18}))?", url):
         return MemoryStore(int(memory[1])) if memory[1] else MemoryStore()
     if sqlite := re.fullmatch(r"sqlite:///([^\0]+)", url):
