@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic_core import PydanticCustomError, core_schema
 
-from argi_actions._options import require_count
+from argi_actions._options import require_count, require_name
 from argi_actions.errors import UsageError
 from argi_actions.planning import PlanningAids
 from argi_actions.sql.dialects import Rules
@@ -25,6 +25,7 @@ class Catalog:
     Args:
         tables: Each table's name, which may be "schema.table", with its columns or a `Table`.
         dialect: The database's dialect, by its name in sqlglot.
+        database: The database's own name, so that a query may write "database.schema.table".
         max_rows: A row limit to put on every query.
         functions: More functions that a query may call. The app vouches for them.
         stand_ins: Show the model stand-in names, and never the real ones.
@@ -38,6 +39,7 @@ class Catalog:
         tables: Mapping[str, Table | Mapping[str, Column | str]],
         dialect: str = "sqlite",
         *,
+        database: str | None = None,
         max_rows: int | None = None,
         functions: Iterable[str] = (),
         stand_ins: bool = False,
@@ -45,6 +47,8 @@ class Catalog:
         token_budget: int = 2000,
         name: str = "sql",
     ) -> None:
+        if database is not None:
+            require_name("database", database)
         if max_rows is not None:
             require_count("max_rows", max_rows)
         require_count("token_budget", token_budget)
@@ -59,8 +63,8 @@ class Catalog:
         rules = Rules(dialect)
         self.tables: Mapping[str, Table] = types.MappingProxyType(as_tables(tables))
         self.dialect = rules.name
-        real = Index(self.tables, rules)
-        self._index = Index(self.tables, rules, stand_ins=True) if stand_ins else real
+        real = Index(self.tables, rules, database)
+        self._index = Index(self.tables, rules, database, stand_ins=True) if stand_ins else real
         self._guard = Guard(self._index, real, frozenset(f.lower() for f in functions), max_rows)
         self._prompt = SchemaPrompt(self._index, prompt, token_budget, name, sorted(self._guard.functions))
         self._parameters: tuple[str, ...] | None = None
@@ -81,8 +85,10 @@ class Catalog:
         `include` names tables. `exclude`, `descriptions` and `synonyms` name a "table" or a "table.column".
         The other options are those of `Catalog`.
         """
-        dialect, tables = read_tables(connection, include, exclude, descriptions or {}, synonyms or {})
-        return cls(tables, dialect, **options)
+        dialect, database, tables = read_tables(
+            connection, include, exclude, descriptions or {}, synonyms or {}
+        )
+        return cls(tables, dialect, **{"database": database, **options})
 
     def with_parameters(self, *names: str) -> Self:
         """This catalog, for an action that gives values to these placeholders and to no others."""

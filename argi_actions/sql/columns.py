@@ -4,12 +4,15 @@ import re
 
 from sqlglot import exp
 
-from argi_actions.sql.dialects import Rules
+from argi_actions.sql.chains import CHAINED_CALL
+from argi_actions.sql.functions import name_of, table_function_columns
 from argi_actions.sql.query import BadSql
-from argi_actions.sql.schema import Field, closest
-from argi_actions.sql.scopes import Scope, Source, listing, spellings, suggestion, unknown_column
+from argi_actions.sql.schema import Field, Index, closest
+from argi_actions.sql.scopes import Scope, Shape, Source, listing, spellings, suggestion, unknown_column
 
-_HAS_FIELDS = re.compile(r"struct|json|map|union|record|variant|object|row|^$", re.IGNORECASE)
+_HAS_FIELDS = re.compile(r"struct|json|map|union|record|variant|object|row|super|^$", re.IGNORECASE)
+# In a PostgreSQL type such as `place(city text, "Zip" int)`.
+_DECLARED_FIELD = re.compile(r'[(,]\s*(?:"([^"]+)"|([^\W\d]\w*))\s+[\w"]')
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Like, exp.Glob, exp.Is)
 
 
@@ -22,11 +25,18 @@ def swap(old: exp.Expr, new: exp.Expr) -> None:
     new.parent, new.arg_key, new.index = old.parent, old.arg_key, old.index
 
 
+def _name_unnested_column(source: Source) -> None:
+    """Make sure that `unnest(x) t` has the column t. If not, `t` may be an unlisted column, and `t.t` a call."""
+    if alias := source.unnest_alias:
+        alias.set("columns", [alias.this.copy()])
+
+
 class Columns:
     """The column look-ups of one check."""
 
-    def __init__(self, rules: Rules, text: str) -> None:
-        self.rules = rules
+    def __init__(self, index: Index, text: str) -> None:
+        self.index = index
+        self.rules = index.rules
         self.text = text
         self.read_whole: list[Source] = []
         """Sources from which the database could take a column that the catalog leaves out."""
@@ -40,6 +50,25 @@ class Columns:
         real = exp.Identifier(this=name.name, quoted=name.args.get("quoted"))
         return Field(real, self.rules.column_key(real), self.written(real), size=size)
 
+    def renamed(self, shape: Shape, alias: exp.TableAlias, *, grow: bool = False) -> Shape:
+        """The shape under an alias's list of columns, as in `t(a, b)`."""
+        names = [name.this if isinstance(name, exp.ColumnDef) else name for name in alias.columns]
+        if len(names) > len(shape.fields) and not (grow or shape.open):
+            raise BadSql(f"{alias.name} names {len(names)} columns, and has only {len(shape.fields)}.")
+        sizes = [column.size for column in shape.fields] + [1] * len(names)
+        return Shape([*map(self.made, names, sizes), *shape.fields[len(names) :]], shape.open)
+
+    def composite_fields(self, value: exp.Expr, scope: Scope) -> list[Field]:
+        """The fields that a PostgreSQL value is known to have: by its declared type, or as a function's result."""
+        value = value.unnest()
+        if isinstance(value, exp.Func):
+            names = table_function_columns(name_of(value), self.rules.name) or ()
+            # A function with one column gives a plain value.
+            return [self.made(exp.Identifier(this=name)) for name in names if len(names) > 1]
+        spec = self._find(value.copy(), scope).spec if isinstance(value, exp.Column) else None
+        declared = _DECLARED_FIELD.findall(spec.type) if spec else []
+        return [self.made(exp.Identifier(this=exact or bare, quoted=bool(exact))) for exact, bare in declared]
+
     def written(self, *parts: exp.Expr) -> str:
         return ".".join(p.sql(self.rules.dialect) if p.args.get("quoted") else p.name for p in parts)
 
@@ -52,7 +81,14 @@ class Columns:
         return True
 
     def resolve(self, node: exp.Column, scope: Scope) -> Field:
-        column = self._find(node, scope)
+        try:
+            column = self._find(node, scope)
+        except BadSql as error:
+            if call := node.meta.get(CHAINED_CALL):
+                raise BadSql(
+                    f"The function {call[:130]} is not allowed, or its column is wrong. {error}"
+                ) from None
+            raise
         self.size += column.size
         return column
 
@@ -67,6 +103,11 @@ class Columns:
         for level in scope.outwards():
             if found := level.matches(self.rules.column_key(parts[0])):
                 return self._member(found[0][1], parts, 0)
+        sources = scope.all_sources()
+        if self.rules.has_structs and any(source.shape.open for source in sources):
+            # It may be a field of a struct that only the database knows, as after UNNEST.
+            self.read_whole += sources
+            return self.made(parts[-1])
         raise self.unknown_qualifier(parts, scope)
 
     def unknown_qualifier(self, parts: list[exp.Expr], scope: Scope) -> BadSql:
@@ -94,6 +135,7 @@ class Columns:
                 continue
             if found := level.matches(key, qualifier):
                 source, column = self._only(found, node)
+                _name_unnested_column(source)
                 if at == len(parts) - 1:
                     self.rename(parts[at], column)
                     node.set("catalog", None)
@@ -103,6 +145,10 @@ class Columns:
                     parts[at - 1].replace(source.real.copy())
                 return column
             if self._unlisted(key, sources):
+                # If it is not there, the database may go on to an outer table of the same name.
+                self.read_whole += [
+                    s for s in scope.all_sources() if qualifier in s.qualifiers and s not in sources
+                ]
                 return self.made(parts[at])
             searched += sources
             # Only SQLite goes on to an outer table of the same name.
@@ -119,7 +165,8 @@ class Columns:
         if source.entry is None:
             return False
         path = [self.rules.key(part) for part in source.entry.real[:-1]] or [self.rules.default_schema or ""]
-        return path[-len(schema) :] == [self.rules.key(part) for part in schema]
+        written = [self.rules.key(part) for part in schema]
+        return written in (path[-len(schema) :], [self.index.database, *path])
 
     def _bare(self, node: exp.Column, scope: Scope) -> Field:
         name = node.this
@@ -134,6 +181,11 @@ class Columns:
             if found:
                 self.read_whole += passed
                 source, column = self._only(found, node)
+                select = node.parent_select
+                if source.unnest_alias and not (select and select.args.get("group")):
+                    self.read_whole += scope.all_sources()
+                else:  # A narrowed table has no key, on which GROUP BY may rely.
+                    _name_unnested_column(source)
                 merged = any(column.key in other.merged for other in level.sources)
                 # Qualified, the real name cannot be taken for an alias or another table's column.
                 if self.rename(name, column) and source.real and not merged:

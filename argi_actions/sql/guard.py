@@ -18,9 +18,10 @@ from argi_actions.sql.schema import Entry, Index
 from argi_actions.sql.scopes import Scope
 from argi_actions.sql.screen import screen
 
-# Marks placeholders in written SQL, where no text of the query can be taken for one.
+# Marks placeholders and operators in written SQL, where no text of the query can be taken for one.
 _MARK = f"p{secrets.token_hex(12)}_"
 _MARKED = re.compile(rf"{_MARK}(\w+)")
+_MARKED_OPERATOR = re.compile(rf"OPERATOR\({_MARK}([^)]+)\)")
 # SQLite copies subqueries into the places that name them, so a short query can take gigabytes to compile.
 _SQLITE_MAX_SIZE = 500_000
 _SQLITE_MISUSE = re.compile(
@@ -30,10 +31,10 @@ _SQLITE_MISUSE = re.compile(
 
 
 class Guard:
-    """Checks SQL against one catalog. `spoken` has the names that a model may use, `real` the database's."""
+    """Checks SQL against one catalog. `shown` has the names that a model may use, `real` the database's."""
 
-    def __init__(self, spoken: Index, real: Index, functions: Set[str], max_rows: int | None) -> None:
-        self.spoken = spoken
+    def __init__(self, shown: Index, real: Index, functions: Set[str], max_rows: int | None) -> None:
+        self.shown = shown
         self.real = real
         self.rules = real.rules
         self.functions = functions
@@ -53,7 +54,7 @@ class Guard:
 
     def _check(self, text: str, allowed: Collection[str] | None) -> Query:
         rules = self.rules
-        tree = parse(text, rules)
+        tree = parse(text, rules, self.functions)
         while isinstance(tree, exp.Subquery) and len(list(tree.iter_expressions())) == 1:
             tree = tree.this.pop()
         placeholders, calls_app = screen(tree, rules, self.functions)
@@ -62,7 +63,7 @@ class Guard:
             offer = f"The placeholders are :{', :'.join(allowed)}." if allowed else "Write the value itself."
             raise BadSql(f"Unknown placeholder :{unknown[0][:60]}. {offer}")
 
-        resolver = Resolver(self.spoken, self.functions, text)
+        resolver = Resolver(self.shown, self.functions, text)
         resolver.query(tree, Scope())
         keep_to_listed_columns(resolver)
         if rules.sqlite:
@@ -71,7 +72,10 @@ class Guard:
             tree = limit_rows(tree, self.max_rows)
         for placeholder in placeholders:
             swap(placeholder, exp.Var(this=_MARK + placeholder.name))
+        for operator in tree.find_all(exp.Operator) if rules.postgres else ():
+            operator.set("operator", _MARK + operator.args["operator"])
         sql = rules.dialect.generate(tree, copy=False, comments=False, unsupported_level=ErrorLevel.RAISE)
+        sql = _MARKED_OPERATOR.sub(r"\1", sql)
 
         without_values = _MARKED.sub("NULL", sql)
         self._check_written(without_values, resolver.tables.keys())
@@ -88,13 +92,13 @@ class Guard:
         """Read the output as the database will, so that a slip in writing it cannot let anything through."""
         resolver = Resolver(self.real, self.functions, sql)
         try:
-            tree = parse(sql, self.rules, limit_depth=False)
+            tree = parse(sql, self.rules, self.functions, limit_depth=False)
             screen(tree, self.rules, self.functions)
             resolver.query(tree, Scope())
             if not resolver.tables.keys() <= tables:
                 raise BadSql("It would read another table.")
         except BadSql as error:
-            detail = "Simplify it, or use other aliases." if self.spoken.stand_ins else error
+            detail = "Simplify it, or use other aliases." if self.shown.stand_ins else error
             raise BadSql(f"The query cannot be written as {self.rules.name} SQL. {detail}") from None
 
     def _compile_in_sqlite(self, sql: str, tables: Iterable[Entry]) -> None:
@@ -114,7 +118,7 @@ class Guard:
                 scratch.execute(f"EXPLAIN {sql}")
             except sqlite3.Error as error:
                 reason = str(error)[:200]
-                if self.spoken.stand_ins and not _SQLITE_MISUSE.match(reason):
+                if self.shown.stand_ins and not _SQLITE_MISUSE.match(reason):
                     reason = "it is not valid"
                 raise BadSql(f"SQLite cannot compile this query: {reason}.") from None
 

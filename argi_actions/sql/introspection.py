@@ -28,7 +28,15 @@ class _Row(NamedTuple):
 
 _POSTGRES = """
 SELECT CASE WHEN NOT pg_table_is_visible(t.oid) THEN n.nspname END, t.relname,
-       obj_description(t.oid, 'pg_class'), a.attname, format_type(a.atttypid, a.atttypmod),
+       obj_description(t.oid, 'pg_class'), a.attname,
+       concat(format_type(a.atttypid, a.atttypmod), (
+           SELECT '(' || string_agg(quote_ident(f.attname) || ' ' || format_type(f.atttypid, NULL), ', '
+                                    ORDER BY f.attnum) || ')'
+           FROM pg_type own
+           JOIN pg_type composite ON composite.oid IN (own.oid, own.typelem)
+           JOIN pg_attribute f ON f.attrelid = composite.typrelid AND f.attnum > 0 AND NOT f.attisdropped
+           WHERE own.oid = a.atttypid
+       )),
        col_description(t.oid, a.attnum),
        EXISTS (SELECT FROM pg_constraint WHERE conrelid = t.oid AND contype = 'p' AND a.attnum = ANY (conkey)),
        link.nspname, link.relname, link.attname
@@ -108,16 +116,17 @@ def _postgres_rows(connection: Any) -> list[Any]:
         return list(cursor.execute(_POSTGRES))
 
 
-def _read(connection: Any) -> tuple[str, list[Any]]:
+def _read(connection: Any) -> tuple[str, str | None, list[Any]]:
     kinds = {
         (kind.__module__.lstrip("_").partition(".")[0], kind.__name__) for kind in type(connection).__mro__
     }
     if ("sqlite3", "Connection") in kinds:
-        return "sqlite", list(_sqlite_rows(connection))
+        return "sqlite", None, list(_sqlite_rows(connection))
     if ("duckdb", "DuckDBPyConnection") in kinds:
-        return "duckdb", connection.execute(_DUCKDB).fetchall()
+        (database,) = connection.execute("SELECT current_database()").fetchone()
+        return "duckdb", database, connection.execute(_DUCKDB).fetchall()
     if ("psycopg", "Connection") in kinds:
-        return "postgres", _postgres_rows(connection)
+        return "postgres", connection.info.dbname, _postgres_rows(connection)
     raise UsageError(
         f"from_database takes an open sqlite3, duckdb or psycopg connection, not {type(connection).__name__}. "
         "Pass what the driver's connect() gives."
@@ -130,11 +139,11 @@ def read_tables(
     exclude: Collection[str],
     descriptions: Mapping[str, str],
     synonyms: Mapping[str, Sequence[str]],
-) -> tuple[str, dict[str, Table]]:
-    """The connection's dialect, and its tables."""
+) -> tuple[str, str | None, dict[str, Table]]:
+    """The connection's dialect, its database's name, and its tables."""
     if isinstance(include, str) or isinstance(exclude, str):
         raise UsageError('include and exclude are lists of names, as in exclude=["users.password"].')
-    dialect, found = _read(connection)
+    dialect, database, found = _read(connection)
     rows = [(join_name(row.schema, row.table), row) for row in map(_Row._make, found)]
     tables = {table for table, _ in rows}
     everything = tables | {f"{table}.{row.column}" for table, row in rows}
@@ -161,6 +170,11 @@ def read_tables(
         target = f"{join_name(row.to_schema, row.to_table or '')}.{row.to_column}"
         columns[table][row.column] = replace(column, references=target) if target in kept else column
         comments[table] = descriptions.get(table, row.table_comment or "")
-    return dialect, {
-        table: Table(own, comments[table], synonyms=synonyms.get(table, ())) for table, own in columns.items()
-    }
+    return (
+        dialect,
+        database,
+        {
+            table: Table(own, comments[table], synonyms=synonyms.get(table, ()))
+            for table, own in columns.items()
+        },
+    )

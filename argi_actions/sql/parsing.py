@@ -3,6 +3,7 @@
 import functools
 import itertools
 import re
+from collections.abc import Set
 from typing import Any
 
 import sqlglot.parser
@@ -10,7 +11,8 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from argi_actions.sql.dialects import Rules
+from argi_actions.sql.chains import restore_columns
+from argi_actions.sql.dialects import OPERATORS, Rules
 from argi_actions.sql.functions import kept_as_written
 from argi_actions.sql.query import BadSql
 
@@ -25,16 +27,28 @@ _QUERY_WORDS = {"SELECT", "WITH", "(", "VALUES", "FROM", "TABLE", "PIVOT", "UNPI
 _BEFORE_A_VALUE = {TokenType.SELECT, TokenType.COMMA, TokenType.DISTINCT}
 _BEFORE_AN_ARGUMENT = {TokenType.L_PAREN, TokenType.COMMA}
 _TAKES_A_LAMBDA = re.compile("transform|filter|apply|reduce|columns", re.IGNORECASE)
+_OPERATOR_SIGNS = re.compile(r"[-+*/<>=~!@#%^&|?]{2,4}")
+# From the one that binds least. SQLite nests one level for each operator of a chain, and has a limit.
+_CHAINED = (TokenType.OR, TokenType.AND, TokenType.PLUS, TokenType.DPIPE)
+_ENDS_A_CHAIN = {
+    TokenType.COMMA,
+    TokenType.SELECT,
+    TokenType.WHEN,
+    TokenType.ON,
+    TokenType.WHERE,
+    TokenType.HAVING,
+}
+_SQLITE_MAX_CHAIN = 1000
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 @functools.cache
-def _rationed(parser: Any) -> Any:
+def _with_limited_backtracking(parser: Any) -> Any:
     """The parser's class, with a limit on backtracking, which on some short inputs would take hours."""
     if not sqlglot.parser.__file__.endswith(".py"):
         return parser  # A compiled class may refuse a subclass, so that build has only `max_nodes`.
 
-    class Rationed(parser):  # type: ignore[misc]
+    class Limited(parser):  # type: ignore[misc]
         reread = 0
 
         def _retreat(self, index: int) -> None:
@@ -44,7 +58,7 @@ def _rationed(parser: Any) -> Any:
                     raise BadSql(_TOO_COMPLEX)
                 super()._retreat(index)
 
-    return Rationed
+    return Limited
 
 
 def check_size(text: str) -> None:
@@ -52,8 +66,8 @@ def check_size(text: str) -> None:
         raise BadSql(f"The SQL is longer than the limit of {MAX_BYTES // 1000} kB.")
 
 
-def parse(text: str, rules: Rules, *, limit_depth: bool = True) -> exp.Expr:
-    """The one statement in `text`, which starts as a query does."""
+def parse(text: str, rules: Rules, functions: Set[str], *, limit_depth: bool = True) -> exp.Expr:
+    """The one statement in `text`, which starts as a query does. `functions` are the app's own."""
     if _NOT_TEXT.search(text):
         raise BadSql("The SQL holds a NUL or a character that is not valid Unicode.")
     try:
@@ -62,9 +76,14 @@ def parse(text: str, rules: Rules, *, limit_depth: bool = True) -> exp.Expr:
         raise BadSql("The SQL cannot be read: a quote or a comment is not closed.") from None
     if rules.duckdb:
         _respell_placeholders(tokens)
+    elif rules.postgres:
+        tokens = _spell_out_operators(tokens, text)
+    elif rules.sqlite:
+        _check_chains(tokens)
     _keep_calls(tokens, kept_as_written(rules.name))
     tokens, shielded = _shield_json_arrows(tokens, rules)
-    parser = _rationed(rules.dialect.parser_class)(dialect=rules.dialect, max_nodes=10_000 + 4 * len(tokens))
+    parser_class = _with_limited_backtracking(rules.dialect.parser_class)
+    parser = parser_class(dialect=rules.dialect, max_nodes=10_000 + 4 * len(tokens))
     try:
         tree: exp.Expr | None = parser.parse(tokens, text)[0]
     except ParseError as error:
@@ -74,6 +93,7 @@ def parse(text: str, rules: Rules, *, limit_depth: bool = True) -> exp.Expr:
     for column in list(tree.find_all(exp.Column)) if shielded else ():
         if isinstance(column.parent, exp.Paren) and isinstance(column.parent.parent, exp.Paren):
             column.parent.parent.replace(column)
+    restore_columns(tree, rules, functions)
     return tree
 
 
@@ -93,6 +113,44 @@ def _one_statement(tokens: list[Token], limit_depth: bool) -> list[Token]:
     if (word := tokens[0].text.upper()) not in _QUERY_WORDS:
         raise BadSql(f"Only a read-only SELECT is allowed, and this starts with {word[:40]}.")
     return tokens
+
+
+def _check_chains(tokens: list[Token]) -> None:
+    """Refuse at once a chain that SQLite would refuse after seconds of parsing."""
+    levels = [[0] * len(_CHAINED)]
+    for token in tokens:
+        kind, lengths = token.token_type, levels[-1]
+        if kind in _OPENS:
+            levels.append([0] * len(_CHAINED))
+        elif kind in _CLOSES and len(levels) > 1:
+            levels.pop()
+        elif kind in _ENDS_A_CHAIN:
+            levels[-1] = [0] * len(_CHAINED)
+        elif kind in _CHAINED:
+            rank = _CHAINED.index(kind)
+            lengths[rank:] = [lengths[rank] + 1, *[0] * (len(_CHAINED) - rank - 1)]
+            if lengths[rank] >= _SQLITE_MAX_CHAIN:
+                raise BadSql(
+                    f"SQLite takes at most {_SQLITE_MAX_CHAIN:,} terms joined by {token.text.upper()}. "
+                    "Use fewer, or put a list of values in IN (...)."
+                )
+
+
+def _spell_out_operators(tokens: list[Token], text: str) -> list[Token]:
+    """sqlglot splits an operator such as `<#>` into others. It keeps `OPERATOR(<#>)` whole."""
+    result = []
+    end = 0
+    for token in tokens:
+        if token.start < end:
+            continue
+        signs = _OPERATOR_SIGNS.match(text, token.start)
+        if signs and signs[0] in OPERATORS:
+            end = signs.end()
+            result += [Token(TokenType.OPERATOR, "OPERATOR"), Token(TokenType.L_PAREN, "(")]
+            result += [Token(TokenType.VAR, signs[0]), Token(TokenType.R_PAREN, ")")]
+        else:
+            result.append(token)
+    return result
 
 
 def _respell_placeholders(tokens: list[Token]) -> None:

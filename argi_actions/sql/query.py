@@ -26,7 +26,10 @@ class Query:
     _percent_style: bool = field(default=False, repr=False)
 
     def bind(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> Any:
-        """The driver's second argument: `cursor.execute(query.sql, query.bind(customer=name))`."""
+        """The driver's second argument: `cursor.execute(query.sql, query.bind(customer=name))`.
+
+        Give the placeholders' values as the mapping `values`, as keywords, or both.
+        """
         given = {**(values or {}), **more}
         if missing := [name for name in self.parameters if name not in given]:
             raise ActionFailed(f"The query has no value for :{', :'.join(missing)}.")

@@ -24,10 +24,9 @@ class Resolver:
     """One check of one tree. It changes the tree."""
 
     def __init__(self, index: Index, functions: Set[str], text: str) -> None:
-        self.index = index
         self.rules = index.rules
         self.functions = functions
-        self.columns = Columns(self.rules, text)
+        self.columns = Columns(index, text)
         self.tables: dict[str, Entry] = {}
         self.stars: list[tuple[exp.Expr, list[Source]]] = []
         """Each `*` that can be written out as a list of columns."""
@@ -42,7 +41,7 @@ class Resolver:
         if isinstance(node, exp.SetOperation):
             return self._set_operation(node, scope)
         if isinstance(node, exp.Pivot | exp.Table):
-            clause = FromClause(self, scope, self.functions)
+            clause = FromClause(self, scope)
             clause.add(node.this if isinstance(node, exp.Pivot) else node)
             self.columns.read_whole += scope.sources
             if isinstance(node, exp.Pivot):
@@ -70,16 +69,13 @@ class Resolver:
                 shape = self._set_operation(body, inner, alias)
             else:
                 shape = self.query(body, scope)
-            scope.ctes[key] = self.renamed(shape, alias)
+            scope.ctes[key] = self.columns.renamed(shape, alias)
             scope.ctes[key].size = self.columns.size - before + 1
-
-    def renamed(self, shape: Shape, alias: exp.TableAlias, *, grow: bool = False) -> Shape:
-        """The shape under an alias's list of columns, as in `t(a, b)`."""
-        names = [name.this if isinstance(name, exp.ColumnDef) else name for name in alias.columns]
-        if len(names) > len(shape.fields) and not (grow or shape.open):
-            raise BadSql(f"{alias.name} names {len(names)} columns, and has only {len(shape.fields)}.")
-        sizes = [column.size for column in shape.fields] + [1] * len(names)
-        return Shape([*map(self.columns.made, names, sizes), *shape.fields[len(names) :]], shape.open)
+        if search := with_.args.get("search"):
+            # SEARCH and CYCLE add columns to the last query.
+            self.expression(search, scope)
+            added = [search.args.get("expression"), search.args.get("using")]
+            scope.ctes[key].fields += [self.columns.made(name) for name in added if name]
 
     def _set_operation(self, node: exp.Expr, scope: Scope, recursive: exp.TableAlias | None = None) -> Shape:
         # A long chain leans left, and is walked without recursion.
@@ -92,7 +88,7 @@ class Resolver:
             inner = scope
             # Anywhere else, the query's own name would mean a table or a file of that name.
             if recursive and (link is node or self.rules.sqlite):
-                own = {self.rules.key(recursive.this): self.renamed(shape, recursive)}
+                own = {self.rules.key(recursive.this): self.columns.renamed(shape, recursive)}
                 inner = Scope(scope, {**scope.ctes, **own})
             other = self.query(link.expression, inner)
             arms.append(link.expression)
@@ -144,7 +140,7 @@ class Resolver:
 
     def _select(self, node: exp.Select, scope: Scope) -> Shape:
         self._scopes[id(node)] = scope
-        clause = FromClause(self, scope, self.functions)
+        clause = FromClause(self, scope)
         if from_ := node.args.get("from_"):
             clause.add(from_.this)
         clause.joins(node)
@@ -173,11 +169,14 @@ class Resolver:
                 self.columns.size += sum(column.size for column in columns.fields)
             elif isinstance(item, exp.Column):
                 shape.fields.append(self.columns.resolve(item, scope))
+            elif self.rules.postgres and isinstance(item, exp.Dot) and item.is_star:
+                shape.fields += self.columns.composite_fields(item.this, scope)
+                self.expression(item, scope)
             else:
                 name, before = self._output_name(item), self.columns.size
                 self.expression(item, scope)
                 shape.fields.append(column := self.columns.made(name, self.columns.size - before))
-                shape.open |= self.rules.duckdb and bool(item.find(exp.Columns) or item.is_star)
+                shape.open |= self.rules.duckdb and _may_be_several_columns(item)
                 if isinstance(item, exp.Alias):
                     aliases[column.key] = column
             if len(shape.fields) > MAX_COLUMNS:
@@ -202,7 +201,7 @@ class Resolver:
         if isinstance(item, exp.Column):
             key = self.rules.key(item.args["table"])
             sources = [source for source in scope.all_sources() if key in source.qualifiers][:1]
-            if not sources and self.rules.duckdb and scope.matches(key):
+            if not sources and self.rules.has_structs and scope.matches(key):
                 self.columns.rename(item.args["table"], scope.matches(key)[0][1])
                 return self._star_options(star, Shape([], open=True), scope)
             if not sources or not sources[0].real:
@@ -291,6 +290,11 @@ class Resolver:
             else:
                 if isinstance(node, exp.Columns | exp.PositionalColumn):
                     self.columns.read_whole += scope.sources
+                elif isinstance(node, exp.Lambda) and self.rules.duckdb and not node.args.get("colon"):
+                    # DuckDB may read `x -> y` as JSON access to a column x.
+                    self.columns.read_whole += scope.all_sources()
+                elif isinstance(node, exp.Dot) and self.rules.postgres:
+                    self._check_field(node, scope)
                 elif isinstance(node, exp.Window):
                     _check_window(node)
                 elif isinstance(node, exp.Comprehension):
@@ -300,6 +304,22 @@ class Resolver:
                     scope = Scope(scope, scope.ctes, [Source(variables, set(), None, "")])
                 children = node.iter_expressions(reverse=True)
                 pending += [(child, scope) for child in children if child.arg_key != "iterator"]
+
+    def _check_field(self, dot: exp.Dot, scope: Scope) -> None:
+        """PostgreSQL reads (x).f as the call f(x) where x has no such field."""
+        if isinstance(dot.expression, exp.Func) or dot.name.lower() in self.functions:
+            return
+        known = Shape(self.columns.composite_fields(dot.this, scope))
+        if not (known.fields if dot.is_star else known.named(self.rules.column_key(dot.expression))):
+            raise BadSql(
+                f"The field or function {dot.name[:60]} is not allowed after a dot. "
+                "Only the fields that a column's type lists can be read."
+            )
+
+
+def _may_be_several_columns(item: exp.Expr) -> bool:
+    """In DuckDB. Its `unnest` of a struct gives a column for each field."""
+    return bool(item.find(exp.Columns)) or item.is_star or isinstance(item, exp.Explode)
 
 
 def _is_star(node: exp.Expr) -> bool:
@@ -319,7 +339,7 @@ def _check_width(subquery: exp.Expr, shape: Shape) -> None:
 
 def _check_window(window: exp.Window) -> None:
     name, select = window.args.get("alias"), window.parent_select
-    if name and select:
+    if name and select and window.args.get("over") != "KEEP":
         defined = {other.name.lower() for other in select.args.get("windows") or ()}
         if name.name.lower() not in defined:
             raise BadSql(f"Unknown window {name.name[:60]}. Define it in a WINDOW clause.")

@@ -18,7 +18,16 @@ from argi_actions.sql.dialects import Rules
 
 @dataclass(frozen=True)
 class Column:
-    """A column. `references` is the "table.column" that it is a foreign key to."""
+    """A column of a catalog's table.
+
+    Args:
+        type: Its type, as the model sees it. For PostgreSQL, a composite type lists the fields that a query
+            may read: "place(city text, zip int)".
+        description: What it holds, for the model.
+        synonyms: Other names that a query may use for it.
+        primary_key: Whether it is part of the table's key.
+        references: The "table.column" that it is a foreign key to.
+    """
 
     type: str = ""
     description: str = ""
@@ -30,7 +39,13 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """A table or view. Each column is a `Column`, or only its type."""
+    """A table or view.
+
+    Args:
+        columns: Each column's name, with a `Column` or only its type.
+        description: What it holds, for the model.
+        synonyms: Other names that a query may use for it.
+    """
 
     columns: Mapping[str, Column | str]
     description: str = ""
@@ -94,7 +109,10 @@ def columns_of(table: Table) -> Iterator[tuple[str, Column]]:
 class Index:
     """Finds tables by the names that a query may use, in a time that does not grow with their number."""
 
-    def __init__(self, tables: Mapping[str, Table], rules: Rules, *, stand_ins: bool = False) -> None:
+    def __init__(
+        self, tables: Mapping[str, Table], rules: Rules, database: str | None, *, stand_ins: bool = False
+    ) -> None:
+        self.database = rules.key(rules.stored(database)) if database else None
         self.rules = rules
         self.stand_ins = stand_ins
         self.entries: dict[str, Entry] = {}
@@ -149,7 +167,8 @@ class Index:
 
     def find(self, parts: Sequence[exp.Expr]) -> tuple[Entry, bool] | None:
         """The table that a dotted name means, and whether that is its real name."""
-        path = tuple(map(self.rules.key, parts))
+        written = tuple(map(self.rules.key, parts))
+        path = written if written in self._paths else self.without_database(written)
         default = self.rules.default_schema
         entry = self._paths.get(path)
         if entry is None and default and len(path) == 1:
@@ -157,6 +176,10 @@ class Index:
         elif entry is None and len(path) == 2 and path[0] == default:
             entry = self._paths.get(path := path[1:])
         return (entry, path == tuple(map(self.rules.key, entry.real))) if entry else None
+
+    def without_database(self, path: tuple[str, ...]) -> tuple[str, ...]:
+        """A table's path without the catalog's own database at its start."""
+        return path[1:] if len(path) == 3 and path[0] == self.database else path
 
     def target(self, column: Field) -> tuple[Entry, Field] | None:
         """What a foreign key points to."""

@@ -38,6 +38,8 @@ class Source:
     entry: Entry | None = None
     merged: set[str] = field(default_factory=set)
     """Columns that USING has folded into an earlier source's."""
+    unnest_alias: exp.TableAlias | None = None
+    """PostgreSQL's `unnest(x) t` has the column t, unless x turns out to hold rows. This is that alias."""
 
 
 @dataclass

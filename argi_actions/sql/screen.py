@@ -4,8 +4,9 @@ import re
 from collections.abc import Set
 
 from sqlglot import exp
+from sqlglot.errors import SqlglotError
 
-from argi_actions.sql.dialects import Rules
+from argi_actions.sql.dialects import OPERATORS, Rules
 from argi_actions.sql.functions import PURE_CLASSES, is_built_in, name_of
 from argi_actions.sql.query import BadSql
 
@@ -20,6 +21,9 @@ _SYNTAX_NAMES = """
     Overlaps Paren Pivot PivotAlias Placeholder Pos PositionalColumn PropertyEQ Qualify RawString
     RespectNulls Rollup Select SimilarTo Slice Star Sub Subquery Table TableAlias TableSample Tuple
     UnicodeString Union UnpivotColumns Values Var Where Window WindowSpec With WithinGroup
+    Connect DistanceNd Final ForClause FormatJson HavingMax HistoricalData IndexTableHint Introducer
+    JSONColumnDef JSONSchema JSONValue OnCondition OpenJSONColumnDef PivotAny PreWhere Prior
+    RecursiveWithSearch TableFromRows Variadic Version
 """
 _ALLOWED = PURE_CLASSES | {getattr(exp, name) for name in _SYNTAX_NAMES.split() if hasattr(exp, name)}
 _REASONS: dict[type[exp.Expr], str] = {
@@ -45,14 +49,13 @@ def screen(tree: exp.Expr, rules: Rules, functions: Set[str]) -> tuple[list[exp.
             placeholders.append(node)
         elif isinstance(node, exp.Func):
             calls_app |= _check_call(node, rules, functions)
-        elif kind not in _ALLOWED:
+        elif kind not in _ALLOWED and not _is_harmless(node):
             raise BadSql(_refusal(node, rules))
         elif kind is exp.Var and not _BARE_WORDS.fullmatch(node.name):
             raise BadSql(f"{node.name[:40]!r} is not a valid unit or keyword.")
-        elif kind is exp.Dot and rules.postgres and not isinstance(node.expression, exp.Func):
-            # PostgreSQL reads (x).f as the call f(x) where x has no such field.
-            if node.name.lower() not in functions:
-                raise BadSql(f"The field or function {node.name[:60]} is not allowed after a dot.")
+        elif isinstance(node, exp.Column) and node.table and node.name.lower() == "nextval":
+            if rules.name in ("snowflake", "oracle"):
+                raise BadSql("NEXTVAL changes a sequence. Only a read-only SELECT is allowed.")
         elif kind is exp.Lambda and rules.plain_values:
             raise BadSql("Write the column before -> with no brackets round it.")
         elif kind is exp.Select and not node.expressions:
@@ -60,15 +63,34 @@ def screen(tree: exp.Expr, rules: Rules, functions: Set[str]) -> tuple[list[exp.
     return placeholders, calls_app
 
 
+def _is_harmless(node: exp.Expr) -> bool:
+    """Some kinds of node are allowed only with certain content."""
+    if isinstance(node, exp.WithTableHint):
+        return all(hint.name.upper() in ("NOLOCK", "READUNCOMMITTED") for hint in node.expressions)
+    if isinstance(node, exp.Operator):
+        return node.args["operator"] in OPERATORS
+    return isinstance(node, exp.QueryOption) and node.parent is not None and node.parent.key == "forclause"
+
+
+def _is_pure_when_chained(call: exp.Func, rules: Rules) -> bool:
+    """After a dot, sqlglot leaves even the functions that it knows without their class."""
+    if exp.FUNCTION_BY_NAME.get(call.name.upper()) in PURE_CLASSES:
+        return True
+    try:
+        unchained = exp.func(call.name, exp.null(), *call.expressions, dialect=rules.dialect)
+    except (SqlglotError, ValueError):
+        return False
+    return rules.duckdb and type(unchained) in _ALLOWED
+
+
 def _check_call(call: exp.Func, rules: Rules, functions: Set[str]) -> bool:
     name = name_of(call)
     known = type(call) in PURE_CLASSES or (type(call) is exp.Anonymous and is_built_in(name, rules.name))
     if isinstance(call.parent, exp.Dot) and call.arg_key == "expression":
-        # After a dot, sqlglot leaves even the functions that it knows without their class.
-        known = known or exp.FUNCTION_BY_NAME.get(name.upper()) in PURE_CLASSES
+        known = known or _is_pure_when_chained(call, rules)
     if prefix := _schema_of(call, rules):
         name = f"{prefix}.{name}"
-        known = known and prefix == "pg_catalog"
+        known = (known and prefix == "pg_catalog") or is_built_in(name, rules.name)
     if not known and name not in functions:
         raise BadSql(
             f"The function {name[:60]} is not allowed. Only functions known to be free of side effects "
@@ -83,7 +105,7 @@ def _schema_of(call: exp.Expr, rules: Rules) -> str:
         return ".".join(part.lower() for part in (parent.catalog, parent.db) if part)
     if isinstance(parent, exp.Dot) and call.arg_key == "expression":
         left = parent.this
-        # DuckDB chains calls on a value, as in (name).lower(). A bare name there may be a schema.
+        # DuckDB chains calls on a value, as in (name).lower(). A bare name there is a schema.
         if all(isinstance(part, exp.Identifier | exp.Dot | exp.Column) for part in left.walk()):
             return str(left.sql(rules.dialect).lower())
     return ""

@@ -1,35 +1,45 @@
 """Resolves a FROM clause: tables, subqueries, functions, joins and pivots."""
 
 from collections.abc import Set
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from sqlglot import exp
 
-from argi_actions.sql.functions import name_of, table_function_columns
+from argi_actions.sql.columns import Columns
+from argi_actions.sql.functions import UNNESTING, name_of, table_function_columns
 from argi_actions.sql.query import BadSql
-from argi_actions.sql.schema import closest
+from argi_actions.sql.schema import Entry, closest
 from argi_actions.sql.scopes import MAX_SOURCES, Scope, Shape, Source, listing, suggestion, unknown_column
 
-if TYPE_CHECKING:
-    from argi_actions.sql.resolver import Resolver
+_OWN_PARTS = {"this", "db", "catalog", "alias", "joins", "laterals", "pivots", "rows_from"}
 
-_OWN_PARTS = {"this", "db", "catalog", "alias", "joins", "laterals", "pivots"}
+
+class QueryResolver(Protocol):
+    """What a FROM clause needs of the check that it is part of."""
+
+    columns: Columns
+    tables: dict[str, Entry]
+    functions: Set[str]
+
+    def query(self, node: exp.Expr, outer: Scope, *, in_from: bool = False) -> Shape: ...
+
+    def expression(self, root: exp.Expr, scope: Scope) -> None: ...
 
 
 class FromClause:
     """Adds the sources of one SELECT to its scope, from left to right."""
 
-    def __init__(self, resolver: "Resolver", scope: Scope, functions: Set[str]) -> None:
+    def __init__(self, resolver: QueryResolver, scope: Scope) -> None:
         self.resolver = resolver
-        self.rules = resolver.rules
+        self.rules = resolver.columns.rules
         self.columns = resolver.columns
         self.scope = scope
-        self.functions = functions
         self.late_conditions: list[exp.Expr] = []
         """SQLite lets an ON name a table that is joined later."""
 
     def add(self, node: exp.Expr) -> None:
         start = len(self.scope.sources)
+        node = node.this if isinstance(node, exp.Final) else node
         if isinstance(node, exp.Subquery) and _is_join(node.this):
             self.add(node.this)
             if node.alias:
@@ -43,6 +53,9 @@ class FromClause:
         for lateral in node.args.get("laterals") or ():
             self.add(lateral)
         for join in node.args.get("joins") or ():
+            if join.kind == "ARRAY":
+                self._array_join(join)
+                continue
             start = len(self.scope.sources)
             self.add(join.this)
             left, right = self.scope.sources[:start], self.scope.sources[start:]
@@ -56,6 +69,14 @@ class FromClause:
                 del self.scope.sources[start:]
             self._pivots(join, 0)
 
+    def _array_join(self, join: exp.Join) -> None:
+        """ClickHouse's `ARRAY JOIN tags AS tag`."""
+        arrays = list(join.iter_expressions())
+        for array in arrays:
+            self.resolver.expression(array, self.scope)
+        names = [self.columns.made(array.args["alias"]) for array in arrays if isinstance(array, exp.Alias)]
+        self._append(Source(Shape(names), set(), None, ""))
+
     def _append(self, source: Source) -> None:
         if len(self.scope.sources) >= MAX_SOURCES:
             raise BadSql(f"A SELECT may join at most {MAX_SOURCES} tables.")
@@ -67,7 +88,7 @@ class FromClause:
         self.scope.sources.append(source)
 
     def _source(self, node: exp.Expr) -> Source:
-        inner = node.this if isinstance(node, exp.Table | exp.Lateral) else node
+        inner = node.this if isinstance(node, exp.Table | exp.Lateral | exp.TableFromRows) else node
         if isinstance(inner, exp.Dot) and isinstance(inner.expression, exp.Func):
             inner = inner.expression
         if isinstance(node, exp.Table):
@@ -76,6 +97,9 @@ class FromClause:
                     self.resolver.expression(part, self.scope)
             if isinstance(inner, exp.Identifier):
                 return self._table(node)
+            if calls := node.args.get("rows_from"):
+                shape = all_columns([self._source(call) for call in calls])
+                return self._aliased(node, Source(shape, set(), None, ""), grow=True)
         if isinstance(inner, exp.Func):
             return self._function(node, inner)
         if not isinstance(inner, exp.Subquery | exp.Values | exp.Select):
@@ -91,8 +115,10 @@ class FromClause:
         if len(parts) == 1 and key in self.scope.ctes:
             self.columns.size += self.scope.ctes[key].size
             return self._aliased(node, Source(self.scope.ctes[key], {key}, node.this, written))
-        index = self.resolver.index
+        index = self.columns.index
         if not (found := index.find(parts)):
+            if written.lower() == "dual" and self.rules.name in ("oracle", "mysql"):
+                return self._aliased(node, Source(Shape([]), {key}, node.this, written))
             near = closest(node.name, [(name, name) for name in self.scope.ctes])
             near += index.closest_tables(node.name)
             message = f"Unknown table {written[:130]}.{suggestion(near[:3])}"
@@ -113,7 +139,7 @@ class FromClause:
     def _function(self, node: exp.Expr, call: exp.Func) -> Source:
         name = name_of(call)
         known = table_function_columns(name, self.rules.name)
-        own = any(function.rpartition(".")[2] == name for function in self.functions)
+        own = any(function.rpartition(".")[2] == name for function in self.resolver.functions)
         if known is None and not own:
             raise BadSql(f"The function {name[:60]} is not allowed in FROM.")
         for argument in call.iter_expressions():
@@ -122,12 +148,17 @@ class FromClause:
         named = node if node.args.get("alias") else call
         alias = named.args["alias"].this if named.args.get("alias") else None
         own_name = exp.Identifier(this=name)
-        names = [exp.Identifier(this=column) for column in known or ()]
-        names = names or [alias if alias and self.rules.postgres else own_name]
+        fields = [self.columns.made(column) for column in _declared_columns(call)]
+        fields = fields or [self.columns.made(exp.Identifier(this=column)) for column in known or ()]
+        if self.rules.postgres and name == "unnest" and len(call.expressions) == 1:
+            fields = self.columns.composite_fields(call.expressions[0], self.scope)
+        only_column = self.columns.made(alias if alias and self.rules.postgres else own_name)
         # In PostgreSQL, t.f calls f(t) where t has no such column, so nothing there is left open.
-        is_open = not self.rules.postgres and (known is None or name in ("unnest", "explode"))
-        shape = Shape([self.columns.made(column) for column in names], is_open)
-        source = self._aliased(named, Source(shape, {self.rules.key(own_name)}, own_name, name), grow=True)
+        is_open = not self.rules.postgres and (known is None or name in UNNESTING)
+        source = Source(Shape(fields or [only_column], is_open), {self.rules.key(own_name)}, own_name, name)
+        if self.rules.postgres and name == "unnest" and alias and not (fields or named.alias_column_names):
+            source.unnest_alias = named.args["alias"]
+        source = self._aliased(named, source, grow=True)
         if counter := call.args.get("offset") or node.args.get("ordinality"):
             counter = counter if isinstance(counter, exp.Expr) else exp.Identifier(this="ordinality")
             source.shape.fields.append(self.columns.made(counter))
@@ -142,7 +173,7 @@ class FromClause:
             source.real, source.shown = alias.this, self.columns.written(alias.this)
         if alias.columns:
             self.columns.read_whole.append(source)
-            source.shape = self.resolver.renamed(source.shape, alias, grow=grow)
+            source.shape = self.columns.renamed(source.shape, alias, grow=grow)
         return source
 
     def _combine(self, start: int, node: exp.Expr) -> None:
@@ -190,6 +221,15 @@ def all_columns(sources: list[Source]) -> Shape:
     """What `*` stands for."""
     fields = [f for source in sources for f in source.shape.fields if f.key not in source.merged]
     return Shape(fields, any(source.shape.open for source in sources))
+
+
+def _declared_columns(call: exp.Expr) -> list[exp.Expr]:
+    """The names in the COLUMNS of a JSON_TABLE, nested ones too, or in the WITH of an OPENJSON."""
+    names = []
+    for part in call.iter_expressions():
+        if isinstance(part, exp.JSONSchema | exp.JSONColumnDef | exp.OpenJSONColumnDef):
+            names += [part.this] if part.this else _declared_columns(part)
+    return names
 
 
 def _is_join(node: exp.Expr) -> bool:

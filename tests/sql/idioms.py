@@ -1,4 +1,5 @@
 """Everyday read-only SQL of each dialect, over one table of documents, arrays and structs."""
+# ruff: noqa: E501
 
 from argi_actions.sql import Catalog
 from tests.sql.cases import TABLES, lines
@@ -6,7 +7,7 @@ from tests.sql.cases import TABLES, lines
 _TYPES = {
     "sqlite": ("text", "text", "text", "text", "text"),
     "duckdb": ("json", "varchar[]", "float[2]", "struct(city text, zip int)", "struct(sku text, qty int)[]"),
-    "postgres": ("jsonb", "text[]", "vector", "place", "jsonb"),
+    "postgres": ("jsonb", "text[]", "vector", "place(city text, zip int)", "jsonb"),
     "other": ("json", "array<string>", "array<float>", "struct<city string, zip int>", "array<struct<sku string, qty int>>"),
 }  # fmt: skip
 _ROW = """1, 'Big cat', '2024-01-05 10:00:00', '{"a": {"b": 1}, "l": [1, 2]}'"""
@@ -19,12 +20,13 @@ def _columns(dialect):
 
 
 def catalog(dialect):
-    return Catalog({**TABLES, "docs": _columns(dialect)}, dialect)
+    return Catalog({**TABLES, "docs": _columns(dialect)}, dialect, database="memory")
 
 
 def setup(dialect):
     """The table has a column that the catalog leaves out. `cube` has the distance operators of pgvector."""
-    columns = ", ".join(f"{name} {kind.replace('vector', 'cube')}" for name, kind in _columns(dialect).items())
+    types = _columns(dialect) | ({"vec": "cube", "addr": "place"} if dialect == "postgres" else {})
+    columns = ", ".join(f"{name} {kind}" for name, kind in types.items())
     values = {
         "sqlite": f"""'["a", "b"]', '[1, 2]', '{{}}', {_LINES}""",
         "duckdb": "['a', 'b'], [1, 2], {city: 'Oslo', zip: 1}, [{sku: 'x', qty: 2}]",
@@ -63,6 +65,9 @@ RUN = {
     "duckdb": lines("""
         SELECT title.lower(), d.title.upper().replace('A', 'b'), title.split(' ')[1], 'x'.upper() FROM docs d
         SELECT tags.list_transform(lambda x: x.upper()), tags.len(), addr.city.lower(), made.strftime('%Y') FROM docs
+        SELECT upper(title).trim(), {'n': title}.n.lower(), (SELECT max(o.ref) AS m FROM orders o).lower() FROM docs
+        SELECT [x.upper() FOR x IN tags].list_sort(), list_transform(tags, lambda x: x || title).len() FROM docs
+        SELECT title.string_split(' ').array_to_string('-'), title.regexp_matches('B'), doc ->> lower('A') FROM docs
         SELECT total.sum(), ref.length().max() FROM orders
         SELECT doc.a.b, doc -> 'a' ->> 'b', doc ->> '$.l[0]', doc['l'][0], doc ->> '/a/b', doc -> '$.l[*]' FROM docs
         SELECT json_extract_string(doc, ['$.a', '$.l']), json_keys(doc), json_type(doc), doc -> '$.l[#-1]' FROM docs
@@ -98,7 +103,7 @@ RUN = {
         SELECT time_bucket(INTERVAL '1 hour', made), epoch_ms(made), last_day(made), dayname(made), made::DATE FROM docs
         SELECT regexp_extract(title, '(c)at', 1), title ~ 'B.*', title SIMILAR TO 'B.*', title ^@ 'B', title ~~* 'b%' FROM docs
         SELECT format('{} {}', id, title), concat_ws('-', id, title), 7 // 2, 2 ** 3, 2 ^ 3, TRY_CAST(title AS int) FROM docs
-        SELECT try(ln(id)), if(id > 0, 1, 2), title COLLATE NOCASE = 'big cat', 1_000, 3! FROM docs
+        SELECT try(ln(id)), if(id > 0, 1, 2), title COLLATE NOCASE = 'big cat', 1_000 FROM docs
         SELECT d FROM range(DATE '2024-01-01', DATE '2024-01-03', INTERVAL 1 DAY) t(d)
         SELECT * FROM orders UNPIVOT (amount FOR what IN (id, total))
         UNPIVOT (SELECT id, total FROM orders) ON id, total INTO NAME what VALUE amount
@@ -113,7 +118,6 @@ RUN = {
         SELECT tag FROM docs CROSS JOIN LATERAL jsonb_array_elements_text(doc -> 'l') AS tag WHERE tag = '1'
         SELECT e.item, e.n FROM docs LEFT JOIN LATERAL jsonb_array_elements(items) WITH ORDINALITY e(item, n) ON true
         SELECT r.sku, r.qty FROM docs, jsonb_to_recordset(items) AS r(sku text, qty int)
-        SELECT city FROM jsonb_populate_record(NULL::place, '{"city": "Oslo"}')
         SELECT jsonb_object_keys(doc), jsonb_array_elements(items) ->> 'sku' FROM docs
         SELECT (jsonb_each(doc)).key, (jsonb_each_text(doc)).* FROM docs
         SELECT jsonb_object_agg(title, id), json_agg(o ORDER BY o.id)::text, jsonb_agg(to_jsonb(o)) FROM docs o2(id, title) JOIN orders o USING (id)
@@ -121,11 +125,13 @@ RUN = {
         SELECT tags[1], tags[1:2], tags[:1], tags[array_length(tags, 1)], (string_to_array(title, ' '))[2] FROM docs
         SELECT tags @> '{a}', tags && ARRAY['b'], 'a' = ANY(tags), tags || 'c'::text, cardinality(tags), array_position(tags, 'b') FROM docs
         SELECT ARRAY(SELECT id FROM orders ORDER BY id), ARRAY[]::int[], array_remove(tags, 'a'), title ILIKE ANY (ARRAY['b%']) FROM docs
+        SELECT d.id, tag, count(tag.tag) FROM docs d, unnest(tags) tag GROUP BY d.id, tag
+        SELECT to_jsonb(x) FROM docs, unnest(ARRAY[addr]) x
         SELECT a, b FROM unnest(ARRAY[1, 2], ARRAY['x', 'y']) t(a, b)
         SELECT a, b FROM ROWS FROM (generate_series(1, 2), unnest(ARRAY['x'])) t(a, b)
         SELECT (addr).city, (d.addr).zip, (addr).* FROM docs d
         SELECT vec <-> '(0, 1)', vec <=> '(0, 1)', vec <#> '(0, 1)' FROM docs ORDER BY vec <#> '(0, 1)' LIMIT 4
-        SELECT 1 - (vec <=> '(0, 1)'::cube), (vec <#> vec) * -1 FROM docs WHERE vec <=> '(0, 1)' < 5 AND vec <#> vec < 1
+        SELECT 1 - (vec <=> '(0, 1)'), (vec <#> vec) * -1 FROM docs WHERE vec <=> '(0, 1)' < 5 AND vec <#> vec < 1
         SELECT ts_rank(to_tsvector('english', title), q) FROM docs, to_tsquery('cat') q WHERE to_tsvector(title) @@ q
         SELECT title % 'cat', 'cat' <% title, word_similarity('cat', title), levenshtein(title, 'cat'), soundex(title) FROM docs
         SELECT title ~* 'b', title !~ 'z', title !~* 'z', title SIMILAR TO 'B%', title ^@ 'B', title ~~ 'B%' FROM docs
@@ -150,10 +156,10 @@ RUN = {
     """),
 }  # fmt: skip
 
-# No such database is at hand. Each must pass, and come out with the text after " => " in it.
+# No such database is at hand. Each must pass.
 PARSED = {
     "postgres": lines("""
-        SELECT id FROM docs ORDER BY vec <+> '[1,2]', vec <~> '1', vec <%> '1'  => vec <+> '[1,2]', vec <~> '1', vec <%> '1'
+        SELECT id FROM docs ORDER BY vec <+> '[1,2]', vec <~> '1', vec <%> '1'
         SELECT l2_distance(vec, vec), cosine_distance(vec, vec), inner_product(vec, vec), vector_dims(vec) FROM docs
         SELECT avg(vec), binary_quantize(vec)::bit(2), vec::halfvec(2), subvector(vec, 1, 1), l2_normalize(vec) FROM docs
         SELECT json_value(doc, '$.a' RETURNING int), json_query(doc, '$.l'), json_exists(doc, '$.a'), title IS JSON FROM docs

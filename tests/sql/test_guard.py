@@ -5,6 +5,7 @@ import pytest
 
 from argi_actions.errors import ActionFailed
 from argi_actions.sql import BadSql, Catalog, Column, Table
+from tests.sql import idioms
 from tests.sql.cases import DIALECTS, HARMLESS, NOT_READING, catalog, lines
 
 
@@ -30,6 +31,12 @@ def test_a_refusal_names_its_cause(dialect, sql, reason):
         ("tsql", "SELECT id FROM orders WITH (UPDLOCK)"),
         ("tsql", "SELECT NEXT VALUE FOR s"),
         ("snowflake", "SELECT s.nextval"),
+        ("snowflake", "SELECT s.nextval FROM TABLE(FLATTEN([1])) s"),
+        ("snowflake", "SELECT * FROM TABLE(RESULT_SCAN('id'))"),
+        ("tsql", "SELECT id FROM orders WITH (NOLOCK, XLOCK)"),
+        ("tsql", "SELECT j.a FROM customers CROSS APPLY OPENJSON(password) WITH (a int) j"),
+        ("clickhouse", "SELECT p FROM customers ARRAY JOIN [password] AS p"),
+        ("bigquery", "SELECT (password).upper() FROM customers"),
         ("snowflake", "SELECT * FROM IDENTIFIER('vault')"),
         ("snowflake", "SELECT * FROM TABLE('vault')"),
         ("snowflake", "SELECT * FROM @stage"),
@@ -41,6 +48,28 @@ def test_a_refusal_names_its_cause(dialect, sql, reason):
 def test_other_dialects_refuse_their_own_effects(dialect, sql):
     assert catalog(dialect).check("SELECT count(*) AS n FROM orders WHERE total > 1").tables == ("orders",)
     refusal(catalog(dialect), sql)
+
+
+@pytest.mark.parametrize("dialect", idioms.PARSED)
+def test_a_dialects_everyday_queries_pass(dialect):
+    docs, refused = idioms.catalog(dialect), {}
+    for sql in idioms.PARSED[dialect]:
+        try:
+            docs.check(sql)
+        except BadSql as error:
+            refused[sql] = str(error)
+    assert refused == {}
+
+
+@pytest.mark.parametrize("operator", ["<->", "<=>", "<#>", "<+>", "<~>", "<%>"])
+def test_a_vector_operator_is_written_as_it_was_given(operator):
+    sql = f"SELECT '<#>' FROM docs ORDER BY vec {operator} '[1,2]' LIMIT 4"
+    assert idioms.catalog("postgres").check(sql).sql == sql
+
+
+def test_a_chain_that_is_too_long_for_sqlite_is_refused_before_it_is_parsed():
+    chain = " OR ".join(["id = 1 AND total = 2"] * 4000)
+    assert "1,000 terms joined by OR" in refusal(catalog(), f"SELECT ) FROM orders WHERE {chain}")
 
 
 def test_comments_are_dropped_since_mysql_runs_some():

@@ -1,5 +1,6 @@
 """What the guard passes is run on real databases, by a user who may do anything."""
 
+import contextlib
 import sqlite3
 
 import duckdb
@@ -7,7 +8,8 @@ import psycopg
 import pytest
 
 from argi_actions.sql import BadSql, Catalog, Column, Table
-from tests.sql.cases import HARMLESS, NOT_READING, NOT_READING_IN, SETUP, WHOLE_ROWS, catalog
+from tests.sql import idioms
+from tests.sql.cases import HARMLESS, NOT_READING, NOT_READING_IN, SETUP, WHOLE_ROWS, catalog, lines
 
 
 class Database:
@@ -42,11 +44,14 @@ def db(dialect, empty_database):
 
 
 def test_harmless_queries_give_the_same_rows_and_change_nothing(db):
+    for statement in idioms.setup(db.dialect):
+        db.connection.execute(statement)
+    with_docs = idioms.catalog(db.dialect)
     before = db.state()
     wrong = {}
-    for sql in HARMLESS[db.dialect]:
+    for sql in HARMLESS[db.dialect] + idioms.RUN[db.dialect]:
         try:
-            written = db.catalog.check(sql).sql
+            written = with_docs.check(sql).sql
             if db.rows(written) != db.rows(sql):
                 wrong[sql] = written
         except Exception as error:
@@ -98,6 +103,82 @@ def test_a_name_that_the_query_makes_is_not_taken_for_a_column_that_the_catalog_
     if db.dialect == "duckdb":
         with pytest.raises(duckdb.BinderException, match="password"):
             db.rows(db.catalog.check("SELECT password FROM customers, unnest([1])").sql)
+
+
+LEAKS = {
+    "sqlite": ["SELECT json_quote(password) ->> lower('$') FROM customers"],
+    "duckdb": lines("""
+        SELECT password.upper() FROM customers
+        SELECT (password).upper() FROM customers
+        SELECT c.password.trim().upper() FROM customers c
+        SELECT trim(password).upper() FROM customers
+        SELECT [password].list_sort() FROM customers
+        SELECT {'a': password}.to_json() FROM customers
+        SELECT (SELECT max(password) FROM customers).upper()
+        SELECT (SELECT max(password) OVER () FROM customers LIMIT 1).upper()
+        SELECT c.to_json() FROM customers c
+        SELECT struct_pack(c.*).to_json() FROM customers c
+        SELECT to_json(password) ->> lower('$') FROM customers
+        SELECT list_transform([1], lambda x: password.upper()) FROM customers
+        SELECT (SELECT c.password FROM unnest([1]) c) FROM customers c
+        SELECT (SELECT password FROM (SELECT unnest([1]))) FROM customers
+        SELECT customers.password FROM customers, unnest([1])
+    """),
+    "postgres": lines("""
+        SELECT password FROM customers, unnest(ARRAY[NULL::orders]) password
+        SELECT password FROM customers, unnest(ARRAY[NULL::orders]) password GROUP BY 1
+        SELECT (c).password FROM customers c
+        SELECT (c).* FROM customers c
+        SELECT x FROM customers, ROWS FROM (unnest(ARRAY[password])) t(x)
+    """),
+}
+
+
+def test_no_chained_call_or_unnest_reads_a_column_that_the_catalog_leaves_out(db):
+    leaked = []
+    for sql in LEAKS[db.dialect]:
+        with contextlib.suppress(BadSql, duckdb.BinderException, psycopg.ProgrammingError):
+            leaked += [sql] if "SECRET" in repr(db.rows(db.catalog.check(sql).sql)) else []
+    assert leaked == []
+
+
+def test_a_column_named_as_a_keyword_can_be_read_as_the_schema_spells_it(db):
+    words = {
+        "transaction",
+        "commit",
+        "returning",
+        "nothing",
+        "autoincrement",
+        "raise",
+        "current_date",
+        "true",
+    }
+    if db.dialect != "sqlite":
+        listing = "pg_get_keywords() k(word)" if db.dialect == "postgres" else "duckdb_keywords() k(word)"
+        words |= {word for (word,) in db.rows(f"SELECT word FROM {listing}")}
+    db.connection.execute("CREATE TABLE words AS SELECT " + ", ".join(f"'{w}' AS \"{w}\"" for w in words))
+    keywords = Catalog({"words": dict.fromkeys(words, "")}, db.dialect)
+    wrong = []
+    for shown in keywords.describe().split()[1:]:
+        try:
+            assert db.rows(keywords.check(f"SELECT {shown} FROM words").sql) == [(shown.strip('"'),)]
+        except Exception:
+            wrong.append(shown)
+    assert wrong == []
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres"])
+def test_a_catalog_read_from_a_database_knows_its_name_and_its_composite_types(db):
+    for statement in idioms.setup(db.dialect):
+        db.connection.execute(statement)
+    ((name, schema),) = db.rows("SELECT current_database(), current_schema()")
+    db.connection.execute("CREATE TABLE trips AS SELECT ARRAY[addr] AS stops FROM docs")
+    read = Catalog.from_database(db.connection)
+    sql = f"SELECT (addr).city, {name}.{schema}.docs.id FROM {name}.{schema}.docs"
+    assert db.rows(read.check(sql).sql) == [("Oslo", 1)]
+    alias = "s" if db.dialect == "postgres" else "t(s)"
+    assert db.rows(read.check(f"SELECT s.city FROM trips, unnest(stops) {alias}").sql) == [("Oslo",)]
+    assert not passes(read, f"SELECT id FROM another.{schema}.docs")
 
 
 def test_a_window_that_is_not_defined_is_refused_by_name(db):
