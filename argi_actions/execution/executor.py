@@ -2,44 +2,74 @@
 
 import dataclasses
 import functools
+import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, get_args
 
-from argi_actions._options import require_count, require_name, seconds
+from argi_actions._json import exact_data
+from argi_actions._options import Duration, as_list, require_count, require_name, seconds
 from argi_actions._sync import call_app, sync_form
-from argi_actions.errors import Conflict, NotFound, UsageError
-from argi_actions.execution import checks, commands, progress
-from argi_actions.execution.commands import Command
+from argi_actions.errors import Conflict, NotFound, StoreError, UsageError
+from argi_actions.execution import checks, commands, gate, progress
+from argi_actions.execution.commands import Approve, Cancel, Command, Reject, Resolve, Resume, Undo
 from argi_actions.execution.driver import step_call
-from argi_actions.execution.inline import Reached, ask_inline
+from argi_actions.execution.entries import Arguments, ContextEntry, ResolvedAs, Settings, StoredValue
+from argi_actions.execution.gate import CanApprove, CanManage
+from argi_actions.execution.inline import LoadedRun, ask_inline
 from argi_actions.execution.ledger import Ledger, content_of
-from argi_actions.execution.messages import Ended
-from argi_actions.execution.results import ExecutionResult, approval_of, result_of
+from argi_actions.execution.results import ExecutionResult
 from argi_actions.execution.scheduler import next_moves
-from argi_actions.execution.status import Raced, Refused, RunStatus, read_statuses
+from argi_actions.execution.status import Raced, Refused, RunStatus, StepStatus, read_statuses
+from argi_actions.execution.threads import RunningThreads
+from argi_actions.execution.views import RunView, approval_of
 from argi_actions.execution.worker import ContextFor, Worker, context_of
 from argi_actions.plans import Limits, Plan
 from argi_actions.storage import MemoryStore, Store
 from argi_actions.storage.store import require_store
-from argi_actions.tools import Approval, Decision
-from argi_actions.tools.context import Context, as_context, visible_to
+from argi_actions.tools import Decision
+from argi_actions.tools.callback import Callback
+from argi_actions.tools.context import Context, as_context
 from argi_actions.tools.events import Listener, listen
+from argi_actions.tools.ownership import Caller
 from argi_actions.tools.policy import Approver, Policy
 from argi_actions.tools.registry import as_registry
-from argi_actions.tools.runtime import NotCleared, ToolRuntime, check_arguments
+from argi_actions.tools.runtime import ToolRuntime
 from argi_actions.tools.tracing import span
-from argi_actions.tools.values import to_data
 
 # A run is listed under the status that it was last written with, and time alone can change that.
 _WRITTEN_AS = {RunStatus.STALLED: RunStatus.RUNNING, RunStatus.EXPIRED: RunStatus.AWAITING_APPROVAL}
+_PAUSED_RUNS_KEPT = 16
+
+#: One try at a call. It may raise `Raced`.
+_Attempt = Callable[[], Awaitable[LoadedRun]]
 
 
 class Executor(ABC):
-    """Runs plans. It holds no state of a request, so one serves many threads and tasks."""
+    """Runs plans. One executor can serve many threads and tasks.
+
+    Each call takes a `context`: its values go to the actions, and its owner reaches only their own runs.
+    `by` names the person who gives a command. Where it is optional, it defaults to the context's owner.
+
+    Args:
+        actions: The actions that plans may call.
+        store: Where runs are kept. The default is in memory.
+        policy: `policy(tool, args, context)` allows a call, denies it, or asks for approval.
+        approver: `approver(approval)` decides inline. Without one, a run pauses for approval.
+        can_approve: `can_approve(approval, by)` says who may approve or reject a call, or retry it.
+        can_manage: `can_manage(run, command, by)` says who may "cancel", "undo", "resolve", "resume" and
+            "reapprove". Without it, only those who may approve a write may undo it.
+        context_for: `context_for(owner)` rebuilds the context when a run goes on.
+        validators: As a planner's. An approver's edit must pass them.
+        approval_ttl: How long an approval stays open. The default is for ever.
+        ask_upfront: Ask for every approval whose arguments are known before the first step runs.
+        undo_on_failure: Undo the finished writes when a step fails.
+        concurrency: How many reads of one run go at once.
+        limits: The largest plan, edit and result that are accepted.
+        on_event: Called with each `Event` of this executor's calls.
+    """
 
     def __init__(
         self,
@@ -48,9 +78,11 @@ class Executor(ABC):
         store: Store | None = None,
         policy: Policy | None = None,
         approver: Approver | None = None,
-        can_approve: Callable[[Approval, str], bool | Awaitable[bool]] | None = None,
+        can_approve: CanApprove | None = None,
+        can_manage: CanManage | None = None,
         context_for: ContextFor | None = None,
-        approval_ttl: float | timedelta | None = None,
+        validators: Iterable[Callable[..., object]] = (),
+        approval_ttl: Duration | None = None,
         ask_upfront: bool = False,
         undo_on_failure: bool = False,
         concurrency: int = 16,
@@ -59,34 +91,43 @@ class Executor(ABC):
     ) -> None:
         if store is not None:
             require_store(store)
-        require_count("concurrency", concurrency)
-        hooks = {
-            "policy": policy,
-            "approver": approver,
-            "can_approve": can_approve,
-            "context_for": context_for,
-        }
-        if wrong := [name for name, hook in hooks.items() if hook is not None and not callable(hook)]:
-            raise UsageError(f"{wrong[0]} must be a function, not {type(hooks[wrong[0]]).__name__}.")
+        if not isinstance(limits, Limits | None):
+            raise UsageError(
+                f"limits must be a Limits, such as Limits(steps=3), not {type(limits).__name__}."
+            )
+        hooks = [("policy", policy), ("approver", approver), ("context_for", context_for)]
+        hooks += [("can_approve", can_approve), ("can_manage", can_manage)]
+        validators = as_list(validators)
+        for name, hook in (*hooks, *(("Each of validators", each) for each in validators)):
+            if hook is not None and not callable(hook):
+                raise UsageError(f"{name} must be a function, not {type(hook).__name__}.")
         self.registry = as_registry(actions)
         self.store = MemoryStore() if store is None else store
-        self._tools = {tool.name: tool for tool in self.registry}
-        self._runtime = ToolRuntime(policy)
-        self._approver = approver
         self.can_approve = can_approve
+        self.can_manage = can_manage
         self.context_for = context_for
         self.limits = limits or Limits()
+        self._tools = {tool.name: tool for tool in self.registry}
+        self._runtime = ToolRuntime(policy)
+        self._threads = RunningThreads(self.store)
+        self._approver = approver
+        self._validators = [Callback(each, "A validator", offered=("plan", "request")) for each in validators]
         self._on_event = on_event
-        self._settings = {
-            "approval_ttl": None if approval_ttl is None else seconds("approval_ttl", approval_ttl),
-            "ask_upfront": bool(ask_upfront),
-            "undo_on_failure": bool(undo_on_failure),
-            "concurrency": concurrency,
-            "items": self.limits.items,
-        }
+        self._settings = Settings(
+            approval_ttl=None if approval_ttl is None else seconds("approval_ttl", approval_ttl),
+            ask_upfront=bool(ask_upfront),
+            undo_on_failure=bool(undo_on_failure),
+            concurrency=require_count("concurrency", concurrency),
+            items=self.limits.items,
+        )
+        # The latest runs that paused for approval, so that an approval need not read a long run again.
+        # One that is out of date does no harm: the store refuses its write.
+        self._paused: dict[str, LoadedRun] = {}
+        self._paused_lock = threading.Lock()
 
     @property
     def policy(self) -> Policy | None:
+        """The policy that every call of this executor must pass."""
         return self._runtime.policy
 
     @abstractmethod
@@ -97,11 +138,17 @@ class Executor(ABC):
     async def _list(
         self, statuses: Sequence[str] | None, owner: str | None, limit: int, after: str | None
     ) -> list[Ledger]:
-        """The runs last written with one of these statuses, the newest first."""
+        """The readable runs that were last written with one of these statuses, the newest first."""
 
     @abstractmethod
     async def _submit(self, ledger: Ledger, command: Command | None, worker: Worker | None) -> Ledger:
         """Record a new run, or a command that `ledger` already shows. With a worker, go on. Or raise `Raced`."""
+
+    async def _save_expiry(self, ledger: Ledger) -> None:  # noqa: B027
+        """Record an expiry that a read has found, where the engine has no timer that does so."""
+
+    async def _was_pruned(self, run_id: str) -> bool:
+        return False
 
     async def aexecute(
         self,
@@ -111,34 +158,33 @@ class Executor(ABC):
         context: Context = None,
         working: Mapping[str, Any] | None = None,
     ) -> ExecutionResult:
-        """Run a READY plan, once: the same run id gives the recorded result. It defaults to the plan's id.
+        """Run a READY plan, once: the same `run_id` gives the recorded result. It defaults to the plan's id.
 
         `working` holds JSON context values that steps may replace. Unlike `context`, they are stored.
         """
         if not isinstance(plan, Plan):
             raise UsageError(f"execute takes a Plan, not {type(plan).__name__}. planner.bind() makes one.")
-        key = require_name("run_id", plan.id if run_id is None else run_id)
-        owner, content = as_context(context).owner, content_of(plan)
+        key, caller = require_name("run_id", plan.id if run_id is None else run_id), Caller.of(context)
 
-        async def start() -> Reached:
+        async def start() -> LoadedRun:
             checks.require_ready(plan)
             if recorded := await self._load(key):
-                if recorded.head["digest"] != content or not visible_to(owner, recorded.owner):
+                if recorded.head.digest != content_of(plan) or not caller.sees(recorded):
                     raise Refused(f"The run id {key!r} belongs to another plan or owner. Give a new run_id.")
-                return Reached(recorded)
+                return LoadedRun(recorded)
+            if key == plan.id and await self._was_pruned(key):
+                raise Refused(
+                    "This plan has run before, and its run was pruned. To run it again, give a run_id."
+                )
             for step in plan.calls:
                 checks.require_same_tool(step, self._tools, "Plan the request again.")
-            bound = checks.rebound(plan, self._tools, self.limits)
-            ledger = Ledger.new(key, owner, content, self._settings, time.time())
-            ledger.set_plan(bound, {s.id: checks.traits_of(s, self._tools[s.action]) for s in bound.calls})
+            ledger = self._new_ledger(key, caller, plan, checks.rebind(plan, self._tools, self.limits))
             if working:
-                ledger.set_part(
-                    "context", {name: {"data": to_data(value)} for name, value in working.items()}
-                )
+                ledger.add_context({name: _working_entry(name, value) for name, value in working.items()})
             ledger.announce("run_started", plan_id=plan.id)
             worker = await self._checked_worker(ledger, context)
             after = await self._submit(ledger, None, worker)
-            return Reached(after, worker, went_on=True, undisturbed=after is ledger)
+            return LoadedRun(after, worker, went_on=True, reusable=after is ledger, tools_checked=True)
 
         return await self._call(key, context, start)
 
@@ -152,37 +198,44 @@ class Executor(ABC):
         resume: bool = True,
         context: Context = None,
     ) -> ExecutionResult:
-        """Approve, once, and go on. `args` are merged into the proposed arguments, and checked again."""
+        """Approve, once, and go on. `args` are merged into the proposed arguments, and checked again.
+
+        With `resume` false, the run is left `QUEUED` for a worker.
+        """
         decision = Decision(True, require_name("by", by), args)
-        return await self._call(
-            run_id, context, lambda: self._decide(run_id, approval_id, decision, context, resume)
-        )
+        kept = self._paused.pop(require_name("run_id", run_id), None)
+        decide = functools.partial(self._decide, run_id, approval_id, decision, context, resume)
+        return await self._call(run_id, context, lambda: decide(kept))
 
     async def areject(
         self, run_id: str, approval_id: str, *, by: str, reason: str | None = None, context: Context = None
     ) -> ExecutionResult:
-        """Reject, which is final, and stops whatever has not started."""
+        """Reject, which is final, and stops whatever has not started. `reason` is shown to the user."""
         decision = Decision(False, require_name("by", by), reason=reason)
         return await self._call(run_id, context, lambda: self._decide(run_id, approval_id, decision, context))
 
-    async def aresume(self, run_id: str, *, context: Context = None) -> ExecutionResult:
-        """Go on with a run that is queued or stalled. A write in doubt is called again only if idempotent."""
-        return await self._command(run_id, context, lambda _: Command("resume"))
+    async def aresume(
+        self, run_id: str, *, by: str | None = None, context: Context = None
+    ) -> ExecutionResult:
+        """Go on with a queued, stalled or waiting run. A write in doubt is called again only if idempotent."""
+        return await self._command(run_id, by, context, lambda _: Resume())
 
     async def acancel(
         self, run_id: str, *, by: str | None = None, context: Context = None
     ) -> ExecutionResult:
-        """Start nothing more. A write that is under way finishes, and is recorded."""
-        return await self._command(run_id, context, lambda _: Command("cancel", {"by": by and str(by)}))
+        """Start nothing more, for good. A write that is under way finishes, and is recorded."""
+        return await self._command(run_id, by, context, lambda _: Cancel(by and str(by)))
 
     async def aundo(self, run_id: str, *, by: str | None = None, context: Context = None) -> ExecutionResult:
         """Compensate the finished writes in reverse order. A second call tries those that failed again."""
-        return await self._command(run_id, context, lambda _: Command("undo", {"by": by and str(by)}))
+        return await self._command(run_id, by, context, lambda _: Undo(by and str(by)))
 
-    async def areapprove(self, run_id: str, *, context: Context = None) -> ExecutionResult:
+    async def areapprove(
+        self, run_id: str, *, by: str | None = None, context: Context = None
+    ) -> ExecutionResult:
         """Bind the run to tools that have changed, or revive one that expired, and ask again."""
         return await self._command(
-            run_id, context, lambda ledger: checks.reapproval(ledger, self._tools, self.limits)
+            run_id, by, context, lambda ledger: checks.reapproval(ledger, self._tools, self.limits)
         )
 
     async def aresolve(
@@ -190,28 +243,40 @@ class Executor(ABC):
         run_id: str,
         step_id: str,
         *,
-        outcome: Literal["succeeded", "failed", "retry"],
+        outcome: ResolvedAs,
         by: str,
-        value: Any = None,
+        value: object = None,
+        attempt: int | None = None,
         context: Context = None,
     ) -> ExecutionResult:
-        """Settle a step in doubt, and go on. `value` is its result, if it succeeded."""
-        if outcome not in ("succeeded", "failed", "retry"):
+        """Settle a step in doubt, and go on. `value` is its result, if it succeeded.
+
+        `attempt` is the `StepResult.attempt` that the person saw. With it, a repeated request does nothing.
+        """
+        if outcome not in get_args(ResolvedAs):
             raise UsageError(f'outcome must be "succeeded", "failed" or "retry", not {outcome!r}.')
-        given = {"step_id": step_id, "outcome": outcome, "by": require_name("by", by)}
+        require_name("by", by)
+        if attempt is not None:
+            require_count("attempt", attempt, least=0)
 
-        def settle(ledger: Ledger) -> Command:
-            is_undo = "undo" in commands.find_step(ledger, step_id)
-            ended = Ended(outcome)
-            if outcome == "succeeded" and not is_undo:
-                ended = checks.found_result(ledger, step_id, value, self._tools, self.limits)
-            return Command("resolve", {**given, "result": ended.result, "context": ended.context})
+        def make(ledger: Ledger) -> Resolve:
+            nonlocal attempt
+            entry, result, added = commands.find_step(ledger, step_id), StoredValue(), {}
+            # If this call loses a race, it must not settle the attempt that the winner started.
+            if attempt is None and entry.current.status is StepStatus.IN_DOUBT:
+                attempt = entry.attempt
+            if outcome == "succeeded" and entry.undo is None:
+                result = checks.resolved_value(ledger, step_id, value, self._tools, self.limits)
+                tool = self._tools[ledger.call_of(step_id).action]
+                if tool.context_key:
+                    added[tool.context_key] = ContextEntry.of(result, step_id, tool.name)
+            return Resolve(step_id, outcome, by, result, added, attempt)
 
-        return await self._command(run_id, context, settle)
+        return await self._command(run_id, by, context, make)
 
     async def aget(self, run_id: str, *, context: Context = None) -> ExecutionResult:
-        """The run as it stands. Raises `NotFound`, also under the context of another owner."""
-        return self._view(await self._find(run_id, context))
+        """The run as it stands. Raises `NotFound`, also for another owner's run."""
+        return await self._read(await self._find(run_id, context))
 
     async def aruns(
         self,
@@ -222,15 +287,21 @@ class Executor(ABC):
         after: str | None = None,
         context: Context = None,
     ) -> list[ExecutionResult]:
-        """Runs, the newest first. For the next page, give the last run id as `after`."""
-        wanted, caller = read_statuses(status), as_context(context).owner
+        """Up to `limit` runs, the newest first. For the next page, give the last run id as `after`.
+
+        `status` and `owner` filter them. A run that cannot be read is logged and left out.
+        """
+        wanted, caller = read_statuses(status), Caller.of(context).owner
         if None not in (owner, caller) and owner != caller:
             return []
         written = wanted and sorted({str(s) for each in wanted for s in (each, _WRITTEN_AS.get(each, each))})
         found: list[ExecutionResult] = []
         while True:
-            page = await self._list(written or None, caller or owner, limit, after)
-            found += [run for run in map(self._view, page) if wanted is None or run.status in wanted]
+            page = [
+                await self._read(each)
+                for each in await self._list(written or None, caller or owner, limit, after)
+            ]
+            found += [run for run in page if wanted is None or run.status in wanted]
             if len(found) >= limit or len(page) < limit:
                 return found[:limit]
             after = page[-1].run_id
@@ -246,63 +317,144 @@ class Executor(ABC):
     get = sync_form(aget)
     runs = sync_form(aruns)
 
-    def _view(self, ledger: Ledger, worker: Worker | None = None) -> ExecutionResult:
-        now = time.time()
-        progress.expire(ledger, now)
-        return result_of(ledger, now, self._tools, worker)
+    # For conversations and agents.
+
+    async def _resume(self, run_id: str, context: Context, paused: Sequence[str]) -> ExecutionResult:
+        """Resume a run whose `paused` steps were stored as in doubt, although they only wait."""
+        return await self._command(run_id, None, context, lambda _: Resume(tuple(paused)))
+
+    async def _cancel_before_start(
+        self, plan: Plan, *, run_id: str | None = None, by: str | None = None, context: Context = None
+    ) -> ExecutionResult:
+        """Cancel a plan's run. If it has not been stored yet, store it as cancelled, so that it never starts."""
+        key = run_id or plan.id
+        if await self._load(key) is None and not await self._was_pruned(key):
+            ledger = self._new_ledger(key, Caller.of(context), plan, plan)
+            commands.apply(ledger, Cancel(by), time.time())
+            with suppress(Raced):
+                return self._view(LoadedRun(await self._submit(ledger, None, None)))
+        return await self.acancel(key, by=by, context=context)
+
+    def _adopt_validators(self, validators: Sequence[Callback]) -> None:
+        """Hold approvers' edits to a planner's validators too."""
+        known = [each.function for each in self._validators]
+        self._validators = [*self._validators, *(each for each in validators if each.function not in known)]
+
+    # How a call is made.
+
+    def _new_ledger(self, run_id: str, caller: Caller, given: Plan, bound: Plan) -> Ledger:
+        ledger = Ledger.new(run_id, caller.owner, content_of(given), self._settings, time.time())
+        ledger.set_plan(bound, {s.id: checks.traits_of(s, self._tools.get(s.action)) for s in bound.calls})
+        return ledger
 
     async def _find(self, run_id: str, context: Context) -> Ledger:
-        ledger = await self._load(require_name("run_id", run_id))
-        if ledger is None or not visible_to(as_context(context).owner, ledger.owner):
+        caller, ledger = Caller.of(context), await self._load(require_name("run_id", run_id))
+        if ledger is None or not caller.sees(ledger):
             raise NotFound(f"There is no run {run_id!r}. Check the id, the store and the owner.")
         return ledger
 
-    async def _worker(self, ledger: Ledger, context: Context) -> Worker:
-        own = await context_of(ledger.owner, context, self.context_for)
-        return Worker(self._tools, self._runtime, self.limits, own)
+    async def _read(self, ledger: Ledger) -> ExecutionResult:
+        progress.expire(ledger, time.time())
+        if ledger.changed and not ledger.head.lease:
+            # The next read tries again, so a failure here need not fail this one.
+            with listen(self._on_event), suppress(Raced, StoreError):
+                await self._save_expiry(ledger)
+        return self._view(LoadedRun(ledger))
 
-    async def _checked_worker(self, ledger: Ledger, context: Context) -> Worker:
-        worker = await self._worker(ledger, context)
-        await checks.check_ahead(ledger, self._tools, self._runtime, worker.context(ledger.context))
+    def _view(self, run: LoadedRun) -> ExecutionResult:
+        now = time.time()
+        progress.expire(run.ledger, now)
+        return RunView(run.ledger, self._tools, run.worker, run.approvals_shown).result(now, run.problem)
+
+    async def _worker(self, owner: str | None, context: Context) -> Worker:
+        own = await context_of(owner, context, self.context_for)
+        return Worker(self._tools, self._runtime, self._threads, self.limits, own)
+
+    async def _checked_worker(self, ledger: Ledger, context: Context, approved: str | None = None) -> Worker:
+        worker = await self._worker(ledger.owner, context)
+        await checks.check_ahead(ledger, self._tools, self._runtime, worker.context(ledger.context), approved)
         return worker
 
-    async def _call(self, run_id: str, context: Context, attempt: "_Attempt") -> ExecutionResult:
+    async def _call(self, run_id: str, context: Context, attempt: _Attempt) -> ExecutionResult:
         with listen(self._on_event), span("invoke_workflow", attributes={"argi.run.id": run_id}) as current:
             try:
-                reached = await _settled(attempt)
+                run = await _until_not_raced(attempt)
             except Refused as refusal:
                 result = ExecutionResult.refused(run_id, str(refusal))
             else:
-                if reached.went_on and self._approver:
+                if run.went_on and self._approver:
                     decide = functools.partial(self._take_answer, context)
-                    reached = await ask_inline(self._approver, reached, decide, as_context(context))
-                result = self._view(reached.ledger, reached.worker)
-                if reached.problem:
-                    result = dataclasses.replace(result, error=reached.problem)
+                    run = await ask_inline(self._approver, run, decide, self._tools, as_context(context))
+                result = self._view(run)
+                self._keep_if_paused(run)
             current.set({"argi.run.status": result.status.value})
             return result
 
+    def _keep_if_paused(self, run: LoadedRun) -> None:
+        with self._paused_lock:
+            self._paused.pop(run.ledger.run_id, None)
+            if run.reusable and run.ledger.open_approvals:
+                # Without its worker, which holds this caller's context.
+                self._paused[run.ledger.run_id] = dataclasses.replace(run, worker=None, problem=None)
+            for run_id in list(self._paused)[:-_PAUSED_RUNS_KEPT]:
+                self._paused.pop(run_id, None)
+
     async def _command(
-        self, run_id: str, context: Context, make: Callable[[Ledger], Command]
+        self, run_id: str, by: str | None, context: Context, make: Callable[[Ledger], Command]
     ) -> ExecutionResult:
-        async def attempt() -> Reached:
+        async def attempt() -> LoadedRun:
             ledger = await self._find(run_id, context)
-            return await self._apply(Reached(ledger), make(ledger), context)
+            command = make(ledger)
+            if person := by or as_context(context).owner:
+                command = await self._permitted(ledger, command, person)
+            return await self._apply(LoadedRun(ledger), command, context)
 
         return await self._call(run_id, context, attempt)
 
-    async def _apply(self, at: Reached, command: Command, context: Context, resume: bool = True) -> Reached:
-        ledger, worker = at.ledger, None
-        goes_on = commands.apply(ledger, command, time.time()) and resume
-        if goes_on and not ledger.head["lease"] and next_moves(ledger):
-            if not (worker := at.worker):
+    async def _permitted(self, ledger: Ledger, command: Command, by: str) -> Command:
+        """The command as this person may give it. Raises `Refused` if they may not."""
+        name = commands.name_of(type(command))
+        if self.can_manage and not await call_app(
+            self.can_manage, self._view(LoadedRun(ledger.copy())), name, by
+        ):
+            raise Refused(f"{by!r} may not {name} this run.")
+        if isinstance(command, Undo) and not self.can_manage:
+            for step_id in ledger.writes_made():
+                await gate.approvals_beyond(
+                    self.can_approve, by, ledger, step_id, self._tools, f"undo {step_id}"
+                )
+        if isinstance(command, Resolve) and command.outcome == "retry":
+            step_id = command.step_id
+            if not (self.can_manage and ledger.step(step_id).undo):
+                deed = f"retry {step_id}"
+                beyond = await gate.approvals_beyond(self.can_approve, by, ledger, step_id, self._tools, deed)
+                return dataclasses.replace(command, ask_again=beyond)
+        return command
+
+    async def _apply(
+        self, run: LoadedRun, command: Command, context: Context, resume: bool = True
+    ) -> LoadedRun:
+        """Record a command, and take the run as far as it can then go. Every command comes through here."""
+        ledger, worker, now = run.ledger, None, time.time()
+        had_doubt = ledger.having(StepStatus.IN_DOUBT, StepStatus.RUNNING)
+        goes_on = commands.apply(ledger, command, now) and resume
+        if goes_on and not ledger.head.lease and next_moves(ledger, now):
+            if not run.tools_checked:
                 checks.check_tools(ledger, self._tools, self.limits)
-                worker = await self._checked_worker(ledger, context)
+            approved = ledger.approvals[command.approval_id].action if isinstance(command, Approve) else None
+            worker = run.worker or await self._checked_worker(ledger, context, approved)
             ledger.announce("run_resumed")
-        elif ledger.changed and not (status := ledger.status(time.time())).unfinished:
+        elif ledger.changed and not (status := ledger.status(now)).unfinished:
             ledger.announce("run_finished", status=status.value)
+        if had_doubt and (worker or (goes_on and isinstance(command, Resolve))):
+            await self._threads.wait_for_end(ledger.run_id)
         after = await self._submit(ledger, command, worker) if worker or ledger.changed else ledger
-        return Reached(after, worker or at.worker, goes_on, undisturbed=after is ledger)
+        if isinstance(command, Cancel | Reject) and after.head.stop and after.having(StepStatus.WAITING):
+            # The stop is recorded, and stands even if this executor cannot make the waiting steps' last calls.
+            with suppress(Refused):
+                return await self._apply(LoadedRun(after.copy()), Resume(), context)
+        checked = run.tools_checked or worker is not None
+        return LoadedRun(after, worker or run.worker, goes_on, after is ledger, checked, run.approvals_shown)
 
     async def _decide(
         self,
@@ -311,70 +463,82 @@ class Executor(ABC):
         decision: Decision,
         context: Context,
         resume: bool = True,
-        at: Reached | None = None,
-    ) -> Reached:
-        at = at or Reached(await self._find(run_id, context))
-        approval = approval_of(at.ledger, approval_id, commands.find_approval(at.ledger, approval_id))
-        await self._require_right(approval, decision.by, "decide this approval")
-        given: dict[str, Any] = {"approval_id": approval_id, "by": decision.by}
+        kept: LoadedRun | None = None,
+    ) -> LoadedRun:
+        """Decide on a ledger that was `kept`, if that works, and otherwise on the stored one."""
+        if kept and kept.reusable and Caller.of(context).sees(kept.ledger):
+            kept.reusable = False
+            if isinstance(approval_id, str) and approval_id in kept.ledger.open_approvals:
+                with suppress(Raced, Refused):
+                    return await self._apply_decision(kept, approval_id, decision, context, resume)
+        run = LoadedRun(await self._find(run_id, context))
+        return await self._apply_decision(run, approval_id, decision, context, resume)
+
+    async def _apply_decision(
+        self, run: LoadedRun, approval_id: str, decision: Decision, context: Context, resume: bool
+    ) -> LoadedRun:
+        ledger, by = run.ledger, decision.by
+        entry = commands.find_approval(ledger, approval_id)
+        if self.can_approve:
+            approval = approval_of(ledger, approval_id, entry, self._tools)
+            await gate.require_approver(self.can_approve, approval, by, "decide this approval")
         if not decision.approved:
-            reason = decision.reason and str(decision.reason)
-            return await self._apply(at, Command("reject", {**given, "reason": reason}), context)
-        if decision.args:
-            edited = given["edited_args"] = await self._edited(at.ledger, approval, decision.args, context)
-            # Otherwise someone who may approve 10 could edit it to 10,000.
-            await self._require_right(
-                dataclasses.replace(approval, args=edited), decision.by, "approve these arguments"
+            return await self._apply(
+                run, Reject(approval_id, by, decision.reason and str(decision.reason)), context
             )
-        return await self._apply(at, Command("approve", given), context, resume)
+        edited = await self._checked_edit(ledger, approval_id, decision, context) if decision.args else None
+        return await self._apply(run, Approve(approval_id, by, edited), context, resume)
 
-    async def _require_right(self, approval: Approval, by: str, deed: str) -> None:
-        if self.can_approve and not await call_app(self.can_approve, approval, by):
-            needed = f" It needs the role {approval.role!r}." if approval.role else ""
-            raise Refused(f"{by!r} may not {deed}.{needed}")
-
-    async def _edited(
-        self, ledger: Ledger, approval: Approval, changes: Any, context: Context
-    ) -> dict[str, Any]:
-        if not isinstance(changes, Mapping):
-            raise UsageError(f"args must be a dict of the arguments to change, not {type(changes).__name__}.")
-        checks.require_same_tool(ledger.call_of(approval.step_id), self._tools, "Call reapprove() first.")
-        try:
-            merged = check_arguments(self._tools[approval.action], to_data({**approval.args, **changes}))[0]
-        except (NotCleared, ValueError) as refusal:
-            raise Refused(str(refusal)) from None
-        if approval.status != "open":
-            return merged
-        prepared = await (await self._worker(ledger, context)).prepare(
-            step_call(ledger, approval.step_id, merged)
+    async def _checked_edit(
+        self, ledger: Ledger, approval_id: str, decision: Decision, context: Context
+    ) -> Arguments:
+        """An approver's arguments, once they have passed all that a plan's arguments must."""
+        entry = ledger.approvals[approval_id]
+        checks.require_same_tool(ledger.call_of(entry.step_id), self._tools, "Call reapprove() first.")
+        args, shown = gate.merge_edit(self._tools[entry.action], entry.args, decision.args, self.limits), None
+        if entry.status == "open":
+            worker = await self._worker(ledger.owner, context)
+            checked = await worker.check(step_call(ledger, entry.step_id, args))
+            if checked.error:
+                raise Refused(checked.error)
+            args, shown = checked.args, checked.shown
+            await gate.validate_edit(
+                self._validators, ledger, entry.step_id, args, worker.context(ledger.context)
+            )
+        # Otherwise someone who may approve 10 could edit it to 10,000.
+        edited = approval_of(
+            ledger, approval_id, dataclasses.replace(entry, args=args, shown=shown), self._tools
         )
-        if prepared.error:
-            raise Refused(prepared.error)
-        return prepared.args
+        await gate.require_approver(self.can_approve, edited, decision.by, "approve these arguments")
+        return args
 
     async def _take_answer(
-        self, context: Context, at: Reached, approval_id: str, decision: Decision
-    ) -> Reached:
-        run_id = at.ledger.run_id
-        decide = functools.partial(self._decide, run_id, approval_id, decision, context)
+        self, context: Context, run: LoadedRun, approval_id: str, decision: Decision
+    ) -> LoadedRun:
+        """Apply an inline approver's decision."""
+        run_id, problem = run.ledger.run_id, None
         try:
-            if at.undisturbed:
-                with suppress(Raced):
-                    return await decide(at=at)
-            return await _settled(decide)
-        except Conflict:  # Someone else decided while the approver was thinking.
-            problem = None
+            return await _until_not_raced(
+                lambda: self._decide(run_id, approval_id, decision, context, kept=run)
+            )
+        except Conflict:
+            pass  # Someone else decided while the approver was thinking.
         except Refused as refusal:
             problem = str(refusal)
-        return Reached(await self._find(run_id, context), at.worker, problem=problem)
+        return LoadedRun(await self._find(run_id, context), run.worker, problem=problem)
 
 
-#: One try at a call.
-_Attempt = Callable[[], Awaitable[Reached]]
+def _working_entry(name: str, value: object) -> ContextEntry:
+    try:
+        return ContextEntry(exact_data(value))
+    except ValueError as error:
+        raise UsageError(
+            f"The working value {name!r} cannot be stored: {error}. Pass it in context=."
+        ) from None
 
 
-async def _settled(attempt: _Attempt) -> Reached:
-    # Each race that is lost is someone else's progress, and a run has only so much of that to make.
+async def _until_not_raced(attempt: _Attempt) -> LoadedRun:
+    # This ends: each lost race means that someone else moved the run on, and a run has only so many moves.
     while True:
         with suppress(Raced):
             return await attempt()

@@ -7,8 +7,9 @@ from contextlib import suppress
 
 from argi_actions.errors import Conflict, StoreError
 from argi_actions.execution.driver import Change
+from argi_actions.execution.entries import Lease
 from argi_actions.execution.ledger import KIND, Ledger
-from argi_actions.execution.messages import Ended, Prepared, StepCall
+from argi_actions.execution.messages import CallResult, CheckResult, StepCall
 from argi_actions.execution.worker import Worker
 from argi_actions.storage import Store
 from argi_actions.tools.events import emit
@@ -48,7 +49,10 @@ class StoreHost:
         self._unanswered: dict[int, int] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._renewal: asyncio.Task[None] | None = None
-        ledger.set_head(lease={"holder": self._holder, "until": time.time() + lease})
+        ledger.set_head(lease=Lease(self._holder, time.time() + lease))
+
+    def now(self) -> float:
+        return time.time()
 
     def record(self, change: Change) -> None:
         self._unsaved.append(change)
@@ -75,8 +79,8 @@ class StoreHost:
     async def _write(self, lease: float) -> None:
         ledger, now = self.ledger, time.time()
         self._writes += 1
-        held = ledger.head["lease"] and {"holder": self._holder, "until": now + lease}
-        ledger.set_head(lease=held, updated_at=now, last_write=[self._holder, self._writes])
+        held = ledger.head.lease and Lease(self._holder, now + lease)
+        ledger.set_head(lease=held, updated_at=now, last_write=(self._holder, self._writes))
         record, changes, events = ledger.to_record(now), len(self._unsaved), len(ledger.events)
         changed, ledger.changed = ledger.changed, set()
         try:
@@ -96,19 +100,19 @@ class StoreHost:
         if record is None:
             raise LeaseLost
         fresh = Ledger.from_record(record)
-        holder, number = fresh.head.get("last_write") or (None, 0)
+        holder, number = fresh.head.last_write or (None, 0)
         # A write that raised may have been committed all the same, and must not be made twice.
         landed = holder == self._holder and number in self._unanswered
         if landed:
             del self._unsaved[: self._unanswered[number]]
             self.claimed = True
         self._unanswered.clear()
-        released = landed and not self.ledger.head["lease"] and not fresh.head["lease"]
-        if not released and (fresh.head["lease"] or {}).get("holder") != self._holder:
+        released = landed and not self.ledger.head.lease and not fresh.head.lease
+        if not released and not (fresh.head.lease and fresh.head.lease.holder == self._holder):
             raise LeaseLost
         for change in self._unsaved:
             change(fresh, time.time())
-        if fresh.head["lease"]:
+        if fresh.head.lease:
             fresh.set_head()
         self.ledger = fresh
         self.wake.set()
@@ -123,7 +127,7 @@ class StoreHost:
     async def _renew(self) -> None:
         # Whatever goes wrong here, the driver meets again at its own next save.
         with suppress(Exception):
-            if self.claimed and self.ledger.head["lease"]:
+            if self.claimed and self.ledger.head.lease:
                 self.ledger.set_head()
                 await self.flush(self._lease)
         self.keep_renewing()
@@ -140,16 +144,16 @@ class StoreHost:
         with suppress(LeaseLost):
             await self.flush(0)
 
-    async def prepare(self, call: StepCall) -> Prepared:
-        # The app's checks may be slow, or take the process down, and no result may wait on that.
+    async def check(self, call: StepCall) -> CheckResult:
+        # Save the results so far first: the app's checks may be slow, or may crash the process.
         if self._worker.asks_the_app(call.action):
             await self.save()
-        return await self._worker.prepare(call)
+        return await self._worker.check(call)
 
-    async def call(self, call: StepCall) -> Ended:
+    async def call(self, call: StepCall) -> CallResult:
         return await self._worker.call(call)
 
-    async def undo(self, call: StepCall) -> Ended:
+    async def undo(self, call: StepCall) -> CallResult:
         return await self._worker.undo(call)
 
     def warn_of_cancellation(self) -> None:

@@ -1,41 +1,49 @@
-"""The record of one run. It is plain JSON, does no I/O and reads no clock, so any engine can hold it.
+"""The record of one run. It does no I/O and reads no clock, so any engine can hold it.
 
-A head that every write replaces, and parts that are written only when they change:
+It is stored as a `Head`, and parts that are written only when they change (see `entries.py`):
 
-- `plan`, and `traits`: what the scheduler needs to know of each step's tool.
-- `step:ID`: `status`, the `args` it was called with, its result `data`, times, its latest `approval`,
-  and `undo`, an entry of the same kind. A `for_each` step holds its `items` until all have ended.
-- `approval:ID`: what was asked, and what was decided.
-- `context`: each key that a step added, with its `data` and the `step` that gave it.
-
-Entries are replaced and never changed in place, since a store may be encoding one on another thread.
+- `plan`: the bound plan.
+- `traits`: the `Traits` of each step.
+- `step:ID`: a `StepEntry`, or a `LoopEntry` for a `for_each` step, whose items are `step:ID[0]` and so on.
+- `approval:ID`: an `ApprovalEntry`.
+- `context`: a `ContextEntry` for each key that a step added.
 """
 
-import functools
+import copy
 import hashlib
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, Self
+from dataclasses import replace
+from typing import Any, Self
 
+from argi_actions._json import Inexact, canonical
 from argi_actions.errors import FormatError
+from argi_actions.execution.entries import (
+    ABSENT,
+    ApprovalEntry,
+    ContextEntry,
+    Head,
+    LoopEntry,
+    Settings,
+    StepEntry,
+    Traits,
+    decode,
+    encode,
+)
 from argi_actions.execution.status import RunStatus, StepStatus
 from argi_actions.plans import Plan
 from argi_actions.plans.forms import Unresolvable
 from argi_actions.plans.steps import Call, parent_id
 from argi_actions.storage.store import Record, check_format
-from argi_actions.tools.values import canonical
 
 KIND = "run"
-FORMAT = 1
+#: Format 2 adds the status WAITING, and several approvals of one call. Other runs stay in format 1.
+NEWEST_FORMAT = 2
 
-Entry = Mapping[str, Any]
-
-_NOT_STARTED: Entry = {"status": StepStatus.PENDING.value}
+_NOT_STARTED = StepEntry(StepStatus.PENDING)
 _DONE = (StepStatus.SUCCEEDED, StepStatus.SKIPPED)
-_UNSETTLED = ("open", StepStatus.RUNNING, StepStatus.IN_DOUBT)
-_HEAD_KEYS = {"digest", "created_at", "updated_at", "settings", "lease", "stop", "undoing", "asked_upfront"}
 
 
-def digest(*values: Any) -> str:
+def digest(*values: object) -> str:
     return hashlib.sha256(canonical(values).encode()).hexdigest()[:32]
 
 
@@ -44,148 +52,198 @@ def content_of(plan: Plan) -> str:
     return digest([(s.id, s.action, s.args, s.for_each, s.when) for s in plan.calls], len(plan.steps))
 
 
-def _is_unsettled(name: str, part: Entry) -> bool:
-    return name.startswith(("step:", "approval:")) and part.get("undo", part).get("status") in _UNSETTLED
-
-
 class Ledger:
-    def __init__(self, run_id: str, owner: str | None, head: Entry, parts: Entry, version: int = 0) -> None:
+    """Change it only through the `set_` methods, which keep the stored form and the indexes up to date."""
+
+    plan: Plan
+    calls: dict[str, Call]
+    order: list[str]
+    traits: dict[str, Traits]
+
+    def __init__(self, run_id: str, owner: str | None, head: Head, version: int = 0) -> None:
         self.run_id = run_id
         self.owner = owner
         self.head = head
-        self.parts = dict(parts)
         self.version = version
-        #: Since the last save: the names of the parts ("" for the head), and the events to announce.
+        self.steps: dict[str, StepEntry] = {}
+        self.loops: dict[str, LoopEntry] = {}
+        self.approvals: dict[str, ApprovalEntry] = {}
+        self.context: dict[str, ContextEntry] = {}
+        #: The stored form of everything but the head.
+        self.parts: dict[str, object] = {}
+        #: Since the last save: the names of the changed parts ("" for the head), and the events to announce.
         self.changed: set[str] = set()
-        self.events: list[tuple[str, str | None, dict[str, Any]]] = []
+        self.events: list[tuple[str, str | None, dict[str, object]]] = []
+        # Indexes, so that the cost of a step does not grow with the length of its run.
+        self.open_approvals: dict[str, ApprovalEntry] = {}
+        #: By the id of the plan's step: the inexact parts of its result, or of its items' results.
+        self.inexact: dict[str, list[Inexact]] = {}
+        self._active: dict[str, StepEntry] = {}
         self._done_before: dict[str, int] = {}
+        self._undo_stack: list[str] | None = None
 
     @classmethod
-    def new(cls, run_id: str, owner: str | None, content: str, settings: Entry, now: float) -> Self:
-        """A run that has no plan yet. `settings` stay with it, whichever executor goes on with it."""
-        head = dict.fromkeys(sorted(_HEAD_KEYS)) | {"format": FORMAT, "digest": content, "settings": settings}
-        ledger = cls(run_id, owner, head, {})
-        ledger.set_head(created_at=now, updated_at=now)
-        return ledger
+    def new(cls, run_id: str, owner: str | None, content: str, settings: Settings, now: float) -> Self:
+        """A run that has no plan yet."""
+        head = Head(1, content, settings, now, now, lease=None, stop=None, undoing=None, asked_upfront=None)
+        return cls(run_id, owner, head)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        check_format(record, FORMAT)
-        ledger = cls(record.key, record.owner, record.data, record.parts, record.version)
+        """Raises `FormatError` if the record is damaged, or from a newer release."""
+        check_format(record, NEWEST_FORMAT)
         try:
+            ledger = cls(record.key, record.owner, decode(Head, record.data), record.version)
+            ledger._read_parts(record.parts)
             # A lost part could make a finished step look as if it had never run.
-            whole = record.data.keys() >= _HEAD_KEYS and record.data["parts"] == len(record.parts)
-            whole = whole and ledger.calls.keys() == ledger.traits.keys()
-            whole = whole and all(StepStatus(entry["status"]) for _, entry in ledger.entries("step"))
-            whole = whole and all(entry["step_id"] for _, entry in ledger.entries("approval"))
+            if record.data["parts"] == len(record.parts) and ledger._is_consistent():
+                return ledger
         except (AttributeError, LookupError, TypeError, ValueError):
-            whole = False
-        if not whole:
-            raise FormatError(
-                f"The stored run {record.key!r} is damaged, and was left as it is. Restore it from a backup."
+            pass
+        raise FormatError(
+            f"The stored run {record.key!r} is damaged, and was left as it is. Restore it from a backup."
+        )
+
+    def _read_parts(self, parts: Mapping[str, Any]) -> None:
+        self.parts = dict(parts)
+        self._index_plan(Plan.from_json(parts["plan"]), decode(dict[str, Traits], parts["traits"]))
+        self.context = decode(dict[str, ContextEntry], parts.get("context", {}))
+        for name, part in parts.items():
+            kind, _, key = name.partition(":")
+            if kind == "approval":
+                self._index_approval(key, decode(ApprovalEntry, part))
+            elif kind == "step" and "count" in part:
+                self.loops[key] = decode(LoopEntry, part)
+            elif kind == "step":
+                self._index_step(key, decode(StepEntry, part))
+        self.open_approvals = dict(sorted(self.open_approvals.items(), key=lambda pair: pair[1].number))
+
+    def _is_consistent(self) -> bool:
+        named = (*self.steps, *self.loops, *(approval.step_id for approval in self.approvals.values()))
+        return (
+            self.calls.keys() == self.traits.keys()
+            and all(parent_id(step_id) in self.calls for step_id in named)
+            and all(key in self.approvals for step_id in self.steps for key in self.approval_ids(step_id))
+            and all(
+                entry.data is not ABSENT or entry.unstored
+                for entry in self.steps.values()
+                if entry.status is StepStatus.SUCCEEDED
             )
-        return ledger
+        )
 
     def to_record(self, now: float, *, whole: bool = False) -> Record:
         """The head, with the parts that changed or with all of them."""
         status = self.status(now)
-        head = {**self.head, "parts": len(self.parts)}
+        head = {**encode(self.head), "parts": len(self.parts)}
         parts = {name: self.parts[name] for name in (self.parts if whole else self.changed) if name}
         return Record(
             KIND, self.run_id, head, self.version, parts, status.value, self.owner, status.unfinished
         )
 
-    def set_head(self, **values: Any) -> None:
-        self.head = {**self.head, **values}
+    def copy(self) -> Self:
+        """A ledger that changes apart from this one. Entries are frozen, so the two share them."""
+        twin = copy.copy(self)
+        vars(twin).update((k, v.copy()) for k, v in vars(self).items() if isinstance(v, dict | list | set))
+        return twin
+
+    def set_head(self, **changes: Any) -> None:
+        """With no changes, this only marks the head as due for a write."""
+        self.head = replace(self.head, **changes) if changes else self.head
         self.changed.add("")
 
-    def set_part(self, name: str, value: Any) -> None:
-        if _is_unsettled(name, value):
-            self._unsettled[name] = value
-        else:
-            self._unsettled.pop(name, None)
-        self.parts[name] = value
-        self.changed.add(name)
+    def set_plan(self, plan: Plan, traits: dict[str, Traits]) -> None:
+        self._index_plan(plan, traits)
+        self._set_part("plan", plan.to_dict())
+        self._set_part("traits", traits)
 
-    def set_plan(self, plan: Plan, traits: Mapping[str, Entry]) -> None:
-        self.set_part("plan", plan.to_dict())
-        self.set_part("traits", traits)
-        self.plan = plan
-        self.calls = {step.id: step for step in plan.calls}
-        self.order = list(self.calls)
+    def set_step(self, step_id: str, **changes: Any) -> None:
+        entry = replace(self.step(step_id), **changes)
+        if entry.paused or entry.other_approvals:
+            self.set_head(format=2)
+        self.loops.pop(step_id, None)
+        self._index_step(step_id, entry)
+        self._set_part(f"step:{step_id}", entry)
 
-    def set_step(self, step_id: str, **values: Any) -> None:
-        self.set_part(f"step:{step_id}", {**self.step(step_id), **values})
+    def set_loop(self, step_id: str, entry: LoopEntry) -> None:
+        self.loops[step_id] = entry
+        self._set_part(f"step:{step_id}", entry)
 
-    def set_approval(self, approval_id: str, **values: Any) -> None:
-        self.set_part(f"approval:{approval_id}", {**(self.approval(approval_id) or {}), **values})
+    def set_approval(self, approval_id: str, entry: ApprovalEntry) -> None:
+        self._index_approval(approval_id, entry)
+        self._set_part(f"approval:{approval_id}", entry)
 
-    def announce(self, kind: str, step_id: str | None = None, **data: Any) -> None:
+    def add_context(self, entries: Mapping[str, ContextEntry]) -> None:
+        self.context = {**self.context, **entries}
+        self._set_part("context", self.context)
+
+    def announce(self, kind: str, step_id: str | None = None, **data: object) -> None:
         self.events.append((kind, step_id, data))
 
-    @functools.cached_property
-    def plan(self) -> Plan:
-        return Plan.from_json(self.parts["plan"])
+    def _set_part(self, name: str, value: object) -> None:
+        self.parts[name] = encode(value)
+        self.changed.add(name)
 
-    @functools.cached_property
-    def calls(self) -> dict[str, Call]:
-        return {step.id: step for step in self.plan.calls}
+    def _index_plan(self, plan: Plan, traits: dict[str, Traits]) -> None:
+        self.plan, self.traits = plan, traits
+        self.calls = {step.id: step for step in plan.calls}
+        self.order = list(self.calls)
+        self._undo_stack = None
 
-    @functools.cached_property
-    def order(self) -> list[str]:
-        return list(self.calls)
+    def _index_step(self, step_id: str, entry: StepEntry) -> None:
+        if entry.inexact and not self.step(step_id).inexact:
+            known = self.inexact.get(parent_id(step_id), [])
+            self.inexact[parent_id(step_id)] = known + [part for part in entry.inexact if part not in known]
+        self.steps[step_id] = entry
+        if entry.current.wait or entry.current.status in (StepStatus.RUNNING, StepStatus.IN_DOUBT):
+            self._active[step_id] = entry
+        else:
+            self._active.pop(step_id, None)
+        if entry.undo is None or entry.undo.status is StepStatus.PENDING:
+            self._undo_stack = None
 
-    @functools.cached_property
-    def _unsettled(self) -> dict[str, Entry]:
-        """The few parts that every move asks about, so that none has to look through a long run."""
-        return {name: part for name, part in self.parts.items() if _is_unsettled(name, part)}
+    def _index_approval(self, approval_id: str, entry: ApprovalEntry) -> None:
+        self.approvals[approval_id] = entry
+        if entry.status == "open":
+            self.open_approvals[approval_id] = entry
+        else:
+            self.open_approvals.pop(approval_id, None)
 
     @property
-    def traits(self) -> Mapping[str, Entry]:
-        return self.parts["traits"]  # type: ignore[no-any-return]
-
-    @property
-    def context(self) -> Mapping[str, Entry]:
-        return self.parts.get("context", {})  # type: ignore[no-any-return]
-
-    @property
-    def stopped_as(self) -> str | None:
+    def stopped_as(self) -> RunStatus | None:
         """The status that the run was stopped with, if it was."""
-        return stop["status"] if (stop := self.head["stop"]) else None
+        return self.head.stop.status if self.head.stop else None
 
     def call_of(self, step_id: str) -> Call:
         """The plan's step, also for the id of one of its items."""
         return self.calls[parent_id(step_id)]
 
-    def step(self, step_id: str) -> Entry:
-        return self.parts.get(f"step:{step_id}", _NOT_STARTED)  # type: ignore[no-any-return]
+    def step(self, step_id: str) -> StepEntry:
+        return self.steps.get(step_id, _NOT_STARTED)
 
-    def approval(self, approval_id: str | None) -> Entry | None:
-        return self.parts.get(f"approval:{approval_id}")
+    def status_of(self, step_id: str) -> StepStatus:
+        """The status of a step, an item, or a `for_each` step as a whole."""
+        return (self.loops.get(step_id) or self.step(step_id)).status
 
-    def entries(self, kind: str) -> list[tuple[str, Entry]]:
-        """Every "step" or "approval" entry, by its id."""
-        prefix = f"{kind}:"
-        return [(name[len(prefix) :], entry) for name, entry in self.parts.items() if name.startswith(prefix)]
+    def approval_ids(self, step_id: str) -> tuple[str, ...]:
+        """The step's current approvals, one for each role."""
+        entry = self.step(step_id)
+        return (*entry.other_approvals, entry.approval) if entry.approval else ()
 
-    def open_approvals(self) -> list[tuple[str, Entry]]:
-        unsettled = self._unsettled.items()
-        return [(name.partition(":")[2], entry) for name, entry in unsettled if entry["status"] == "open"]
-
-    def item_ids(self, step_id: str) -> list[str]:
-        return [f"{step_id}[{index}]" for index in range(self.step(step_id).get("count", 0))]
+    def expanded(self, step_id: str) -> list[str]:
+        """The ids of a `for_each` step's items once they are known, and otherwise the step's own id."""
+        count = loop.count if (loop := self.loops.get(step_id)) else 0
+        return [f"{step_id}[{index}]" for index in range(count)] or [step_id]
 
     def step_ids(self) -> list[str]:
-        """Every step in order, with a `for_each` step's items in its place once they are known."""
-        return [each for step_id in self.order for each in self.item_ids(step_id) or [step_id]]
+        return [each for step_id in self.order for each in self.expanded(step_id)]
 
     def done(self, step_id: str) -> bool:
-        return self.step(step_id)["status"] in _DONE
+        return self.status_of(step_id) in _DONE
 
     def unfinished(self, parent: str = "") -> Iterator[str]:
-        """The plan's steps that are not done, or those items of one of them."""
-        count = self.step(parent)["count"] if parent else len(self.order)
-        # What is done stays done, so remembering how far that reaches keeps a step's cost flat.
+        """The plan's steps that are not done, or the items of `parent` that are not."""
+        count = self.loops[parent].count if parent else len(self.order)
+        # A done step stays done, so the next search can start after it.
         for index in range(self._done_before.get(parent, 0), count):
             step_id = f"{parent}[{index}]" if parent else self.order[index]
             if not self.done(step_id):
@@ -195,58 +253,64 @@ class Ledger:
 
     @property
     def complete(self) -> bool:
-        return all(
-            "count" in self.step(step_id) and not any(self.unfinished(step_id))
-            for step_id in self.unfinished()
-        )
+        return all(each in self.loops and not any(self.unfinished(each)) for each in self.unfinished())
 
-    def result_of(self, step_id: str) -> Any:
-        """A finished step's result. That of a `for_each` step lists those of its items that ran."""
-        entry = self.step(step_id)
-        if "count" in entry:
-            ran = (i for i in self.item_ids(step_id) if self.step(i)["status"] == StepStatus.SUCCEEDED)
+    def result_of(self, step_id: str) -> object:
+        """A finished step's result. That of a `for_each` step lists the results of the items that ran."""
+        if step_id in self.loops:
+            ran = (i for i in self.expanded(step_id) if self.step(i).status is StepStatus.SUCCEEDED)
             return [self.result_of(item_id) for item_id in ran]
-        if "data" not in entry:
-            raise Unresolvable(f"The result of {step_id} could not be stored: {entry.get('unstored')}")
-        return entry["data"]
+        entry = self.step(step_id)
+        if entry.data is ABSENT:
+            raise Unresolvable(f"The result of {step_id} could not be stored: {entry.unstored}")
+        return entry.data
 
-    def writes_made(self) -> list[str]:
-        return [step_id for step_id, _ in self._writes_from_last()][::-1]
+    def writes_made(self) -> Iterator[str]:
+        """The writes that succeeded, in order."""
+        writes = (
+            each for step_id in self.order if self.calls[step_id].writes for each in self.expanded(step_id)
+        )
+        return (step_id for step_id in writes if self.step(step_id).status is StepStatus.SUCCEEDED)
 
-    def _writes_from_last(self) -> Iterator[tuple[str, Entry]]:
-        for parent in reversed(self.order):
-            for step_id in reversed(self.item_ids(parent) or [parent]) if self.calls[parent].writes else ():
-                entry = self.step(step_id)
-                if entry["status"] == StepStatus.SUCCEEDED and "count" not in entry:
-                    yield step_id, entry
+    def undo_status(self, step_id: str) -> StepStatus:
+        return (self.step(step_id).undo or _NOT_STARTED).status
 
-    def undo_status(self, step_id: str) -> str:
-        return str(self.step(step_id).get("undo", _NOT_STARTED)["status"])
+    def next_undo(self) -> str | None:
+        """The latest write that waits for its undo."""
+        if self._undo_stack is None:
+            self._undo_stack = list(self.writes_made())
+        stack = self._undo_stack
+        while stack and self.undo_status(stack[-1]) is not StepStatus.PENDING:
+            stack.pop()
+        return stack[-1] if stack else None
 
-    def to_undo(self) -> Iterator[str]:
-        """The writes that wait for their undo, the latest first."""
-        for step_id, entry in self._writes_from_last():
-            if entry.get("undo", _NOT_STARTED)["status"] == StepStatus.PENDING:
-                yield step_id
+    def not_undone(self) -> list[str]:
+        """The writes whose undo failed."""
+        writes = self.writes_made() if self.head.undoing else ()
+        return [step_id for step_id in writes if self.undo_status(step_id) is StepStatus.FAILED]
 
-    def having(self, status: Literal[StepStatus.RUNNING, StepStatus.IN_DOUBT]) -> list[str]:
-        """The steps whose call, or whose undo, stands so."""
-        unsettled = self._unsettled.items()
-        return [name.partition(":")[2] for name, e in unsettled if e.get("undo", e)["status"] == status]
+    def having(self, *statuses: StepStatus) -> list[str]:
+        """The steps whose call or undo has one of these statuses: RUNNING, IN_DOUBT or WAITING."""
+        return [step_id for step_id, entry in self._active.items() if entry.current.status in statuses]
+
+    def waiting(self) -> list[str]:
+        """The steps whose call or undo has a `Wait`."""
+        return [step_id for step_id, entry in self._active.items() if entry.current.wait]
 
     def status(self, now: float) -> RunStatus:
-        if lease := self.head["lease"]:
-            return RunStatus.RUNNING if lease["until"] > now else RunStatus.STALLED
-        complete = self.complete
-        if (not complete or self.head["undoing"]) and self.having(StepStatus.IN_DOUBT):
+        head = self.head
+        if head.lease:
+            return RunStatus.RUNNING if head.lease.until > now else RunStatus.STALLED
+        if self.having(StepStatus.IN_DOUBT):
             return RunStatus.IN_DOUBT
-        if self.head["undoing"]:
-            undos = {self.undo_status(step_id) for step_id in self.writes_made()}
-            if StepStatus.PENDING in undos:
+        if self.open_approvals:
+            return RunStatus.AWAITING_APPROVAL
+        if self.having(StepStatus.WAITING):
+            return RunStatus.WAITING
+        if head.undoing:
+            if self.next_undo():
                 return RunStatus.QUEUED
-            return RunStatus.FAILED if StepStatus.FAILED in undos else RunStatus.UNDONE
-        if complete:
+            return RunStatus.FAILED if self.not_undone() else RunStatus.UNDONE
+        if self.complete:
             return RunStatus.SUCCEEDED
-        if stop := self.head["stop"]:
-            return RunStatus(stop["status"])
-        return RunStatus.AWAITING_APPROVAL if self.open_approvals() else RunStatus.QUEUED
+        return self.stopped_as or RunStatus.QUEUED

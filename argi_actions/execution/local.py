@@ -2,23 +2,22 @@
 
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from datetime import timedelta
 from typing import Any
 
-from argi_actions._options import seconds
-from argi_actions.errors import Conflict, NotFound, StoreError
+from argi_actions._options import Duration, seconds
+from argi_actions.errors import Conflict, FormatError, NotFound, StoreError
 from argi_actions.execution.commands import Command
 from argi_actions.execution.driver import Driver
 from argi_actions.execution.executor import Executor
+from argi_actions.execution.gate import CanApprove, CanManage
 from argi_actions.execution.lease import LeaseLost, StoreHost, announce
 from argi_actions.execution.ledger import KIND, Ledger
 from argi_actions.execution.status import Raced
 from argi_actions.execution.worker import ContextFor, Worker
 from argi_actions.plans import Limits
 from argi_actions.storage import Store
-from argi_actions.tools import Approval
 from argi_actions.tools.events import Listener
 from argi_actions.tools.policy import Approver, Policy
 
@@ -28,8 +27,7 @@ logger = logging.getLogger("argi_actions")
 class PlanExecutor(Executor):
     """Runs plans with approval and a durable record. Any process on the same store can go on with a run.
 
-    `approver` decides inline, and without one a run pauses. `lease` is how many seconds a run stays with a
-    worker that has gone silent. The manual's page on execution has the other options.
+    `lease` is how long a run stays with a worker that has gone silent. `Executor` describes the other options.
     """
 
     def __init__(
@@ -39,10 +37,12 @@ class PlanExecutor(Executor):
         store: Store | None = None,
         policy: Policy | None = None,
         approver: Approver | None = None,
-        can_approve: Callable[[Approval, str], bool | Awaitable[bool]] | None = None,
+        can_approve: CanApprove | None = None,
+        can_manage: CanManage | None = None,
         context_for: ContextFor | None = None,
-        approval_ttl: float | timedelta | None = None,
-        lease: float | timedelta = 30.0,
+        validators: Iterable[Callable[..., object]] = (),
+        approval_ttl: Duration | None = None,
+        lease: Duration = 30.0,
         ask_upfront: bool = False,
         undo_on_failure: bool = False,
         concurrency: int = 16,
@@ -55,7 +55,9 @@ class PlanExecutor(Executor):
             policy=policy,
             approver=approver,
             can_approve=can_approve,
+            can_manage=can_manage,
             context_for=context_for,
+            validators=validators,
             approval_ttl=approval_ttl,
             ask_upfront=ask_upfront,
             undo_on_failure=undo_on_failure,
@@ -76,10 +78,27 @@ class PlanExecutor(Executor):
     async def _list(
         self, statuses: Sequence[str] | None, owner: str | None, limit: int, after: str | None
     ) -> list[Ledger]:
-        records = await self.store.call(
-            self.store.list, KIND, statuses=statuses, owner=owner, limit=limit, after=after
-        )
-        return [Ledger.from_record(record) for record in records]
+        ledgers: list[Ledger] = []
+        while True:
+            records = await self.store.call(
+                self.store.list, KIND, statuses=statuses, owner=owner, limit=limit, after=after
+            )
+            for record in records:
+                try:
+                    ledgers.append(Ledger.from_record(record))
+                except FormatError as error:
+                    logger.warning("A listing left out a run. %s", error)
+            if len(ledgers) >= limit or len(records) < limit:
+                return ledgers[:limit]
+            after = records[-1].key
+
+    async def _was_pruned(self, run_id: str) -> bool:
+        return await self.store.call(self.store.get, f"pruned_{KIND}", run_id) is not None
+
+    async def _save_expiry(self, ledger: Ledger) -> None:
+        if not (status := ledger.status(time.time())).unfinished:
+            ledger.announce("run_finished", status=status.value)
+        await self._submit(ledger, None, None)
 
     async def _submit(self, ledger: Ledger, command: Command | None, worker: Worker | None) -> Ledger:
         if worker:

@@ -1,47 +1,56 @@
 """What passes between the loop that drives a run and the worker that has the tools. All of it is JSON."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal
+
+from argi_actions._json import Inexact
+from argi_actions.execution.entries import ALWAYS_WRITTEN, Arguments, ContextEntry, StoredValue
 
 
 @dataclass(slots=True)
 class StepCall:
-    """One call to make, or to undo. `again` says that an earlier try of it may have taken effect.
-
-    `context` is the ledger's part of that name, and `result` is what the call gave, for its undo, unless
-    `unstored` says why that is not known.
-    """
+    """One call to check, make or undo."""
 
     run_id: str
     step_id: str
     action: str
     fingerprint: str
-    args: dict[str, Any]
-    context: dict[str, Any]
+    args: Arguments
+    context: dict[str, ContextEntry]
+    #: An earlier attempt may have taken effect.
     again: bool = False
-    result: Any = None
+    #: For an undo: the call's result, or why that was not stored.
+    result: object = None
     unstored: str | None = None
+    #: The arguments that come from results, each with the inexact parts of those results.
+    verbatim: dict[str, list[Inexact]] = field(default_factory=dict)
+    #: It needs approval even if no rule asks for one today.
+    ask: bool = False
+    #: Its action raised `Waiting`, and is being called again.
+    waited: bool = False
+    #: The last call of a waiting step whose run has stopped. It must only end what it waits for.
+    cancelled: bool = False
 
 
 @dataclass(slots=True)
-class Prepared:
+class CheckResult:
     """The tool runtime's verdict on a call: its validated `args`, or the `error` that forbids it."""
 
-    args: dict[str, Any] = field(default_factory=dict)
-    needs_approval: bool = False
-    role: str | None = None
-    quote: Any = None
-    error: str | None = None
+    args: Arguments = field(default_factory=dict)
+    needs_approval: bool = field(default=False, metadata=ALWAYS_WRITTEN)
+    role: str | None = field(default=None, metadata=ALWAYS_WRITTEN)
+    quote: object = field(default=None, metadata=ALWAYS_WRITTEN)
+    error: str | None = field(default=None, metadata=ALWAYS_WRITTEN)
+    other_roles: tuple[str, ...] = ()
+    #: As in `ApprovalEntry`.
+    shown: Arguments | None = None
 
 
 @dataclass(slots=True)
-class Ended:
-    """How a call ended: "succeeded", "failed", "unknown" if it was cut short, or "not_called" after all.
+class CallResult:
+    """How a call ended. "unknown" means that it was cut short. `context` has the keys that it added."""
 
-    `result` holds its `data`, or says why that is `unstored`. `context` has such an entry for each key.
-    """
-
-    status: str
+    status: Literal["succeeded", "failed", "unknown", "waiting", "not_called"]
     error: str | None = None
-    result: dict[str, Any] = field(default_factory=dict)
-    context: dict[str, Any] = field(default_factory=dict)
+    result: StoredValue = field(default_factory=StoredValue)
+    context: dict[str, ContextEntry] = field(default_factory=dict)

@@ -2,24 +2,24 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
-from datetime import UTC, datetime
-from typing import Any, Self
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Self
 
-from argi_actions.execution.ledger import Entry, Ledger
+from argi_actions._json import fields_of
+from argi_actions._text import in_words, printable, quoted
 from argi_actions.execution.status import RunStatus, StepStatus
-from argi_actions.execution.worker import Worker
 from argi_actions.plans import Plan
-from argi_actions.plans.forms import Unresolvable
-from argi_actions.tools import Approval, Tool
-from argi_actions.tools.values import fields_of, in_words, printable, quoted
+from argi_actions.plans.forms import steps_used
+from argi_actions.plans.steps import parent_id
+from argi_actions.tools import Approval
 
 _HEADINGS = {
     RunStatus.QUEUED: "The run is ready to go on.",
     RunStatus.RUNNING: "The run is going.",
     RunStatus.STALLED: "The run's worker stopped before it ended. It can be resumed.",
     RunStatus.AWAITING_APPROVAL: "The run waits for approval.",
+    RunStatus.WAITING: "The run waits for a step that has paused.",
     RunStatus.IN_DOUBT: "The run is in doubt: someone must check whether a step took effect.",
     RunStatus.SUCCEEDED: "The run succeeded.",
     RunStatus.FAILED: "The run failed.",
@@ -34,53 +34,97 @@ _LONGEST_VALUE_SHOWN = 500
 
 @dataclass(frozen=True, slots=True)
 class StepResult:
-    """One step, or one item of a `for_each`. `value` is its typed result, and `data` the same as JSON.
-
-    `error` is safe to show. `exception` is for the developer, and only the call that ran the step has it.
-    `shown` is false where the action says `show_result=False`.
-    """
+    """One step of a run, or one item of a `for_each` step."""
 
     id: str
     action: str
     status: StepStatus
+    #: Its result, in the action's return type.
     value: Any = None
+    #: Why it failed, waits or is in doubt. It is safe to show.
     error: str | None = None
     _: KW_ONLY
+    #: Its result as JSON.
     data: Any = None
+    #: The arguments that it was called with, as JSON.
     args: Mapping[str, Any] | None = None
+    #: False for a read-only action.
     writes: bool = True
+    #: False where the action says `show_result=False`.
     shown: bool = True
+    #: When its latest attempt began.
     started_at: datetime | None = None
+    #: When it succeeded or failed.
     finished_at: datetime | None = None
+    #: Who settled it, if it was in doubt.
     resolved_by: str | None = None
+    #: The number of its latest attempt, or 0 before the first. Pass it to `resolve`.
+    attempt: int = 0
+    #: Why its result is not in `data`, although it succeeded.
+    unstored: str | None = None
+    #: What the action raised, for the developer. Only the call that ran the step has it.
     exception: BaseException | None = field(default=None, repr=False, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
-class ExecutionResult:
-    """A run as it stands. `approvals` are open, and `decisions` are those that are closed.
+class _LazyFields:
+    """Lets a result build `steps` and its other long fields when they are first read.
 
-    `data` has the JSON result of each finished step of the plan, and `context` each key that steps added.
-    `not_undone` lists the writes that an undo had to leave in place.
+    A caller who approves 1,000 items one by one would otherwise pay for 1,000 steps each time.
     """
+
+    __slots__ = ("_view",)
+
+    @classmethod
+    def _lazy(cls, view: object, **known: object) -> Self:
+        """Each field that is not `known` comes from the method of `view` that has its name."""
+        result = object.__new__(cls)
+        for name, value in {"_view": view, **known}.items():
+            object.__setattr__(result, name, value)
+        return result
+
+    if not TYPE_CHECKING:  # Type checkers would accept any attribute.
+
+        def __getattr__(self, name: str) -> object:
+            if name in self.__dataclass_fields__:
+                object.__setattr__(self, name, getattr(self._view, name)())
+            return object.__getattribute__(self, name)
+
+
+@dataclass(frozen=True, slots=True)
+class ExecutionResult(_LazyFields):
+    """A run as it stands."""
 
     run_id: str
     status: RunStatus
+    #: In plan order. A `for_each` step appears as its items.
     steps: Sequence[StepResult] = ()
+    #: The approvals that are open.
     approvals: Sequence[Approval] = ()
+    #: The approvals that are closed.
     decisions: Sequence[Approval] = ()
+    #: Why the run stopped, waits or was refused. It is safe to show.
     error: str | None = None
     _: KW_ONLY
+    #: Whose run it is.
     owner: str | None = None
+    #: The writes that an undo had to leave in place.
     not_undone: Sequence[str] = ()
+    #: No more steps will start. A run that was cancelled may still be `RUNNING`, `WAITING` or `IN_DOUBT`.
+    stopped: bool = False
+    #: When the run was first stored.
     created_at: datetime | None = None
+    #: When it was last written.
     updated_at: datetime | None = None
+    #: The plan that it runs.
     plan: Plan | None = field(default=None, repr=False)
+    #: The JSON result of each finished step, by id.
     data: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    #: Each context key that steps added, as JSON.
     context: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def refused(cls, run_id: str, message: str) -> Self:
+        """The result of a call that recorded nothing and ran nothing."""
         return cls(run_id, RunStatus.REFUSED, [], [], [], message)
 
     def explain(self) -> str:
@@ -92,6 +136,7 @@ class ExecutionResult:
         for step in self.steps:
             shown = step.shown and step.data is not None
             detail = step.error or (quoted(step.data, _LONGEST_VALUE_SHOWN) if shown else "")
+            detail = detail or (f"its result was not stored: {step.unstored}" if step.unstored else "")
             line = f"{step.id}. {step.action}: {in_words(step.status)}"
             yield f"{line}: {detail}" if detail else line
             for approval in (*self.decisions, *self.approvals):
@@ -100,26 +145,54 @@ class ExecutionResult:
         if self.error and self.error != _HEADINGS[self.status] and not any(s.error for s in self.steps):
             yield self.error
 
-    def to_dict(self) -> dict[str, Any]:
-        """The run as JSON data, with each step's `value` in its JSON form."""
+    def to_dict(self, *, public: bool = False) -> dict[str, Any]:
+        """The run as JSON data, with each step's `value` in its JSON form.
+
+        Use `public` for an end user. It leaves out each result of an action that says `show_result=False`,
+        and each argument that was made from one.
+        """
         steps = [
             {**_json_fields(step, "value", "exception", "data"), "value": step.data} for step in self.steps
         ]
+        approvals = [_json_fields(approval, "values") for approval in self.approvals]
+        decisions = [_json_fields(approval, "values") for approval in self.decisions]
+        if public:
+            self._hide_results(steps, approvals + decisions)
         return {
             "format": 1,
             **_json_fields(self, "plan", "data", "context"),
             "steps": steps,
-            "approvals": [_json_fields(approval) for approval in self.approvals],
-            "decisions": [_json_fields(approval) for approval in self.decisions],
+            "approvals": approvals,
+            "decisions": decisions,
             "not_undone": list(self.not_undone),
             "plan": self.plan and self.plan.to_dict(),
         }
 
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict())
+    def to_json(self, *, public: bool = False) -> str:
+        """`to_dict` as text. Use `public` for an end user."""
+        return json.dumps(self.to_dict(public=public))
+
+    def _hide_results(self, steps: list[dict[str, Any]], approvals: list[dict[str, Any]]) -> None:
+        hidden = {parent_id(step.id) for step in self.steps if not step.shown}
+        allowed = {
+            call.id: {
+                name
+                for name, value in call.args.items()
+                if hidden.isdisjoint(steps_used([value, call.for_each]))
+            }
+            for call in (self.plan.calls if self.plan else ())
+            if not hidden.isdisjoint(call.depends_on)
+        }
+        for step in steps:
+            step["value"] = step["value"] if step["shown"] else None
+        for each in (*steps, *approvals):
+            names = allowed.get(parent_id(each.get("step_id", each["id"])))
+            for key in ("args", "edited_args"):
+                if names is not None and each.get(key):
+                    each[key] = {name: value for name, value in each[key].items() if name in names}
 
 
-def _json_fields(instance: Any, *left_out: str) -> dict[str, Any]:
+def _json_fields(instance: StepResult | ExecutionResult | Approval, *left_out: str) -> dict[str, object]:
     return {
         name: value.isoformat() if isinstance(value, datetime) else value
         for name, value in fields_of(instance).items()
@@ -139,95 +212,3 @@ def _describe(approval: Approval) -> str:
     if approval.status == "approved":
         return f"{approval.by} approved {call}{quote}"
     return f"{approval.role or 'Someone'} must approve {call}{quote}"
-
-
-def _moment(seconds: float | None) -> datetime | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
-
-
-def approval_of(ledger: Ledger, approval_id: str, entry: Entry) -> Approval:
-    return Approval(
-        id=approval_id,
-        run_id=ledger.run_id,
-        owner=ledger.owner,
-        requested_at=datetime.fromtimestamp(entry["requested_at"], UTC),
-        expires_at=_moment(entry["expires_at"]),
-        decided_at=_moment(entry.get("decided_at")),
-        **{key: entry[key] for key in ("step_id", "action", "args", "quote", "role", "status")},
-        by=entry.get("by"),
-        reason=entry.get("reason"),
-        edited_args=entry.get("edited_args"),
-    )
-
-
-def result_of(
-    ledger: Ledger, now: float, tools: Mapping[str, Tool], worker: Worker | None = None
-) -> ExecutionResult:
-    status = ledger.status(now)
-    steps = [_step_result(ledger, step_id, tools, worker) for step_id in ledger.step_ids()]
-    entries = sorted(ledger.entries("approval"), key=lambda pair: pair[1]["number"])
-    approvals = [approval_of(ledger, *pair) for pair in entries]
-    data = {}
-    for step_id in (*ledger.order, *(step.id for step in steps if step.id.endswith("]"))):
-        if ledger.step(step_id)["status"] == StepStatus.SUCCEEDED:
-            with suppress(Unresolvable):
-                data[step_id] = ledger.result_of(step_id)
-    not_undone = [step.id for step in steps if ledger.undo_status(step.id) == StepStatus.FAILED]
-    problems = [ledger.head["stop"]["reason"]] if ledger.head["stop"] and not ledger.complete else []
-    problems += [
-        f"{step.id} ({step.action}) is in doubt. {step.error}" for step in steps if step.status == "IN_DOUBT"
-    ]
-    problems += [f"These writes were not undone: {', '.join(not_undone)}."] if not_undone else []
-    return ExecutionResult(
-        ledger.run_id,
-        status,
-        steps,
-        [approval for approval in approvals if approval.status == "open"],
-        [approval for approval in approvals if approval.status != "open"],
-        " ".join(problems) or None,
-        owner=ledger.owner,
-        not_undone=not_undone,
-        created_at=_moment(ledger.head["created_at"]),
-        updated_at=_moment(ledger.head["updated_at"]),
-        plan=ledger.plan,
-        data=data,
-        context={key: e["data"] for key, e in ledger.context.items() if e.get("step") and "data" in e},
-    )
-
-
-def _step_result(
-    ledger: Ledger, step_id: str, tools: Mapping[str, Tool], worker: Worker | None
-) -> StepResult:
-    entry, call = ledger.step(step_id), ledger.call_of(step_id)
-    status, error, tool = StepStatus(entry["status"]), entry.get("error"), tools.get(call.action)
-    value = data = [] if entry.get("count") == 0 else entry.get("data")
-    if worker and step_id in worker.values and "resolutions" not in entry and status is StepStatus.SUCCEEDED:
-        value = worker.values[step_id]
-    elif tool and "data" in entry:
-        value = tool.load_result(data)
-    if status is StepStatus.PENDING and ledger.head["stop"]:
-        status = StepStatus.NOT_RUN
-    undo = entry.get("undo", {})
-    if undo.get("status") == StepStatus.SUCCEEDED:
-        status = StepStatus.UNDONE
-    elif undo.get("status") == StepStatus.IN_DOUBT:
-        status = StepStatus.IN_DOUBT
-        error = f"It is not known whether its undo took effect. {undo['error'] or ''}"
-    elif undo.get("status") == StepStatus.FAILED:
-        error = f"It was not undone: {undo['error']}"
-    resolutions = undo.get("resolutions") or entry.get("resolutions")
-    return StepResult(
-        step_id,
-        call.action,
-        status,
-        value,
-        error,
-        data=data,
-        args=entry.get("args"),
-        writes=call.writes,
-        shown=ledger.traits[call.id]["shown"],
-        started_at=_moment(entry.get("started_at")),
-        finished_at=_moment(entry.get("finished_at")),
-        resolved_by=resolutions[-1]["by"] if resolutions else None,
-        exception=worker.exceptions.get(step_id) if worker else None,
-    )

@@ -1,11 +1,11 @@
-"""What may happen next: one pure function of the plan and the ledger."""
+"""What may happen next: one pure function of the ledger and the time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Literal
 
-from argi_actions.execution.ledger import Entry, Ledger
+from argi_actions.execution.entries import Arguments
+from argi_actions.execution.ledger import Ledger
 from argi_actions.execution.status import StepStatus
 from argi_actions.plans.forms import Unresolvable, forms_in, holds, resolve, steps_used
 from argi_actions.plans.steps import Call
@@ -15,98 +15,141 @@ _LOOK_AHEAD = 32
 
 
 @dataclass(slots=True)
-class Move:
-    """`value` is the arguments to "call" with, the items to "expand" into, or the reason to "fail".
+class AskUpfront:
+    """Ask for the approvals of every call whose arguments are known before the first step."""
 
-    For "ask", it is the arguments of every call that is known before the first step, by step id.
-    """
-
-    kind: Literal["ask", "call", "skip", "fail", "expand", "collect", "undo"]
-    step_id: str = ""
-    value: Any = None
+    calls: dict[str, Arguments]
 
 
-def next_moves(ledger: Ledger) -> list[Move]:
+@dataclass(slots=True)
+class StartCall:
+    step_id: str
+    args: Arguments
+
+
+@dataclass(slots=True)
+class StartUndo:
+    step_id: str
+
+
+@dataclass(slots=True)
+class Skip:
+    step_id: str
+
+
+@dataclass(slots=True)
+class Fail:
+    step_id: str
+    reason: str
+
+
+@dataclass(slots=True)
+class StartLoop:
+    step_id: str
+    items: list[object]
+
+
+@dataclass(slots=True)
+class EndLoop:
+    step_id: str
+
+
+#: A move that only changes the ledger.
+Bookkeeping = AskUpfront | Skip | Fail | StartLoop | EndLoop
+Move = StartCall | StartUndo | Bookkeeping
+
+
+def next_moves(ledger: Ledger, now: float) -> list[Move]:
     """The moves that can be made now, in plan order. None of them waits for another."""
-    if ledger.head["undoing"]:
-        return _undo_moves(ledger)
-    if ledger.head["stop"]:
+    head = ledger.head
+    if head.stop and (waiting := ledger.having(StepStatus.WAITING)):
+        # One last call lets each action end what it waits for.
+        return [StartCall(step_id, ledger.step(step_id).args or {}) for step_id in waiting]
+    if head.undoing:
+        latest = None if ledger.having(StepStatus.RUNNING, StepStatus.IN_DOUBT) else ledger.next_undo()
+        return [StartUndo(latest)] if latest and not _must_wait(ledger, latest, now) else []
+    if head.stop:
         return []
-    if ledger.head["settings"]["ask_upfront"]:
-        if not ledger.head["asked_upfront"]:
-            known = {key: args for step in ledger.calls.values() for key, args in known_calls(ledger, step)}
-            return [Move("ask", value=known)]
-        if ledger.open_approvals():
+    if head.settings.ask_upfront:
+        if not head.asked_upfront:
+            return [
+                AskUpfront({k: args for s in ledger.calls.values() for k, args in known_calls(ledger, s)})
+            ]
+        if ledger.open_approvals:
             return []
-    moves: list[Move] = []
-    room = ledger.head["settings"]["concurrency"]
-    for step_id in _unblocked(ledger):
-        for move in islice(_moves_for(ledger, step_id), room):
-            room -= 1
-            if move:
-                moves.append(move)
-    return moves
+    each = (move for step_id in _unblocked(ledger) for move in _moves_for(ledger, step_id, now))
+    return [move for move in islice(each, head.settings.concurrency) if move]
+
+
+def _must_wait(ledger: Ledger, step_id: str, now: float) -> bool:
+    wait = ledger.step(step_id).current.wait
+    return wait is not None and (wait.until is None or now < wait.until)
 
 
 def _unblocked(ledger: Ledger) -> Iterator[str]:
-    """The unfinished steps that wait for no other."""
+    """The unfinished steps that wait for no other step."""
     ahead: set[str] = set()
     read: set[str] = set()
     given: set[str] = set()
     for step_id in islice(ledger.unfinished(), _LOOK_AHEAD):
         traits = ledger.traits[step_id]
-        if traits["alone"]:
+        if traits.alone:
             if not ahead:
                 yield step_id
             return
-        needs, gives = traits["needs"], traits["gives"]
-        if ahead.isdisjoint(traits["uses"]) and given.isdisjoint(needs + gives) and read.isdisjoint(gives):
+        needs, gives = traits.needs, traits.gives
+        if ahead.isdisjoint(traits.uses) and given.isdisjoint(needs + gives) and read.isdisjoint(gives):
             yield step_id
         ahead.add(step_id)
         read.update(needs)
         given.update(gives)
 
 
-def _moves_for(ledger: Ledger, step_id: str) -> Iterator[Move | None]:
+def _moves_for(ledger: Ledger, step_id: str, now: float) -> Iterator[Move | None]:
     """A move for the step or for each of its items, and None for each that is under way."""
-    step, entry, traits = ledger.calls[step_id], ledger.step(step_id), ledger.traits[step_id]
-    if "items" not in entry:
-        yield _move(ledger, step, step_id, entry)
+    step, loop, traits = ledger.calls[step_id], ledger.loops.get(step_id), ledger.traits[step_id]
+    if loop is None or loop.items is None:
+        yield _move(ledger, step, step_id, now)
         return
     if not any(ledger.unfinished(step_id)):
-        yield Move("collect", step_id)
-    one_by_one = traits["alone"] or traits["gives"]
-    for item_id in islice(ledger.unfinished(step_id), 1 if one_by_one else None):
-        item = entry["items"][int(item_id[len(step_id) + 1 : -1])]
-        yield _move(ledger, step, item_id, ledger.step(item_id), item)
+        yield EndLoop(step_id)
+    for item_id in islice(ledger.unfinished(step_id), 1 if traits.alone or traits.gives else None):
+        yield _move(ledger, step, item_id, now, loop.items[_index_of(item_id)])
 
 
-def _move(ledger: Ledger, step: Call, step_id: str, entry: Entry, item: Any = None) -> Move | None:
-    if entry["status"] == StepStatus.IN_DOUBT and entry.get("again"):
-        return Move("call", step_id, entry["args"])
-    if entry["status"] != StepStatus.PENDING:
+def _index_of(item_id: str) -> int:
+    return int(item_id.partition("[")[2][:-1])
+
+
+def _move(ledger: Ledger, step: Call, step_id: str, now: float, item: object = None) -> Move | None:
+    entry = ledger.step(step_id)
+    if _must_wait(ledger, step_id, now):
         return None
-    if any(ledger.step(used)["status"] == StepStatus.SKIPPED for used in ledger.traits[step.id]["uses"]):
-        return Move("skip", step_id)
-    is_parent = step.for_each is not None and step_id == step.id
+    if entry.status is StepStatus.WAITING or (entry.status is StepStatus.IN_DOUBT and entry.again):
+        return StartCall(step_id, entry.args or {})
+    if entry.status is not StepStatus.PENDING:
+        return None
+    if any(ledger.status_of(used) is StepStatus.SKIPPED for used in ledger.traits[step.id].uses):
+        return Skip(step_id)
+    is_loop = step.for_each is not None and step_id == step.id
     try:
-        if step.when and not (is_parent and _uses_item(step.when)):
+        if step.when and not (is_loop and _condition_uses_item(step)):
             sides = {key: resolve(side, ledger.result_of, item) for key, side in step.when.items()}
             if not holds(sides["is"], sides["value"], sides.get("to")):
-                return Move("skip", step_id)
-        if is_parent:
-            return Move("expand", step_id, _items(ledger, step))
-        return Move("call", step_id, _arguments(ledger, step, entry, item))
+                return Skip(step_id)
+        if is_loop:
+            return StartLoop(step_id, _items(ledger, step))
+        return StartCall(step_id, _arguments(ledger, step, step_id, item))
     except Unresolvable as error:
-        return Move("fail", step_id, str(error))
+        return Fail(step_id, str(error))
 
 
-def _uses_item(condition: Entry) -> bool:
-    return any(form == "from_item" for form, _ in forms_in(list(condition.values())))
+def _condition_uses_item(step: Call) -> bool:
+    return any(form == "from_item" for form, _ in forms_in(list((step.when or {}).values())))
 
 
-def _items(ledger: Ledger, step: Call) -> list[Any]:
-    items, limit = resolve(step.for_each, ledger.result_of), ledger.head["settings"]["items"]
+def _items(ledger: Ledger, step: Call) -> list[object]:
+    items, limit = resolve(step.for_each, ledger.result_of), ledger.head.settings.items
     if not isinstance(items, list):
         raise Unresolvable("for_each needs a list, and its value is not one.")
     if len(items) > limit:
@@ -114,30 +157,27 @@ def _items(ledger: Ledger, step: Call) -> list[Any]:
     return items
 
 
-def _arguments(ledger: Ledger, step: Call, entry: Entry, item: Any) -> dict[str, Any]:
-    if "edited_args" in entry:
-        return dict(entry["edited_args"])
+def _arguments(ledger: Ledger, step: Call, step_id: str, item: object) -> Arguments:
+    if (edited := ledger.step(step_id).edited_args) is not None:
+        return dict(edited)
     return {name: resolve(value, ledger.result_of, item) for name, value in step.args.items()}
 
 
-def known_calls(ledger: Ledger, step: Call) -> list[tuple[str, dict[str, Any]]]:
-    """Each call that the step has yet to make, if the results so far settle its arguments."""
-    if ledger.done(step.id) or not all(map(ledger.done, steps_used([*step.args.values(), step.for_each]))):
-        return []
+def known_calls(ledger: Ledger, step: Call) -> Iterator[tuple[str, Arguments]]:
+    """Each call that the step has yet to make, as far as the results so far settle its arguments."""
+    each: Iterator[tuple[str, object]] = iter([(step.id, None)])
+    loop = ledger.loops.get(step.id)
     try:
-        each = {step.id: None}
-        if step.for_each is not None:
-            each = {f"{step.id}[{index}]": item for index, item in enumerate(_items(ledger, step))}
-        return [
-            (step_id, _arguments(ledger, step, ledger.step(step_id), item))
-            for step_id, item in each.items()
-            if ledger.step(step_id)["status"] in (StepStatus.PENDING, StepStatus.AWAITING_APPROVAL)
-        ]
+        if loop and (items := loop.items) is not None:
+            each = ((item_id, items[_index_of(item_id)]) for item_id in ledger.unfinished(step.id))
+        elif ledger.done(step.id) or not all(
+            map(ledger.done, steps_used([*step.args.values(), step.for_each]))
+        ):
+            return
+        elif step.for_each is not None:
+            each = ((f"{step.id}[{index}]", item) for index, item in enumerate(_items(ledger, step)))
+        for step_id, item in each:
+            if ledger.step(step_id).status in (StepStatus.PENDING, StepStatus.AWAITING_APPROVAL):
+                yield step_id, _arguments(ledger, step, step_id, item)
     except Unresolvable:
-        return []
-
-
-def _undo_moves(ledger: Ledger) -> list[Move]:
-    if ledger.having(StepStatus.RUNNING) or ledger.having(StepStatus.IN_DOUBT):
-        return []
-    return [Move("undo", step_id) for step_id in islice(ledger.to_undo(), 1)]
+        return

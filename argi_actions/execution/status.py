@@ -1,9 +1,10 @@
 """Where a run and its steps stand."""
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from enum import StrEnum
 
-from argi_actions.errors import UsageError
+from argi_actions.errors import ActionFailed, UsageError
 
 
 class RunStatus(StrEnum):
@@ -13,6 +14,7 @@ class RunStatus(StrEnum):
     RUNNING = "RUNNING"
     STALLED = "STALLED"
     AWAITING_APPROVAL = "AWAITING_APPROVAL"
+    WAITING = "WAITING"
     IN_DOUBT = "IN_DOUBT"
     SUCCEEDED = "SUCCEEDED"
     FAILED = "FAILED"
@@ -25,7 +27,7 @@ class RunStatus(StrEnum):
     @property
     def unfinished(self) -> bool:
         """Whether the run is still going, or waits for someone."""
-        return self in ("QUEUED", "RUNNING", "STALLED", "AWAITING_APPROVAL", "IN_DOUBT")
+        return self in ("QUEUED", "RUNNING", "STALLED", "AWAITING_APPROVAL", "WAITING", "IN_DOUBT")
 
 
 class StepStatus(StrEnum):
@@ -34,6 +36,7 @@ class StepStatus(StrEnum):
     PENDING = "PENDING"
     RUNNING = "RUNNING"
     AWAITING_APPROVAL = "AWAITING_APPROVAL"
+    WAITING = "WAITING"
     IN_DOUBT = "IN_DOUBT"
     SUCCEEDED = "SUCCEEDED"
     FAILED = "FAILED"
@@ -41,6 +44,18 @@ class StepStatus(StrEnum):
     SKIPPED = "SKIPPED"
     NOT_RUN = "NOT_RUN"
     UNDONE = "UNDONE"
+
+
+class Waiting(ActionFailed):
+    """Raised by an action that has paused, such as a sub-agent. The message is safe to show.
+
+    `resume` calls the action again. If the run stops, it is called once more, with `context.cancelled` set.
+    It is an `ActionFailed` so that the tool runtime neither retries nor logs it.
+    """
+
+
+#: Inside a step's call: whether that step had raised `Waiting`.
+has_waited: ContextVar[bool] = ContextVar("argi_waited", default=False)
 
 
 class Refused(Exception):

@@ -30,7 +30,7 @@ def test_the_work_for_each_approval_does_not_grow_with_the_run(ask_upfront):
     )
     assert runner.execute(plan).status == "SUCCEEDED"
     assert bank.effects == [f"pay {amount}" for amount in range(1, 51)]
-    assert store.reads == 1
+    assert store.reads == 2  # Whether the run exists, and whether it was pruned.
     assert len(consulted) == 3 * 50  # Up front, to ask, and just before the call.
 
 

@@ -142,7 +142,7 @@ def test_a_run_of_format_1_goes_on():
 @pytest.mark.parametrize(
     ("head", "parts", "told"),
     [
-        ({"format": 2}, {}, "Upgrade"),
+        ({"format": 3}, {}, "Upgrade"),
         ({}, {"step:s1": None}, "damaged"),
         ({}, {"step:s1": {"status": "?"}}, "damaged"),
         ({}, {"plan": []}, "damaged"),

@@ -292,4 +292,4 @@ def test_runs_are_listed_by_status_and_owner_in_pages(executor):
     with pytest.raises(NotFound):
         runner.get(waiting[0], context=bob)
     with pytest.raises(UsageError, match="AWAITING_APPROVAL"):
-        runner.runs(status="waiting")
+        runner.runs(status="asleep")

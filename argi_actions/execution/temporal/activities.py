@@ -1,16 +1,17 @@
-"""The one activity: it prepares, calls or undoes a step, on whichever worker takes it."""
+"""The one activity: it checks, calls or undoes a step, on whichever worker takes it."""
 
 import asyncio
 import os
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Any
 
 from temporalio import activity
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
-from argi_actions.execution.messages import Ended, Prepared, StepCall
+from argi_actions._json import canonical, to_data
+from argi_actions.execution.entries import encode
+from argi_actions.execution.messages import CallResult, CheckResult, StepCall
 from argi_actions.execution.status import Refused
 from argi_actions.execution.temporal import wire
 from argi_actions.execution.temporal.host import ACTIVITY
@@ -18,7 +19,6 @@ from argi_actions.execution.worker import Worker
 from argi_actions.tools import ActionContext, Event
 from argi_actions.tools.events import listen
 from argi_actions.tools.runtime import report_crash
-from argi_actions.tools.values import canonical, fields_of, to_data
 
 #: A heartbeat is also how a worker hears of a cancellation, and how a caller hears of progress.
 HEARTBEAT_SECONDS = 0.5
@@ -32,7 +32,7 @@ class StepActivity:
 
     @activity.defn(name=ACTIVITY)
     async def run(self, payload: RawValue) -> RawValue:
-        attempt = _Attempt(wire.unpack(payload))
+        attempt = _Attempt(wire.Request.unpacked(payload))
         with listen(attempt.note):
             working = asyncio.create_task(attempt.reply(self._worker_for))
         silence = activity.info().heartbeat_timeout
@@ -51,7 +51,7 @@ class StepActivity:
             if not working.done():
                 activity.heartbeat(wire.pack(list(attempt.events)))
         try:
-            return wire.pack(working.result())
+            return wire.pack(encode(working.result()))
         except (Exception, asyncio.CancelledError) as error:
             # Temporal would put the exception's own text in the history.
             report_crash(f"The worker of {attempt.call.action}", error, ActionContext())
@@ -59,11 +59,11 @@ class StepActivity:
 
 
 class _Attempt:
-    def __init__(self, request: dict[str, Any]) -> None:
-        self.call = StepCall(**request["call"])
-        self.writes: bool = request["writes"]
+    def __init__(self, request: wire.Request) -> None:
+        self.call = request.call
+        self.writes = request.writes
         self.worker: Worker | None = None
-        self.events: deque[Any] = deque(maxlen=_EVENTS_KEPT)
+        self.events: deque[object] = deque(maxlen=_EVENTS_KEPT)
         self._request = request
 
     def note(self, event: Event) -> None:
@@ -73,35 +73,32 @@ class _Attempt:
             if wire.size_of(data) <= _LARGEST_EVENT:
                 self.events.append([event.kind, event.step_id, data, os.urandom(6).hex()])
 
-    async def reply(self, worker_for: Callable[[StepCall, str | None], Awaitable[Worker]]) -> dict[str, Any]:
-        call, kind = self.call, self._request["kind"]
+    async def reply(self, worker_for: Callable[[StepCall, str | None], Awaitable[Worker]]) -> wire.Reply:
+        call, kind = self.call, self._request.kind
         try:
-            worker = self.worker = await worker_for(call, self._request["owner"])
+            worker = self.worker = await worker_for(call, self._request.owner)
         except Refused as refusal:
-            return {"unfit": str(refusal)}
+            return wire.Reply(unfit=str(refusal))
         if kind != "undo":
-            prepared = _bounded(await worker.prepare(call))
+            checked = _bounded(await worker.check(call))
             if kind == "prepare":
-                return {"prepared": fields_of(prepared)}
+                return wire.Reply(prepared=checked)
             # Time has passed since the call was cleared, and that may have been on another worker.
-            if prepared.error:
-                return await self._ended(Ended("failed", prepared.error))
-            if canonical(fields_of(prepared)) != canonical(self._request["cleared"]):
-                return {"changed": True}
+            if checked.error:
+                return await self._ended(CallResult("unknown" if call.waited else "failed", checked.error))
+            if not call.waited and canonical(encode(checked)) != canonical(encode(self._request.cleared)):
+                return wire.Reply(changed=True)
         if activity.is_cancelled():
-            return {}
+            return wire.Reply()
         return await self._ended(await (worker.undo(call) if kind == "undo" else worker.call(call)))
 
-    async def _ended(self, ended: Ended) -> dict[str, Any]:
+    async def _ended(self, ended: CallResult) -> wire.Reply:
         await asyncio.sleep(0)  # The last report of progress may still be on its way to the loop.
-        return {
-            "ended": fields_of(wire.fitted(ended, wire.ROOM_FOR_RESULTS)),
-            "events": list(self.events),
-        }
+        return wire.Reply(ended=wire.fitted(ended, wire.ROOM_FOR_RESULTS), events=list(self.events))
 
 
-def _bounded(prepared: Prepared) -> Prepared:
-    if prepared.error:
-        return Prepared(error=wire.clipped(prepared.error))
-    fits = wire.size_of(fields_of(prepared)) <= wire.ROOM_FOR_CALLS
-    return prepared if fits else Prepared(error=wire.TOO_LARGE)
+def _bounded(checked: CheckResult) -> CheckResult:
+    if checked.error:
+        return CheckResult(error=wire.clipped(checked.error))
+    fits = wire.size_of(encode(checked)) <= wire.ROOM_FOR_CALLS
+    return checked if fits else CheckResult(error=wire.TOO_LARGE)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextvars
-import dataclasses
+import logging
 import re
 import threading
 from collections.abc import Mapping, Sequence
@@ -15,26 +15,28 @@ from temporalio.common import RawValue, WorkflowIDReusePolicy
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
-from argi_actions._options import seconds
+from argi_actions._options import Duration, seconds
 from argi_actions._sync import sync_form
-from argi_actions.errors import Conflict, NotFound, StoreError, UsageError
+from argi_actions.errors import Conflict, FormatError, NotFound, StoreError, UsageError
 from argi_actions.execution import checks
-from argi_actions.execution.commands import Command
+from argi_actions.execution.commands import Command, name_of
+from argi_actions.execution.entries import TemporalSettings, decode
 from argi_actions.execution.executor import Executor
 from argi_actions.execution.lease import announce
 from argi_actions.execution.ledger import KIND, Ledger
 from argi_actions.execution.messages import StepCall
-from argi_actions.execution.results import ExecutionResult
-from argi_actions.execution.status import Raced, Refused, RunStatus
+from argi_actions.execution.status import Raced, Refused
 from argi_actions.execution.temporal import wire
 from argi_actions.execution.temporal.activities import HEARTBEAT_SECONDS, StepActivity
 from argi_actions.execution.temporal.server import BUILD_ID, Server
-from argi_actions.execution.temporal.waiting import Wait, no_worker
+from argi_actions.execution.temporal.waiting import RunWatcher, no_worker
 from argi_actions.execution.temporal.workflows import WORKFLOWS
-from argi_actions.execution.worker import Worker, context_of
+from argi_actions.execution.threads import RunningThreads
+from argi_actions.execution.worker import Worker
 from argi_actions.storage._rules import check_listing, check_name, nothing_to_list_after
 from argi_actions.tools.context import Context
-from argi_actions.tools.values import fields_of
+
+logger = logging.getLogger("argi_actions")
 
 _REJECTIONS = {error.__name__: error for error in (Conflict, NotFound, Raced, Refused)}
 _RUNS_REMEMBERED, _READS_AT_ONCE = 200, 25
@@ -45,10 +47,16 @@ _CLOCKS_DIFFER_BY = 5.0
 class TemporalExecutor(Executor):
     """Runs plans on Temporal workers, which `serve()` or `argi worker` starts.
 
-    `server` is "host:port", or a connected `temporalio.client.Client`. `routes` maps a tag to the task queue
-    of the actions that have it. `lease` is how many seconds a step stays with a worker that has gone silent,
-    `timeout` how long a call waits for an absent server or worker, and `keep_for` how long a finished run
-    can be undone. The other options are those of `PlanExecutor`; `store` holds sessions, and no run.
+    `Executor` describes the other options. Its `store` holds sessions, and no run.
+
+    Args:
+        server: "host:port", or a connected `temporalio.client.Client`.
+        namespace: The Temporal namespace. The default comes from the client, or from Temporal's settings.
+        task_queue: The queue that holds these runs, and that their workers serve.
+        routes: Maps a tag to the task queue of the actions that have it.
+        lease: How long a step stays with a worker that has gone silent.
+        timeout: How long a call waits for an absent server or worker.
+        keep_for: How long a finished run can be undone.
     """
 
     def __init__(
@@ -59,9 +67,9 @@ class TemporalExecutor(Executor):
         namespace: str | None = None,
         task_queue: str = "argi",
         routes: Mapping[str, str] | None = None,
-        lease: float | timedelta = 30.0,
-        timeout: float | timedelta = 15.0,
-        keep_for: float | timedelta = timedelta(days=30),
+        lease: Duration = 30.0,
+        timeout: Duration = 15.0,
+        keep_for: Duration = timedelta(days=30),
         **options: Any,
     ) -> None:
         super().__init__(actions, **options)
@@ -78,7 +86,8 @@ class TemporalExecutor(Executor):
             )
         self._routes = self._queues_of_actions(routes or {})
         self._server = Server(server, namespace, _queue_name(task_queue), seconds("timeout", timeout))
-        self._timing = {"lease": seconds("lease", lease), "keep_for": seconds("keep_for", keep_for)}
+        self._lease, self._keep_for = seconds("lease", lease), seconds("keep_for", keep_for)
+        self._threads = RunningThreads(self.store, shared=self.store.blocking)
         #: The summaries of this executor's latest runs, since Temporal's listing lags behind them.
         self._latest: dict[str, dict[str, Any]] = {}
         self._latest_lock = threading.Lock()
@@ -112,7 +121,7 @@ class TemporalExecutor(Executor):
                 workflows=WORKFLOWS if name == main else [],
                 activities=[StepActivity(self._fit_worker).run],
                 build_id=BUILD_ID,
-                max_heartbeat_throttle_interval=min(beat, timedelta(seconds=self._timing["lease"] / 3)),
+                max_heartbeat_throttle_interval=min(beat, timedelta(seconds=self._lease / 3)),
                 # How long the runs that a dead worker had in memory wait for it.
                 sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
             )
@@ -137,28 +146,21 @@ class TemporalExecutor(Executor):
                 f"No worker has {call.action} as it was when {call.step_id} was planned. Start one that has, "
                 "and call resume(). Or call reapprove() to bind the run to today's tools."
             )
-        context = await context_of(owner, None, self.context_for)
-        return Worker(self._tools, self._runtime, self.limits, context)
+        return await self._worker(owner, None)
 
-    async def _checked_worker(self, ledger: Ledger, context: Context) -> Worker:
+    async def _checked_worker(self, ledger: Ledger, context: Context, approved: str | None = None) -> Worker:
         """The run must pass both under the caller's context and under the one that workers will build."""
-        worker = await super()._checked_worker(ledger, context)
+        worker = await super()._checked_worker(ledger, context, approved)
         if context and len(context):
-            rebuilt = (await self._worker(ledger, None)).context(ledger.context)
-            needs = (key for step_id in ledger.unfinished() for key in ledger.traits[step_id]["needs"])
+            rebuilt = (await self._worker(ledger.owner, None)).context(ledger.context)
+            needs = (key for step_id in ledger.unfinished() for key in ledger.traits[step_id].needs)
             if lost := [key for key in needs if key in context and key not in rebuilt]:
                 raise Refused(
                     f"The context key {lost[0]!r} would not reach the workers, as only a run's owner is sent. "
                     "Give the executor and its workers context_for=, to build it from the owner."
                 )
-            await checks.check_ahead(ledger, self._tools, self._runtime, rebuilt)
+            await checks.check_ahead(ledger, self._tools, self._runtime, rebuilt, approved)
         return worker
-
-    def _view(self, ledger: Ledger, worker: Worker | None = None) -> ExecutionResult:
-        result = super()._view(ledger)
-        if result.status is RunStatus.QUEUED and ledger.head.get("held"):
-            return dataclasses.replace(result, error=ledger.head["held"])
-        return result
 
     async def _load(self, run_id: str) -> Ledger | None:
         check_name("run id", run_id)
@@ -173,12 +175,38 @@ class TemporalExecutor(Executor):
         if after is not None:
             if (last := await self._load(after)) is None:
                 raise nothing_to_list_after(KIND, after)
-            start = (last.head["created_at"], after)
+            start = (last.head.created_at, after)
+        unreadable: set[str] = set()
+        while True:
+            ids, ledgers = await self._newest(statuses, owner, limit, start, unreadable), []
+            for first in range(0, len(ids), _READS_AT_ONCE):
+                batch = ids[first : first + _READS_AT_ONCE]
+                ledgers += await asyncio.gather(*(self._load_or_note(each, unreadable) for each in batch))
+            if unreadable.isdisjoint(ids):
+                return [ledger for ledger in ledgers if ledger]
+
+    async def _load_or_note(self, run_id: str, unreadable: set[str]) -> Ledger | None:
+        try:
+            return await self._load(run_id)
+        except FormatError as error:
+            logger.warning("A listing left out a run. %s", error)
+            unreadable.add(run_id)
+            return None
+
+    async def _newest(
+        self,
+        statuses: Sequence[str] | None,
+        owner: str | None,
+        limit: int,
+        start: tuple[float, str],
+        left_out: set[str],
+    ) -> list[str]:
+        """The ids of the newest matching runs that were created before `start`."""
         found: set[tuple[float, str]] = set()
 
         def consider(run_id: str, summary: Mapping[str, Any]) -> None:
             wanted = (not statuses or summary["status"] in statuses) and owner in (None, summary.get("owner"))
-            if wanted and (summary["created"], run_id) < start:
+            if wanted and (summary["created"], run_id) < start and run_id not in left_out:
                 found.add((summary["created"], run_id))
                 if len(found) > limit:
                     found.remove(min(found))
@@ -193,19 +221,18 @@ class TemporalExecutor(Executor):
                     ):
                         break
                     consider(run_id, summary)
-        ids, ledgers = [run_id for _, run_id in sorted(found, reverse=True)], []
-        for first in range(0, len(ids), _READS_AT_ONCE):
-            ledgers += await asyncio.gather(*map(self._load, ids[first : first + _READS_AT_ONCE]))
-        return [ledger for ledger in ledgers if ledger]
+        return [run_id for _, run_id in sorted(found, reverse=True)]
 
     async def _submit(self, ledger: Ledger, command: Command | None, worker: Worker | None) -> Ledger:
         with self._server.errors():
-            began = await (self._update(ledger, command, bool(worker)) if command else self._start(ledger))
+            began = await (
+                self._update(ledger, command, bool(worker)) if command else self._start(ledger, bool(worker))
+            )
             announce(ledger)
             self._remember(ledger)
-            if worker or not began["going"]:
-                ledger = await Wait(self._server, ledger.run_id, began["events"]).until_rest(
-                    began["execution"]
+            if worker or (command and not began.going):
+                ledger = await RunWatcher(self._server, ledger.run_id, began.events).until_rest(
+                    began.execution
                 )
             else:
                 ledger = await self._server.load(ledger.run_id) or ledger
@@ -219,25 +246,25 @@ class TemporalExecutor(Executor):
             if len(self._latest) > _RUNS_REMEMBERED:
                 del self._latest[next(iter(self._latest))]
 
-    async def _start(self, ledger: Ledger) -> dict[str, Any]:
+    async def _start(self, ledger: Ledger, go_on: bool) -> wire.Receipt:
         if ledger.owner is not None:
             check_name("owner", ledger.owner)
         wire.require_room(ledger, ledger.parts)
         used = {step.action for step in ledger.calls.values()}
         routes = {name: queue for name, queue in self._routes.items() if name in used}
-        ledger.set_head(lease=wire.LEASE, temporal={**self._timing, "routes": routes})
+        ledger.set_head(temporal=TemporalSettings(self._lease, self._keep_for, routes))
+        ledger.set_head(lease=wire.LEASE if go_on else None)
         handle = await self._server.start(ledger, WorkflowIDReusePolicy.REJECT_DUPLICATE)
-        return {"execution": handle.result_run_id, "events": 0, "going": True}
+        return wire.Receipt(handle.result_run_id, 0, go_on)
 
-    async def _update(self, ledger: Ledger, command: Command, go_on: bool) -> Any:
-        request = {"command": fields_of(command), "version": ledger.version, "go_on": go_on}
+    async def _update(self, ledger: Ledger, command: Command, go_on: bool) -> wire.Receipt:
+        request = wire.Update(command, ledger.version, go_on).data()
         wire.require_room(ledger, request)
         handle, timeout = await self._server.handle(ledger.run_id), self._server.timeout
         try:
             async with asyncio.timeout(timeout.total_seconds()):
-                return wire.unpack(
-                    await handle.execute_update("decide", wire.pack(request), result_type=RawValue)
-                )
+                receipt = await handle.execute_update("decide", wire.pack(request), result_type=RawValue)
+                return decode(wire.Receipt, wire.unpack(receipt))
         except WorkflowUpdateFailedError as error:
             cause = error.cause
             if isinstance(cause, ApplicationError) and cause.type in _REJECTIONS:
@@ -246,7 +273,9 @@ class TemporalExecutor(Executor):
         except (TimeoutError, WorkflowUpdateRPCTimeoutOrCancelledError):
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from None
-            outlook = f"The {command.name} may still take effect when one does, and is safe to repeat."
+            outlook = (
+                f"The {name_of(type(command))} may still take effect when one does, and is safe to repeat."
+            )
             raise no_worker(self._server.task_queue, timeout.total_seconds(), outlook) from None
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -98,14 +99,14 @@ class Server:
         decided = any(
             event.HasField("workflow_execution_update_accepted_event_attributes") for event in events
         )
-        if ledger.head["lease"] or decided or len(events) == _MOST_EVENTS_AT_REST:
+        if ledger.head.lease or decided or len(events) == _MOST_EVENTS_AT_REST:
             ledger = await self._load_going(handle)
-            terminated = ledger.head["lease"] and not await self._is_open(handle)
+            terminated = ledger.head.lease and not await self._is_open(handle)
         else:
             terminated = events[-1].HasField("workflow_execution_terminated_event_attributes")
         if terminated and ledger.status(0).unfinished:
             now = time.time()
-            ledger.set_head(lease=ledger.head["lease"] and {**wire.LEASE, "until": now})
+            ledger.set_head(lease=ledger.head.lease and replace(wire.LEASE, until=now))
             progress.recover(ledger, now)
             progress.stop(ledger, RunStatus.CANCELLED, "Its workflow was terminated.", now)
             ledger.changed.clear()
@@ -130,11 +131,10 @@ class Server:
         if ledger is None:
             history = await handle.fetch_history(rpc_timeout=self.timeout)
             ledger = await self._replayed(history)
-            if ledger.head["lease"]:
-                until = (
-                    history.events[-1].event_time.ToMilliseconds() / 1000 + ledger.head["temporal"]["lease"]
-                )
-                ledger.head = {**ledger.head, "lease": {**wire.LEASE, "until": until}}
+            if ledger.head.lease:
+                last_heard = history.events[-1].event_time.ToMilliseconds() / 1000
+                lease = replace(wire.LEASE, until=last_heard + wire.settings_of(ledger).lease)
+                ledger.head = replace(ledger.head, lease=lease)
         return ledger
 
     async def _is_open(self, handle: Handle) -> bool:

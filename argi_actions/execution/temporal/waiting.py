@@ -28,7 +28,7 @@ def no_worker(queue: str, seconds: float, outlook: str) -> StoreError:
     )
 
 
-class Wait:
+class RunWatcher:
     def __init__(self, server: Server, run_id: str, events_told: int) -> None:
         self._server = server
         self._run_id = run_id
@@ -49,7 +49,7 @@ class Wait:
                     return ledger
                 raise NotFound(f"The run {self._run_id!r} was deleted while it was going.")
             ledger = wire.ledger_of(await self._server.decode(last.input))
-            if not ledger.head["lease"]:
+            if not ledger.head.lease:
                 return ledger
             execution, self._told = last.new_execution_run_id, 0
 

@@ -13,11 +13,11 @@ from temporalio.exceptions import ApplicationError
 
 from argi_actions.errors import Conflict, NotFound
 from argi_actions.execution import commands, progress
-from argi_actions.execution.commands import Command
+from argi_actions.execution.commands import Cancel, Command, Resume
 from argi_actions.execution.driver import Driver
-from argi_actions.execution.ledger import Ledger
+from argi_actions.execution.entries import encode
 from argi_actions.execution.scheduler import next_moves
-from argi_actions.execution.status import Refused, RunStatus
+from argi_actions.execution.status import Refused, RunStatus, StepStatus
 from argi_actions.execution.temporal import wire
 from argi_actions.execution.temporal.host import Pause, WorkflowHost
 
@@ -34,7 +34,7 @@ class RunWorkflow:
         self.ledger = wire.ledger_of(wire.unpack(state))
         self._host = WorkflowHost(self.ledger)
         # Noted here, since a decision can be handled before `run` has begun.
-        self._first_version, self._begins_at_rest = self.ledger.version, not self.ledger.head["lease"]
+        self._first_version, self._begins_at_rest = self.ledger.version, not self.ledger.head.lease
         self._closing = False
 
     @workflow.run
@@ -46,7 +46,8 @@ class RunWorkflow:
             except asyncio.CancelledError:
                 if workflow.cancellation_reason() is None:  # A worker only drops it from its memory.
                     raise
-                self._apply(Command("cancel", {"by": "Temporal"}), go_on=False)
+                self._apply(Cancel("Temporal"), go_on=False)
+                self._go_on_if(bool(self.ledger.having(StepStatus.WAITING)))
         if living.result():
             kind = RunWorkflow if self.ledger.status(0).unfinished else FinishedRunWorkflow
             workflow.continue_as_new(self._state(), workflow=kind.run, memo=wire.summary_of(self.ledger))
@@ -58,7 +59,7 @@ class RunWorkflow:
             if self._begins_at_rest:
                 if not await self._rest():
                     return False
-                if ledger.head["lease"]:
+                if ledger.head.lease:
                     if workflow.info().workflow_type == FINISHED:
                         return True
                     workflow.upsert_memo(wire.summary_of(ledger))
@@ -71,9 +72,9 @@ class RunWorkflow:
     async def _rest(self) -> bool:
         ledger = self.ledger
         unfinished = ledger.status(0).unfinished
-        ends = [entry["expires_at"] for _, entry in ledger.open_approvals() if entry["expires_at"]]
+        ends = [entry.expires_at for entry in ledger.open_approvals.values() if entry.expires_at]
         if not unfinished:
-            ends = [ledger.head["updated_at"] + ledger.head["temporal"]["keep_for"]]
+            ends = [ledger.head.updated_at + wire.settings_of(ledger).keep_for]
         try:
             await workflow.wait_condition(
                 lambda: ledger.version != self._first_version,
@@ -88,20 +89,22 @@ class RunWorkflow:
     async def _drive(self) -> None:
         ledger, host = self.ledger, self._host
         with suppress(Pause):
-            while ledger.head["lease"]:
+            while ledger.head.lease:
                 await Driver(host).drive()
                 if host.lost_a_write:
                     host.lost_a_write = False
-                    self._go_on_if(commands.resume(ledger, workflow.time()))
-                    if ledger.head["lease"]:
+                    self._go_on_if(Resume().apply(ledger, workflow.time()))
+                    if ledger.head.lease:
                         ledger.announce("run_resumed")
-        if host.held and ledger.head["lease"]:
-            ledger.set_head(lease=None, held=host.held)
+        if host.not_taken and ledger.head.lease:
+            for step_id, reason in host.not_taken.items():
+                progress.wait_for_worker(ledger, step_id, reason)
+            ledger.set_head(lease=None)
             ledger.announce("run_paused", status=ledger.status(0).value)
 
     def _go_on_if(self, wanted: bool) -> None:
-        if wanted and not self.ledger.head["lease"] and next_moves(self.ledger):
-            self.ledger.set_head(lease=wire.LEASE, held=None)
+        if wanted and not self.ledger.head.lease and next_moves(self.ledger, workflow.time()):
+            self.ledger.set_head(lease=wire.LEASE)
 
     def _apply(self, command: Command, go_on: bool) -> None:
         ledger, told = self.ledger, len(self.ledger.events)
@@ -123,21 +126,21 @@ class RunWorkflow:
 
     @workflow.update
     def decide(self, request: RawValue) -> RawValue:
-        given = wire.unpack(request)
-        self._apply(Command(**given["command"]), given["go_on"])
-        going, told = bool(self.ledger.head["lease"]), len(self.ledger.events)
-        return wire.pack({"execution": workflow.info().run_id, "events": told, "going": going})
+        given = wire.Update.unpacked(request)
+        self._apply(given.command, given.go_on)
+        going = self.ledger.head.lease is not None
+        return wire.pack(encode(wire.Receipt(workflow.info().run_id, len(self.ledger.events), going)))
 
     @decide.validator
     def _check(self, request: RawValue) -> None:
         """A decision that fails here leaves no trace in the history."""
-        given, ledger = wire.unpack(request), self.ledger
-        if self._closing or given["version"] != ledger.version:
+        given, ledger = wire.Update.unpacked(request), self.ledger
+        if self._closing or given.version != ledger.version:
             raise ApplicationError("The run has changed since it was read.", type="Raced")
-        trial = Ledger(ledger.run_id, ledger.owner, ledger.head, ledger.parts)
+        trial = ledger.copy()
         try:
-            commands.apply(trial, Command(**given["command"]), workflow.time())
-            wire.require_room(trial, given)
+            commands.apply(trial, given.command, workflow.time())
+            wire.require_room(trial, given.data())
         except (Conflict, NotFound, Refused) as error:
             raise ApplicationError(str(error), type=type(error).__name__) from None
 

@@ -36,8 +36,8 @@ async def test_recorded_histories_replay(name):
 
 
 async def test_a_change_to_the_order_of_steps_would_be_noticed(monkeypatch):
-    monkeypatch.setattr("argi_actions.execution.driver.next_moves", lambda ledger: [])
-    monkeypatch.setattr("argi_actions.execution.progress.next_moves", lambda ledger: [])
+    monkeypatch.setattr("argi_actions.execution.driver.next_moves", lambda ledger, now: [])
+    monkeypatch.setattr("argi_actions.execution.progress.next_moves", lambda ledger, now: [])
     assert await failures(next(iter(RECORDED.values()))["failed"])
 
 
