@@ -56,6 +56,11 @@ def plain_answer(text: str, questions: Sequence[PendingParam]) -> dict[str, Any]
     """The answer, if the text is nothing but a value, and only one of the questions could be meant."""
     if not (bare := _bare(text)):
         return None
+    offers = [question for question in questions if offers_a_value(question)]
+    if offers and _TRUTH.get(bare.casefold()):
+        # "Yes" accepts every suggestion, unless another question could take it as its own answer.
+        rivals = [q for q in questions if q.suggested is None and _readings(bare, bare, q)]
+        return None if rivals else {f"{q.step_id}.{q.name}": thaw(q.suggested) for q in offers}
     found = [(question, value) for question in questions for value in _readings(text.strip(), bare, question)]
     if len(found) != 1:
         return None
@@ -116,6 +121,11 @@ def _readings(typed: str, bare: str, question: PendingParam) -> list[Any]:
             return [_TRUTH[folded]]
         return [question.choices[0]] if _TRUTH[folded] and is_suggestion(question) else []
     return [bare] if any(_has_format(bare, kind.get("format")) for kind in kinds) else []
+
+
+def offers_a_value(question: PendingParam) -> bool:
+    """Whether "yes" accepts the question's `suggested` value. To a yes-or-no question, it never means false."""
+    return question.suggested is not None and question.suggested is not False
 
 
 def is_suggestion(question: PendingParam) -> bool:

@@ -8,9 +8,9 @@ from decimal import Decimal
 from typing import Any
 
 from argi_actions.errors import needs_extra
-from argi_actions.local import dates
 from argi_actions.local.english import COMPOUNDS, COURTESIES, FUNCTION_WORDS, PREPOSITIONS, SEPARATORS, UNITS
 from argi_actions.local.lexicon import stem
+from argi_actions.plans import dates
 
 with needs_extra("local"):
     from text_to_num import alpha2digit  # type: ignore[import-untyped]

@@ -1,13 +1,13 @@
 """One argument, judged: is it good, a question for the user, or a mistake for the model to mend?"""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from argi_actions.plans import flow
 from argi_actions.plans.choices import closest
-from argi_actions.plans.forms import Unresolvable, put_at
+from argi_actions.plans.forms import Unresolvable, locate, put_at
 from argi_actions.plans.placeholders import is_placeholder
 from argi_actions.plans.scope import Scope, leaves
 from argi_actions.plans.steps import PendingParam, Source
@@ -41,6 +41,10 @@ class Argument:
     items: dict[Path, Path] = field(default_factory=dict)
     #: Those parts whose item is one text, even if it reads as a list. A question replaces all of it.
     texts: set[Path] = field(default_factory=set)
+    #: The single values that the model inferred, by path inside the value.
+    inferred: dict[Path, object] = field(default_factory=dict)
+    #: Today's choices, where the parameter has live ones.
+    choices: Sequence[object] = ()
 
     def _item_at(self, path: Path) -> Path | None:
         """The part that an item filled in, if `path` lies in one."""
@@ -66,8 +70,7 @@ class Argument:
         self.questions = {at: q for at, q in self.questions.items() if at[: len(path)] != path}
         name = ".".join(map(str, (self.parameter.name, *(key for key in path if key != "join"))))
         schema = self._schema_at(path)
-        options = [v for b in own_branches(schema) for v in allowed_values(b) or ()]
-        offered = [option for option in choices or options if option is not None]
+        offered = [option for option in choices or _listed(schema) if option is not None]
         question = question.strip() or (not path and self.parameter.ask) or _default_question(name, schema)
         if "join" in path and not any("join" in asked for asked in self.questions):
             name = ".".join(map(str, (self.parameter.name, *path[: path.index("join")])))
@@ -79,6 +82,7 @@ class Argument:
             offered[:_MOST_CHOICES_OFFERED],
             reason,
             path=self._place(path),
+            suggested=self.scope.evidence.suggested.get((self.scope.step_id, *self._place(path))),
         )
         self.known = False
 
@@ -181,24 +185,72 @@ class Argument:
             else:
                 is_glue = "join" in path and self._item_at(path) is None
                 sources.add(Source.RESULT if is_glue else Source.INFERRED)
+                if not is_glue:
+                    self.inferred[path] = leaf
         if self.parameter.grounded:
-            for path in self._made_up_keys(self.data if decoded else given):
+            for path in self._made_up_keys(self.data if decoded else given, words.has):
                 self.ask(path)
         ranked = (Source.INFERRED, Source.RESULT, Source.USER, Source.DEFAULT)
         self.source = next((s for s in ranked if s in sources), self._vouched(()) or Source.INFERRED)
         if not sources and self.data == self.parameter.schema.get("default", ...):
             self.source = self._vouched(()) or Source.DEFAULT
+        elif given in ([], {}) and not self._vouched(()):
+            self.inferred[()] = given
 
-    def _made_up_keys(self, data: Any, path: Path = ()) -> Iterator[Path]:
+    def ask_about_inferred(self) -> None:
+        """Ask about what does not follow from the user's words, and suggest the model's value."""
+        if self.faults or self.source is Source.DEFAULT:
+            return
+        doubts = {path: leaf for path, leaf in self.inferred.items() if not self._follows(leaf, path)}
+        made_up_keys = self._made_up_keys(self.data, self.scope.evidence.implied.has_key)
+        if self.known and not self.items and (doubts or list(made_up_keys)):
+            doubts = {(): self.data}
+        for path, value in doubts.items():
+            if part := [part for part in self.texts if path[: len(part)] == part]:
+                path, value = part[0], locate(self.data, list(part[0]), "")[0] if self.known else value
+            if path not in self.questions:
+                self.ask(
+                    path, choices=() if path or len(self.choices) > _MOST_CHOICES_OFFERED else self.choices
+                )
+                if path in self.questions:
+                    self.questions[path] = dataclasses.replace(self.questions[path], suggested=value)
+
+    def _follows(self, leaf: object, path: Path) -> bool:
+        schema = self._schema_at(path)
+        name = next(key for key in reversed((self.parameter.name, *path)) if isinstance(key, str))
+        return self.scope.evidence.implied.has(leaf, name, schema, self.choices or _listed(schema))
+
+    def is_blank(self, value: object, path: Path = ()) -> bool:
+        """Whether this is empty text that the user did not give, which a model writes for a missing value."""
+        if value != "" or self._vouched(path):
+            return False
+        schema = self._schema_at(path)
+        name = str(path[-1]) if path else self.parameter.name
+        is_allowed = "" in (*_listed(schema), schema.get("default"))
+        return not is_allowed and not self.scope.evidence.words.asks_for_empty(name)
+
+    def without_blanks(self, data: Any, path: Path = ()) -> Any:
+        """`data` without the declared fields that are blank."""
+        if isinstance(data, list):
+            return [self.without_blanks(member, (*path, at)) for at, member in enumerate(data)]
+        if not isinstance(data, dict):
+            return data
+        return {
+            key: self.without_blanks(member, (*path, key))
+            for key, member in data.items()
+            if not (self.is_blank(member, (*path, key)) and key in self._fields_at(path))
+        }
+
+    def _fields_at(self, path: Path) -> set[str]:
+        return {key for branch in own_branches(self._schema_at(path)) for key in branch.get("properties", ())}
+
+    def _made_up_keys(self, data: Any, said: Callable[[str], bool], path: Path = ()) -> Iterator[Path]:
         """The objects with a key that the model chose, such as a payee in a map of payees to amounts."""
         if isinstance(data, dict | list) and not self._vouched(path):
-            if isinstance(data, dict):
-                schema = self._schema_at(path)
-                fields = {k for b in own_branches(schema) for k in b.get("properties", ())}
-                if not all(map(self.scope.evidence.words.has, data.keys() - fields)):
-                    yield path
+            if isinstance(data, dict) and not all(map(said, data.keys() - self._fields_at(path))):
+                yield path
             for key, member in data.items() if isinstance(data, dict) else enumerate(data):
-                yield from self._made_up_keys(member, (*path, key))
+                yield from self._made_up_keys(member, said, (*path, key))
 
     def _is_stand_in(self, text: Any, path: Path, *, refused: bool = False) -> bool:
         """A placeholder that the user did not type, and that is not one of the parameter's own values."""
@@ -215,6 +267,7 @@ class Argument:
 
     def hold_to(self, choices: list[Any]) -> None:
         """Check the value against today's choices, or offer them with the question."""
+        self.choices = choices
         if () in self.questions and self._is_choice(choices):
             # It only looked like a placeholder, as a country named "Unknown" does.
             del self.questions[()]
@@ -246,6 +299,10 @@ class Argument:
         self.data = box[0]
         if self.known:
             self.data, self.value, _ = self.parameter.check(self.data)
+
+
+def _listed(schema: Schema) -> list[object]:
+    return [value for branch in own_branches(schema) for value in allowed_values(branch) or ()]
 
 
 def _holds_literal(schema: Schema) -> bool:

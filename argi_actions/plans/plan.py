@@ -168,6 +168,9 @@ def step_to_dict(step: Step) -> dict[str, Any]:
     }
     if isinstance(step, PendingActionStep):
         questions = [thaw(fields_of(question)) for question in step.questions]
+        for question in questions:
+            if question["suggested"] is None:
+                del question["suggested"]
         data |= {
             "kind": "pending",
             "missing": step.missing,

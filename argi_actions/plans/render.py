@@ -6,7 +6,7 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from argi_actions.plans.forms import form_of, path_of
-from argi_actions.plans.steps import Call, ErrorStep, PendingActionStep, Source
+from argi_actions.plans.steps import Call, ErrorStep, PendingActionStep, Source, reason_and_question
 from argi_actions.tools.values import printable, quoted
 
 if TYPE_CHECKING:
@@ -75,8 +75,7 @@ def _details(step: Call) -> Iterator[tuple[str, str]]:
             style = "magenta" if source is Source.INFERRED else ""
             yield f"{name} = {show_value(value)}  ({_SOURCES[source]})", style
     for question in step.questions if isinstance(step, PendingActionStep) else ():
-        reason = f"{question.reason} " if question.reason else ""
-        yield f"{question.name} = ?  {reason}{question.question}", "yellow"
+        yield f"{question.name} = ?  {reason_and_question(question)}", "yellow"
 
 
 def _lines(plan: "Plan") -> Iterator[tuple[str, str]]:

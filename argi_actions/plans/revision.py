@@ -11,6 +11,7 @@ from argi_actions.plans.frozen import thaw
 from argi_actions.plans.plan import Plan
 from argi_actions.plans.scope import Evidence
 from argi_actions.plans.steps import ActionStep, PendingActionStep, PendingParam, Source
+from argi_actions.plans.words import Words
 from argi_actions.tools.coerce import Path
 from argi_actions.tools.tool import Tool
 from argi_actions.tools.values import canonical, quoted, to_data
@@ -70,7 +71,7 @@ def merge(previous: Plan, document: Document, tools: Mapping[str, Tool], evidenc
                 node["from_step"] = renamed.get(node["from_step"], node["from_step"])
         if position in matches:
             step_id = matches[position]
-            merged[step_id] = _overlay(merged[step_id], raw, tools.get(raw["action"]))
+            merged[step_id] = _overlay(merged[step_id], raw, tools.get(raw["action"]), evidence.words)
             before[step_id], waiting = waiting, []
         else:
             step_id = own_id if raw.get("id") and own_id not in old else next(fresh)
@@ -143,13 +144,15 @@ def _match(raws: list[Any], kept: Mapping[str, _Call]) -> dict[int, str]:
     return matches
 
 
-def _overlay(old: dict[str, Any], raw: dict[str, Any], tool: Tool | None) -> dict[str, Any]:
+def _overlay(old: dict[str, Any], raw: dict[str, Any], tool: Tool | None, words: Words) -> dict[str, Any]:
     changes = {key: value for key, value in raw.items() if value is not None and key != "id"}
     if isinstance(changes.get("args"), dict):
         # Null clears a value only where None is one. Elsewhere it is a model's way to say nothing.
         nullable = {name for name, parameter in tool.params.items() if parameter.nullable} if tool else set()
         given = {
-            name: value for name, value in changes["args"].items() if value is not None or name in nullable
+            name: value
+            for name, value in changes["args"].items()
+            if (value is not None or name in nullable) and (value != "" or words.asks_for_empty(name))
         }
         changes["args"] = old["args"] | {
             name: _filled(old["args"].get(name), new) for name, new in given.items()
@@ -171,6 +174,9 @@ def _fills_fields(old: Any, new: Any) -> bool:
 
 def _carry_over(step: _Call, now: Mapping[str, Any], evidence: Evidence) -> None:
     was, args = step_document(step), now["args"] if isinstance(now["args"], dict) else {}
+    for question in step.questions if isinstance(step, PendingActionStep) else ():
+        if question.suggested is not None:
+            evidence.suggested[step.id, *question.path] = question.suggested
     for name, source in step.sources.items():
         if name not in was["args"]:
             continue

@@ -1,12 +1,15 @@
 """What a binding may draw on, and the reading of forms against it."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 from argi_actions.plans import flow
 from argi_actions.plans.choices import LiveChoices
 from argi_actions.plans.forms import Unresolvable, escape, form_of, joined, locate, path_of
+from argi_actions.plans.implied import Implied
 from argi_actions.plans.limits import Limits
 from argi_actions.plans.steps import Source
 from argi_actions.plans.words import Words
@@ -33,6 +36,16 @@ class Evidence:
     earlier: dict[tuple[str, str], tuple[Any, Source]] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
     has_policy: bool = False
+    #: Whether each value of a write that the model inferred becomes a question.
+    ask_inferred: bool = False
+    #: The day from which "tomorrow" and "16 August" are counted.
+    today: date | None = None
+    #: The suggested answers to the open questions of the plan that is revised, by step id and path.
+    suggested: dict[Path, object] = field(default_factory=dict)
+
+    @functools.cached_property
+    def implied(self) -> Implied:
+        return Implied(self.words, self.today)
 
 
 @dataclass(slots=True)

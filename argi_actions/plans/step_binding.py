@@ -56,6 +56,7 @@ class StepBinder:
             together = self.tool.check_together({name: a.data for name, a in self.arguments.items()})
             self.faults += [("invalid_argument", describe_problem("the arguments", p)) for p in together]
         if not self.faults:
+            self._ask_about_inferred(self.arguments)
             try:
                 return self._step(items, condition)
             except Unresolvable as error:
@@ -136,8 +137,8 @@ class StepBinder:
             return
         if args.get(name) == "null" and not self._means_the_word_null(argument):
             given = None
-        if given is not None or (name in args and parameter.nullable):
-            argument.judge(given)
+        if not argument.is_blank(given) and (given is not None or (name in args and parameter.nullable)):
+            argument.judge(argument.without_blanks(given))
         elif parameter.required:
             argument.ask(())
         elif not self._take_default(argument):
@@ -173,6 +174,11 @@ class StepBinder:
                 if choices is not None:
                     argument.hold_to(choices)
 
+    def _ask_about_inferred(self, checked: Mapping[str, Argument]) -> None:
+        if self.scope.evidence.ask_inferred and not self.tool.read_only:
+            for argument in checked.values():
+                argument.ask_about_inferred()
+
     def _check_each(self, items: list[Any]) -> None:
         """A list that is written out is known now, so each call that it will make is checked now."""
         uses = {
@@ -180,10 +186,12 @@ class StepBinder:
             for name, argument in self.arguments.items()
             if not argument.faults and any(hole.form == "from_item" for hole in _holes(argument.data))
         }
+        self._ask_about_inferred(uses)
         sources: dict[str, set[Source]] = {name: set() for name in uses}
         for index, item in enumerate(items):
             checked = {name: self._for_item(argument, item, index) for name, argument in uses.items()}
             self._apply_choices(checked)
+            self._ask_about_inferred(checked)
             for name, argument in checked.items():
                 sources[name].add(argument.source)
                 self.faults += [(code, f"item {index}: {message}") for code, message in argument.faults]
@@ -230,7 +238,9 @@ class StepBinder:
         except Unresolvable as error:
             argument.fault("bad_reference", f"{parameter.name}: {str(error).rstrip('.')}")
             return argument
-        if given is not None or parameter.nullable:
+        if parameter.required and argument.is_blank(given):
+            argument.ask(())
+        elif given is not None or parameter.nullable:
             argument.judge(given)
         elif parameter.required:
             argument.ask(())

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from argi_actions.plans.forms import steps_used
 from argi_actions.plans.frozen import freeze
 from argi_actions.tools.coerce import Path
+from argi_actions.tools.values import quoted
 
 
 class Source(StrEnum):
@@ -30,6 +31,7 @@ class PendingParam:
 
     `reason` says why a value that was given could not be used. If that was a correction, the step
     keeps its earlier value, and `keeps_value` is true. `path` is where in the step the answer goes.
+    `suggested` is the value that the model inferred, under `ask_inferred`, and otherwise None.
     """
 
     step_id: str
@@ -40,9 +42,10 @@ class PendingParam:
     reason: str | None = None
     keeps_value: bool = False
     path: Path = ()
+    suggested: Any = None
 
     def __post_init__(self) -> None:
-        _freeze_fields(self, "schema", "choices")
+        _freeze_fields(self, "schema", "choices", "suggested")
         object.__setattr__(self, "path", tuple(self.path))
 
 
@@ -116,4 +119,5 @@ def given_args(step: Call) -> dict[str, Any]:
 
 
 def reason_and_question(asked: PendingParam) -> str:
-    return " ".join(filter(None, [asked.reason, asked.question]))
+    suggestion = asked.suggested is not None and f"Suggested: {quoted(asked.suggested, None)}."
+    return " ".join(filter(None, [asked.reason, asked.question, suggestion]))

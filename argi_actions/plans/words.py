@@ -23,6 +23,8 @@ _TRUTH = {True: ("yes", "true"), False: ("no", "false")}
 # Without one of these, "on" is as likely to be that of "on Monday".
 _SWITCHING = ("turn", "switch", "toggle", "set")
 
+_CLEARING = ("clear", "erase", "wipe", "unset", "reset", "remove", "delete", "no", "without")
+
 # Scripts that are written without spaces give one token for each character.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
@@ -119,20 +121,28 @@ class Words:
     """The user's turns for the current task."""
 
     def __init__(self, turns: Iterable[str] = ()) -> None:
-        self._turns = list(turns)
+        self.turns = list(turns)
 
     @functools.cached_property
     def _index(self) -> tuple[str, frozenset[str]]:
-        said = [tokens(turn) for turn in self._turns]
+        said = [tokens(turn) for turn in self.turns]
         return " \n ".join(" ".join(["", *turn, ""]) for turn in said), frozenset().union(*said)
 
     @functools.cached_property
-    def _typed(self) -> str:
-        return _fold("\n".join(self._turns))
+    def typed(self) -> str:
+        """All the turns as one lower-case text."""
+        return _fold("\n".join(self.turns))
 
     def has_text(self, text: str) -> bool:
         """Whether the user typed exactly this, signs and all."""
-        return _fold(text) in self._typed and self._index[1].issuperset(tokens(text))
+        return _fold(text) in self.typed and self._index[1].issuperset(tokens(text))
+
+    def asks_for_empty(self, name: str) -> bool:
+        """Whether the user may want empty text for `name`: they typed "", or said "blank" or "clear the note"."""
+        vocabulary = self._index[1]
+        if re.search(r"\"\"|''|“”|\b(?:empty|blank)\b", self.typed):
+            return True
+        return not vocabulary.isdisjoint(_CLEARING) and not vocabulary.isdisjoint(["it", *tokens(name)])
 
     def has(self, value: Any) -> bool:
         """Whether the user said this value, or every part of a list or an object."""
@@ -141,7 +151,7 @@ class Words:
                 part for part in (value.values() if isinstance(value, dict) else value) if part is not None
             ]
             return bool(parts) and all(map(self.has, parts))
-        if value is None or not self._turns:
+        if value is None or not self.turns:
             return False
         sequence, vocabulary = self._index
         if isinstance(value, bool):
@@ -153,7 +163,7 @@ class Words:
         if not wanted:
             signs = value.strip()
             return bool(signs) and (self._stands_alone(signs) if signs.isascii() else self.has_text(signs))
-        if not all(sign in self._typed for sign in _SIGNS.findall(_TOKEN.sub(" ", _fold(value)))):
+        if not all(sign in self.typed for sign in _SIGNS.findall(_TOKEN.sub(" ", _fold(value)))):
             return False
         found = vocabulary.issuperset(wanted) and (len(wanted) == 1 or f" {' '.join(wanted)} " in sequence)
         return found and all(self._stands_alone(word) for word in value.split() if _PATH.match(word))
@@ -161,4 +171,4 @@ class Words:
     def _stands_alone(self, text: str) -> bool:
         """Whether this was typed as more than a piece of a path: "/srv" and "/" are not in "/srv/old"."""
         alone = rf"(?<![\w/.~]){re.escape(_fold(text))}(?!/?[\w*]|[/.-]\.?\w)"
-        return bool(re.search(alone, self._typed, re.ASCII))
+        return bool(re.search(alone, self.typed, re.ASCII))

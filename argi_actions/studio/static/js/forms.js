@@ -50,7 +50,7 @@ export function questionForm(plan) {
         label: [question.question, plan.steps.length > 1 && h("small", about ?? step.action)],
         schema: question.schema,
         hint: question.reason ?? undefined,
-        initial: references(kept).length ? undefined : kept,
+        initial: question.suggested ?? (references(kept).length ? undefined : kept),
         required: true,
         // After a near miss the choices are only the closest, and others are valid too.
         [question.reason ? "suggestions" : "choices"]: question.choices,
