@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from argi_actions._text import printable, shorten
-from argi_actions.conversation.answers import is_suggestion
+from argi_actions.conversation.answers import is_suggestion, offers_a_value
 from argi_actions.execution import RunStatus
 from argi_actions.plans import PendingParam, Plan, PlanStatus
 from argi_actions.plans.render import show_value
@@ -89,7 +89,8 @@ def _with_choices(question: PendingParam) -> list[str]:
     if is_suggestion(question):
         return [f"Did you mean {listed}?"]
     short = 0 < len(question.choices) <= _CHOICES_LISTED
-    return [question.question, f"Choices: {listed}." if short else ""]
+    offer = f"Say yes to use {show_value(question.suggested)}." if offers_a_value(question) else ""
+    return [question.question, f"Choices: {listed}." if short else "", offer]
 
 
 def parked(plan: Plan, *, waiting: bool) -> str:

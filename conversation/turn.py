@@ -73,6 +73,8 @@ def _field(question: PendingParam) -> dict[str, Any]:
     field: dict[str, Any] = thaw(question.schema) | {"title": question.question}
     if question.reason:
         field["description"] = question.reason
+    if question.suggested is not None:
+        field["default"] = thaw(question.suggested)
     if question.choices:
         holder = field["items"] if isinstance(field.get("items"), dict) else field
         # After a near miss the choices are only the closest, and others are valid too.
