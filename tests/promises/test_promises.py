@@ -1,0 +1,33 @@
+"""Whatever people, time and crashes do, in whatever order, the promises hold.
+
+`python -m benchmarks.promises` plays many more stories.
+"""
+
+import pytest
+
+from argi_actions import PlanExecutor
+from argi_actions.storage import MemoryStore, open_store
+from tests.promises.runs import RunStory
+from tests.promises.sessions import SessionStory
+from tests.promises.story import play, shortest
+
+SEEDS = {
+    RunStory: {"memory": range(300), "sqlite": range(300, 330), "postgresql": range(330, 360)},
+    SessionStory: {"memory": range(80), "sqlite": range(80, 90), "postgresql": range(90, 100)},
+}
+
+
+@pytest.mark.parametrize("kind", SEEDS)
+def test_no_story_breaks_a_promise(kind, store_url):
+    with open_store(store_url) as store:
+        for seed in SEEDS[kind][store_url.partition(":")[0]]:
+            if broken := play(kind, store, seed)[0]:
+                pytest.fail(
+                    "\n".join([f"Seed {seed}: {broken}", *shortest(kind, store, seed, broken)]), False
+                )
+
+
+def test_an_executor_that_forgets_a_cancel_would_be_noticed(monkeypatch):
+    monkeypatch.setattr(PlanExecutor, "acancel", PlanExecutor.aget)
+    broken = (play(RunStory, MemoryStore(), seed)[0] or "" for seed in range(100))
+    assert any(each.startswith("A cancel is final") for each in broken)
