@@ -134,6 +134,7 @@ class Promises:
     def _undo_starts(self, write, call):
         self.expect(write.task in self.may_undo, "An undo runs only when asked for")
         self.expect(write.landed, "Only a write that happened is undone")
+        write.succeeded = True
         retried = (True, len(write.undos)) in write.retries
         self.expect(retried or not write.undone, "An undo is not repeated unasked")
 

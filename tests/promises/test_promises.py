@@ -13,7 +13,7 @@ from tests.promises.story import play, shortest
 
 SEEDS = {
     RunStory: {"memory": range(300), "sqlite": range(300, 330), "postgresql": range(330, 360)},
-    SessionStory: {"memory": range(80), "sqlite": range(80, 90), "postgresql": range(90, 100)},
+    SessionStory: {"memory": range(100), "sqlite": range(100, 110), "postgresql": range(110, 120)},
 }
 
 
