@@ -1,6 +1,7 @@
 """JSON values: reading them strictly, writing them, and making them from Python values."""
 
 import dataclasses
+import functools
 import json
 import math
 from collections.abc import Iterator, Mapping
@@ -9,7 +10,7 @@ from decimal import Decimal
 from typing import Any, Literal, NoReturn
 
 import pydantic_core
-from pydantic import BaseModel, RootModel
+from pydantic import BaseModel, RootModel, TypeAdapter
 from typing_extensions import TypedDict
 
 from argi_actions._foreign import converter_for, to_builtin
@@ -120,7 +121,7 @@ def exact_data(value: Any) -> Any:
 
 
 def what_is_lost(part: Any, written: Any) -> Inexact | None:
-    """How one text or number differs from what its JSON has. None if it is the same, or is a container."""
+    """What one part of a value loses as JSON, if anything. The parts inside it are not looked at."""
     if isinstance(written, str):
         sample = written[:_SAMPLE_LENGTH]
         if hasattr(part, "get_secret_value") and written == SECRET_MASK:
@@ -134,7 +135,43 @@ def what_is_lost(part: Any, written: Any) -> Inexact | None:
     both_numbers = type(written) in (int, float) and type(part) in (int, float, Decimal)
     if both_numbers and Decimal(str(part)) != Decimal(str(written)):
         return Inexact(kind="rewritten", sample=written)
+    if isinstance(part, BaseModel) or dataclasses.is_dataclass(part):
+        kind: type = type(part)
+        if (adapter := _adapter_with_functions(kind)) and changes_when_reread(adapter, part):
+            return Inexact(kind="converted", sample=None)
     return None
+
+
+def changes_when_reread(adapter: TypeAdapter[Any], value: Any) -> bool:
+    """Whether a value would change if it were written as JSON and validated again."""
+    with suppress(Exception):  # A value that is refused the second time is not changed silently.
+        text = adapter.dump_json(value, by_alias=True, round_trip=True, warnings=False)
+        again = adapter.validate_json(text)
+        return (
+            again != value
+            and adapter.dump_json(again, by_alias=True, round_trip=True, warnings=False) != text
+        )
+    return False
+
+
+@functools.lru_cache(maxsize=1024)
+def _adapter_with_functions(kind: type) -> TypeAdapter[Any] | None:
+    with suppress(Exception):  # pydantic cannot describe every dataclass.
+        adapter: TypeAdapter[Any] = TypeAdapter(kind)
+        return adapter if calls_functions(adapter.core_schema) else None
+    return None
+
+
+def calls_functions(node: Any) -> bool:
+    """Whether a pydantic core schema calls any function, such as a field validator or `__post_init__`."""
+    if isinstance(node, dict):
+        kind = node.get("type")
+        if isinstance(kind, str) and (
+            kind.startswith("function-") or node.get("post_init") or node.get("custom_init")
+        ):
+            return True
+        node = list(node.values())
+    return isinstance(node, list | tuple) and any(map(calls_functions, node))
 
 
 def paired_parts(value: Any, data: Any) -> Iterator[tuple[Any, Any]]:

@@ -5,6 +5,7 @@ import enum
 import importlib
 import inspect
 import re
+import typing
 
 from tests.docs import ROOT
 
@@ -17,6 +18,7 @@ _SUBMODULES = """
 MODULES = ["argi_actions", *(f"argi_actions.{name}" for name in _SUBMODULES.split())]
 # Methods that only the library's own layers call.
 _INTERNAL = {"check_together", "dump_result", "load_result", "result_problems",
+    "inexact_parts", "shown_args", "unstorable_result",
     "lacks", "typed", "look", "start", "command", "advance", "policy",
     "context_gives", "safe_to_repeat", "parameter", "renamed", "refused", "failed"}  # fmt: skip
 _MADE_BY_THE_LIBRARY = {"Tool", "McpTools", "Team"}
@@ -80,6 +82,9 @@ def methods(kind):
 
 
 def describe(name, thing):
+    if typing.get_origin(thing):
+        spelled = re.sub(r"\b(?:[a-z_]+\.)+", "", str(thing))
+        return [f"### `{name}`", f"A type: `{spelled}`"]
     if inspect.isclass(thing) and issubclass(thing, enum.Enum):
         return [f"### `{name}`", summary(thing), ", ".join(f"`{member.name}`" for member in thing)]
     made_by_hand = inspect.isfunction(thing) or dataclasses.is_dataclass(thing) or "__init__" in vars(thing)

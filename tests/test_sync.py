@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import inspect
 import os
 import signal
 import sqlite3
@@ -207,3 +208,9 @@ async def main():
 asyncio.run(main())
 """
     assert script(code).strip() == "saved"
+
+
+def test_a_sync_form_has_the_signature_and_docstring_of_its_async_form():
+    executor = PlanExecutor([])
+    assert inspect.signature(executor.execute) == inspect.signature(executor.aexecute)
+    assert executor.execute.__doc__ == executor.aexecute.__doc__ and executor.execute.__name__ == "execute"

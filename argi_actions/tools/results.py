@@ -108,21 +108,8 @@ def inexact_parts(value: Any, data: Any) -> list[Inexact]:
     with suppress(Exception):  # Some types, such as arrays, refuse to be compared.
         if type(value) is type(data) and value == data:
             return []
-    found: dict[tuple[str, Any], Inexact] = {}
-    for part, written in paired_parts(value, data):
-        loss = what_is_lost(part, written)
-        if loss is None and ("converted", None) not in found and _converts_again(part):
-            loss = Inexact(kind="converted", sample=None)
-        if loss:
-            found[loss["kind"], loss["sample"]] = loss
-    return list(found.values())
-
-
-def _converts_again(part: Any) -> bool:
-    if isinstance(part, BaseModel) or dataclasses.is_dataclass(part):
-        with suppress(Exception):
-            return validator_for(type(part)).converts_again(part)
-    return False
+    losses = filter(None, (what_is_lost(*pair) for pair in paired_parts(value, data)))
+    return list({(loss["kind"], loss["sample"]): loss for loss in losses}.values())
 
 
 def why_inexact(
@@ -144,6 +131,18 @@ def why_inexact(
         if arrives_changed:
             return INEXACT_NOUNS[part["kind"]]
     return None
+
+
+def mask_inexact(data: Any, parts: collections.abc.Sequence[Inexact]) -> Any:
+    """A result's JSON with a mask over each inexact text or number, so that a later plan cannot copy one."""
+    if not parts:
+        return data
+    if isinstance(data, dict):
+        return {key: mask_inexact(member, parts) for key, member in data.items()}
+    if isinstance(data, list):
+        return [mask_inexact(member, parts) for member in data]
+    hidden = any(part["kind"] != "converted" and _shows(data, part["sample"]) for part in parts)
+    return SECRET_MASK if hidden else data
 
 
 def _shows(value: Any, sample: str | float | None) -> bool:

@@ -56,10 +56,6 @@ class Clearance:
     quote: Any = None
 
     @property
-    def role(self) -> str | None:
-        return self.roles[0] if self.roles else None
-
-    @property
     def shown(self) -> dict[str, Any]:
         """`args` for an approver to read, with the defaults inside them."""
         return self.tool.shown_args(self.args)

@@ -15,7 +15,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 from pydantic_core import SchemaError, core_schema
 from pydantic_core import SchemaValidator as CoreValidator
 
-from argi_actions._json import exact_data, stable_data, to_data
+from argi_actions._json import calls_functions, changes_when_reread, exact_data, stable_data, to_data
 from argi_actions.errors import ActionFailed, UsageError
 from argi_actions.tools.coerce import Path, Problem
 from argi_actions.tools.schema import Schema, map_children, self_contained
@@ -116,15 +116,10 @@ class TypeValidator:
 
     @functools.cached_property
     def runs_app_code(self) -> bool:
-        """Whether validation calls any function, such as a field validator or `__post_init__`."""
-        return _calls_functions(self.adapter.core_schema)
+        return calls_functions(self.adapter.core_schema)
 
     def converts_again(self, value: Any) -> bool:
-        if not self.runs_app_code:
-            return False
-        data = self.dump(value)
-        again, problems = self.validate(data)
-        return not problems and again != value and self.dump(again) != data
+        return self.runs_app_code and changes_when_reread(self.adapter, value)
 
     def restore(self, data: Any) -> tuple[Any, bool]:
         """The value that `dump` made `data` from, and whether one was found. It is not converted twice."""
@@ -171,17 +166,6 @@ def validator_for(annotation: Any) -> TypeValidator:
         return TypeValidator(portable(annotation))
     # Unions are equal in any order, but their schemas are not.
     return _shared_validator(annotation, repr(annotation))
-
-
-def _calls_functions(node: Any) -> bool:
-    if isinstance(node, dict):
-        kind = node.get("type")
-        if isinstance(kind, str) and (
-            kind.startswith("function-") or node.get("post_init") or node.get("custom_init")
-        ):
-            return True
-        node = list(node.values())
-    return isinstance(node, list | tuple) and any(map(_calls_functions, node))
 
 
 def _without_functions(node: Any) -> Any:

@@ -3,9 +3,11 @@
 import asyncio
 import functools
 import threading
+from decimal import Decimal
 from typing import Annotated
 
 import pytest
+from pydantic import BaseModel
 
 from argi_actions import ActionContext, ActionFailed, FromContext, PlanExecutor, UsageError, Verdict, action
 from argi_actions.errors import MissingExtra, needs_extra, scrub
@@ -153,3 +155,53 @@ def test_secrets_are_scrubbed(text):
 def test_a_missing_extra_names_its_install_command():
     with pytest.raises(MissingExtra, match=r"pip install 'argi-actions\[sql\]'"), needs_extra("sql"):
         import no_such_package  # noqa: F401
+
+
+def test_a_retry_waits_for_a_write_that_timed_out():
+    release, running, overlaps = threading.Event(), [], []
+
+    @action(idempotent=True, timeout=0.05, retries=2)
+    def grant():
+        overlaps.append(len(running))
+        running.append(1)
+        release.wait()
+
+    try:
+        assert (run([grant], step("grant")).status, overlaps) == ("IN_DOUBT", [0])
+    finally:
+        release.set()
+
+
+def test_a_retry_is_not_made_at_another_quote():
+    price, charged = [40], []
+
+    @action(approval=True, quote=lambda: price[0], idempotent=True, retries=1)
+    def charge():
+        charged.append(price[0])
+        price[0] = 4000
+        raise ConnectionError
+
+    PlanExecutor([charge], approver=lambda _: True).execute(bind([charge], step("charge")))
+    assert charged == [40]
+
+
+def test_a_set_in_a_quote_has_one_order():
+    clear = action(lambda: None, name="clear", approval=True, quote=lambda: {"items": set("fedcba")})
+    assert run([clear], step("clear")).approvals[0].quote == {"items": list("abcdef")}
+
+
+def test_an_approval_shows_nested_defaults_and_typed_values_and_sets_no_field():
+    class Refund(BaseModel):
+        order: str
+        amount: int = 500
+
+    @action(approval=True)
+    def refund(refunds: list[Refund], fee: Decimal):
+        return refunds[0].model_fields_set
+
+    executor = PlanExecutor([refund])
+    paused = executor.execute(bind([refund], step("refund", refunds=[{"order": "A1"}], fee=1.5)))
+    (approval,) = paused.approvals
+    assert approval.args["refunds"] == [{"order": "A1", "amount": 500}]
+    assert isinstance(approval.values["fee"], Decimal) and approval.values["refunds"][0].amount == 500
+    assert executor.approve(paused.run_id, approval.id, by="ann", args={"fee": 2}).steps[0].value == {"order"}
