@@ -261,7 +261,7 @@ class _Service(AgentExecutor):
         plan = turn.plan
         if plan.status is not PlanStatus.READY:
             state = _waiting_state(turn)
-            form = {"schema": turn.form_schema()} if turn.pending_params else None
+            form: dict[str, object] | None = {"schema": turn.form_schema()} if turn.pending_params else None
             noted = {"plan_id": plan.id} if plan.status is PlanStatus.PENDING else None
             await updater.update_status(state, told(task, turn.reply, form), metadata=noted)
             return None

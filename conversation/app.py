@@ -68,8 +68,12 @@ class App:
 
     def executor(self, store: Store | None = None, **options: Any) -> PlanExecutor:
         """An executor with this app's settings, which keeps its runs in `store`. `options` override them."""
+        return PlanExecutor(self.actions, store=store, **{**self._executor_settings(), **options})
+
+    def _executor_settings(self, **defaults: object) -> dict[str, Any]:
         own = {"policy": self.policy, "limits": self.limits, "context_for": self.context_for}
-        return PlanExecutor(self.actions, store=store, **{**own, **self.executor_options, **options})
+        validators = self.planner_options.get("validators", ())
+        return {**own, "validators": validators, **defaults, **self.executor_options}
 
     def manager(
         self,

@@ -1,5 +1,6 @@
 """`ConversationManager`: sessions, each turn of which is saved whole or not at all."""
 
+import copy
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -42,6 +43,7 @@ class ConversationManager:
         planner: Makes and revises the plans.
         store: Keeps the sessions. The default is the executor's store, or else one in memory.
         executor: Runs the plans. The default has the planner's actions, policy and limits, on `store`.
+            Any executor is given the planner's validators, for approvers' edits.
         memory: Remembers an owner from one session to the next.
         working: The context keys whose values stay with the session and are shown to the planner.
         ttl: How long a session may be idle before it starts afresh. None means for ever.
@@ -75,6 +77,7 @@ class ConversationManager:
         self.executor = executor or PlanExecutor(
             planner.registry, store=self.store, policy=planner.policy, limits=planner.limits
         )
+        self.executor._adopt_validators(planner._validators)
         self._sessions = Sessions(
             self.store, None if ttl is None else seconds("ttl", ttl, allow_infinite=True)
         )
@@ -196,13 +199,14 @@ class ConversationManager:
         async def clear(session: Session) -> Session:
             await self._runs.read(session)
             session.loose = []
+            before = copy.copy(session)  # It keeps the tasks, which a run that is still starting needs.
             for task in session.tasks:
                 if plan_id in (None, task.id):
                     session.close(task.id)
             for note in session.runs:
                 note.withdrawn |= note.may_go_on and plan_id in (None, note.id)
             await self._sessions.save(session)
-            return session
+            return before
 
         session = await self._sessions.change(session_id, Caller.of(context), clear)
         return await self._runs.cancel_all(session, plan_id, by, as_context(context))

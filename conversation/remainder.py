@@ -1,10 +1,12 @@
 """What is left of a plan whose run stopped part of the way. Only that can be revised."""
 
 import dataclasses
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Self
 
-from argi_actions.execution import ExecutionResult, StepStatus
+from argi_actions._json import compact
+from argi_actions.conversation.session import EarlierRun
+from argi_actions.execution import ExecutionResult, StepResult, StepStatus
 from argi_actions.plans import ActionStep, PendingActionStep, Plan, Source
 from argi_actions.plans.forms import Unresolvable, escape, form_of, resolve, steps_used
 from argi_actions.plans.frozen import thaw
@@ -19,33 +21,53 @@ _NO_EFFECT = (
     StepStatus.UNDONE,
 )
 _NOT_STARTED = (StepStatus.PENDING, StepStatus.AWAITING_APPROVAL)
+_RESULT_CHARS_KEPT = 20_000
 
 
+@dataclasses.dataclass(frozen=True)
 class FinishedWrites:
-    """The writes that a run has made, or may have made.
+    """The writes that a run has made, or may have made."""
 
-    The results of the `hidden` actions may not enter a plan. If the run `goes_on`, because nobody is about to
-    cancel it, the writes that it has yet to make count too.
-    """
+    plan: Plan
+    #: The action of each write, by the id of its step or `for_each` item.
+    started: dict[str, str]
+    #: The results of finished steps and items, by id.
+    data: Mapping[str, object]
+    #: The part of `data` that may be written into a plan.
+    usable: Mapping[str, object]
+    #: The writes with the arguments that they were called with.
+    calls: Sequence[StepResult] = ()
 
-    def __init__(self, run: ExecutionResult, hidden: Collection[str] = (), *, goes_on: bool = False) -> None:
+    @classmethod
+    def of(cls, run: ExecutionResult, hidden: Collection[str] = (), *, goes_on: bool = False) -> Self:
+        """The results of the `hidden` actions are not usable.
+
+        If the run `goes_on`, because nobody is about to cancel it, the writes that it has yet to make count too.
+        """
         assert run.plan is not None
         ignored = _NO_EFFECT if goes_on else (*_NO_EFFECT, *_NOT_STARTED)
-        self._writes = [step for step in run.steps if step.writes and step.status not in ignored]
-        #: The action of each write, by the id of its step or `for_each` item.
-        self.started = {step.id: step.action for step in self._writes}
-        self._plan = run.plan
-        self._steps = {step.id: step for step in run.plan.calls}
-        self._data = run.data
-        self._usable = {
-            key: data for key, data in run.data.items() if self._steps[parent_id(key)].action not in hidden
-        }
+        calls = [step for step in run.steps if step.writes and step.status not in ignored]
+        shown = {step.id for step in run.plan.calls if step.action not in hidden}
+        usable = {key: data for key, data in run.data.items() if parent_id(key) in shown}
+        return cls(run.plan, {call.id: call.action for call in calls}, run.data, usable, calls)
+
+    @classmethod
+    def from_note(cls, note: EarlierRun) -> Self:
+        return cls(Plan.from_json(note.plan), note.writes, note.results, note.results)
+
+    def to_note(self, run_id: str) -> EarlierRun:
+        """What a session keeps in case the run is pruned. A step that needs a result which is not kept is left out."""
+        room, results = _RESULT_CHARS_KEPT, {}
+        for key, data in self.usable.items():
+            if (size := len(compact(data))) <= room:
+                room, results[key] = room - size, data
+        return EarlierRun(run_id, self.plan.to_dict(), self.started, results)
 
     def remainder(self) -> Plan:
         """What is left of the run's own plan. It must be bound again."""
         begun = set(map(parent_id, self.started))
-        unstarted = [step for step in self._plan.calls if step.id not in begun]
-        return self.leave_out(self._plan, dataclasses.replace(self._plan, steps=unstarted))
+        unstarted = [step for step in self.plan.calls if step.id not in begun]
+        return self.leave_out(self.plan, dataclasses.replace(self.plan, steps=unstarted))
 
     def leave_out(self, plan: Plan, before: Plan) -> Plan:
         """`plan` without these writes, and with their results written out. It must be bound again.
@@ -76,7 +98,7 @@ class FinishedWrites:
             else:
                 steps.append(step)
         # One more item belongs where the finished ones were, which is before the checkout.
-        old_ids = {(step.id, step.action) for step in self._plan.calls if step.id not in self.started}
+        old_ids = {(step.id, step.action) for step in self.plan.calls if step.id not in self.started}
         steps.sort(
             key=lambda s: (
                 s.action not in self.started.values() or bool(s.depends_on) or (s.id, s.action) in old_ids
@@ -86,27 +108,28 @@ class FinishedWrites:
 
     def _finished_twin(self, new: _Call) -> str | None:
         """The id of the finished step or item that `new` would repeat, as it was planned or as it was called."""
-        for old in sorted(self._plan.calls, key=lambda old: old.id != new.id):
-            whole = old.id in self.started or (old.for_each is not None and old.id in self._data)
+        for old in sorted(self.plan.calls, key=lambda old: old.id != new.id):
+            whole = old.id in self.started or (old.for_each is not None and old.id in self.data)
             if old.writes and whole and _same_call(old, new):
                 return old.id
-        for made in self._writes:
+        planned = {step.id: step for step in self.plan.calls}
+        for made in self.calls:
             if made.action == new.action and made.args is not None and new.for_each is None:
-                names = {*given_args(new), *given_args(self._steps[parent_id(made.id)])}
+                names = {*given_args(new), *given_args(planned[parent_id(made.id)])}
                 if all(thaw(new.args.get(name)) == escape(made.args.get(name)) for name in names):
                     return made.id
         return None
 
     def _without_finished_items(self, step: _Call) -> _Call:
-        for old in sorted(self._plan.calls, key=lambda old: old.id != step.id):
+        for old in sorted(self.plan.calls, key=lambda old: old.id != step.id):
             if step.for_each is None or old.for_each is None or old.action != step.action:
                 continue
             if not any(started.startswith(f"{old.id}[") for started in self.started):
                 continue
-            items = resolve(old.for_each, lambda step_id: _result(self._data, step_id))
+            items = resolve(old.for_each, lambda step_id: _result(self.data, step_id))
             done = [item for at, item in enumerate(items) if f"{old.id}[{at}]" in self.started]
             if step.for_each == old.for_each:
-                items = resolve(step.for_each, lambda step_id: _result(self._usable, step_id))
+                items = resolve(step.for_each, lambda step_id: _result(self.usable, step_id))
                 left = [item for at, item in enumerate(items) if f"{old.id}[{at}]" not in self.started]
                 source = Source.RESULT if form_of(step.for_each) else step.items_source
                 step = dataclasses.replace(step, for_each=escape(left), items_source=source)
@@ -121,7 +144,7 @@ class FinishedWrites:
             if gone.keys().isdisjoint(steps_used(value)):
                 return value
             if form_of(value) == "from_step":
-                return escape(resolve(value, lambda step_id: _result(self._usable, gone[step_id])))
+                return escape(resolve(value, lambda step_id: _result(self.usable, gone[step_id])))
             return (
                 [fill(m) for m in value]
                 if isinstance(value, list)

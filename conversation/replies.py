@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from argi_actions._text import printable, shorten
 from argi_actions.conversation.answers import is_suggestion, offers_a_value
-from argi_actions.execution import RunStatus
+from argi_actions.execution import ExecutionResult, RunStatus
 from argi_actions.plans import PendingParam, Plan, PlanStatus
 from argi_actions.plans.render import show_value
 from argi_actions.plans.steps import given_args
@@ -14,7 +14,6 @@ STALE = "That form is out of date, so I did not use it."
 DROPPED = "All right, I've dropped that."
 STILL_WAITING = "That is still waiting for approval."
 TOO_MANY_ASKS = "I still don't have what I need, so I've set that aside. We can come back to it."
-RECORD_GONE = "Part of this request has already run, and its record is gone. Check that nothing is repeated."
 
 _CHOICES_LISTED, _VALUE_CHARS = 10, 200
 _FAULTS = {
@@ -30,6 +29,7 @@ _NEWS: dict[RunStatus | None, str] = {
     RunStatus.EXPIRED: "expired before it was approved",
     RunStatus.CANCELLED: "was cancelled",
     RunStatus.UNDONE: "was undone",
+    RunStatus.WAITING: "has already started, and is waiting",
     RunStatus.IN_DOUBT: "has already started, and its outcome is being checked",
 }
 
@@ -107,8 +107,9 @@ def news(plan: Plan, status: RunStatus | None) -> str:
     return f"The earlier plan ({_actions(plan)}) {outcome}."
 
 
-def too_late(plan: Plan, status: RunStatus | None) -> str:
-    if status is RunStatus.CANCELLED:
+def too_late(plan: Plan, run: ExecutionResult | None) -> str:
+    status = run.status if run else None
+    if run and (status is RunStatus.CANCELLED or (run.stopped and run.status.unfinished)):
         what = f"The earlier plan ({_actions(plan)}) was approved and had partly run. The rest is cancelled."
     else:
         what = news(plan, status)

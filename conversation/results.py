@@ -57,6 +57,8 @@ def describe(run: ExecutionResult, hidden: Collection[str], room: int, prefix: s
         }
         if errors := [step.error for step in outcomes.get(call.id, ()) if step.error]:
             entry["error"] = clip(str(errors[0]), 300)
+        if unstored := [step.unstored for step in outcomes.get(call.id, ()) if step.unstored]:
+            entry["result_not_stored"] = clip(unstored[0], 300)
         if call.id in results:
             entry["result"] = clip(results[call.id], share)
         steps[f"{prefix}{call.id}"] = entry

@@ -8,7 +8,7 @@ from argi_actions._options import as_list
 from argi_actions._text import shorten
 from argi_actions.conversation.repository import RunLink, Sessions
 from argi_actions.conversation.results import clip, describe, shown_results
-from argi_actions.conversation.session import RunNote, Session, WorkingValue
+from argi_actions.conversation.session import RunNote, Session, Task, WorkingValue
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError, UsageError
 from argi_actions.execution import ExecutionResult, Executor, RunStatus
 from argi_actions.plans import PlanStatus
@@ -142,7 +142,7 @@ class SessionRuns:
         if result is None or not result.status.unfinished:
             return result
         if not wanted:  # The session was cancelled or deleted while the run was starting.
-            return await self.cancel(claimed, run_id, None, context)
+            return await self.cancel(claimed, run_id, None, None, context)
         await self._sessions.links.save(RunLink(run_id, claimed.id, claimed.owner))
         return result
 
@@ -179,10 +179,12 @@ class SessionRuns:
             session.close(note.id)
 
     async def cancel(
-        self, session: Session, run_id: str, by: str | None, context: ActionContext
+        self, session: Session, run_id: str, task: Task | None, by: str | None, context: ActionContext
     ) -> ExecutionResult:
-        """Raises `NotFound` if the executor does not have the run."""
-        if (run := await self.find(session, run_id)) and run.owner is None:
+        """With its `task`, a run that is still starting is cancelled too. Otherwise that raises `NotFound`."""
+        if (run := await self.find(session, run_id)) is None and task:
+            return await self.executor._cancel_before_start(task.plan, by=by, context=context)
+        if run and run.owner is None:
             by, context = by or context.owner, ActionContext(context)
         return await self.executor.acancel(run_id, by=by, context=context)
 
@@ -193,8 +195,9 @@ class SessionRuns:
         results = []
         for note in session.runs:
             if note.may_go_on and plan_id in (None, note.id):
+                task = session.task(note.id) if _is_starting(note) else None
                 with suppress(NotFound):
-                    results.append(await self.cancel(session, note.id, by, context))
+                    results.append(await self.cancel(session, note.id, task, by, context))
         return results
 
     def working_data(self, session: Session) -> dict[str, object]:

@@ -67,6 +67,17 @@ class RecordedTurn(NamedTuple):
 
 
 @dataclass
+class EarlierRun:
+    """A run of one of a task's earlier plans. These fields stand in for the run once it has been pruned."""
+
+    id: str
+    plan: StoredPlan
+    #: The action of each write that it made, by the id of its step or `for_each` item.
+    writes: dict[str, str]
+    results: dict[str, object]
+
+
+@dataclass
 class Task:
     """One thing that the user wants: its latest plan, and what they said for it."""
 
@@ -77,7 +88,7 @@ class Task:
     #: The context values that the finished steps of a superseded run gave to later steps.
     context: dict[str, object] = field(default_factory=dict)
     #: The runs of its earlier plans that made writes, oldest first. No revision may repeat those writes.
-    earlier_runs: list[str] = field(default_factory=list)
+    earlier_runs: list[EarlierRun] = field(default_factory=list)
 
     @classmethod
     def of(cls, plan: Plan, previous: "Task | None" = None) -> Self:
@@ -174,7 +185,11 @@ class Session(Stored):
             "parked": list(map(_task_data, self.parked)),
             "runs": list(map(fields_of, self.runs)),
             "outbox": self.outbox and fields_of(self.outbox),
-            "earlier_runs": {t.id: t.earlier_runs[-_ENDED_RUNS:] for t in self.tasks if t.earlier_runs},
+            "earlier_runs": {
+                t.id: list(map(fields_of, t.earlier_runs[-_ENDED_RUNS:]))
+                for t in self.tasks
+                if t.earlier_runs
+            },
         }
         for name in ("turn_requests", "earlier_runs"):
             if not data[name]:
@@ -295,7 +310,7 @@ class _SessionData(TypedDict):
     updated_at: float
     turn_requests: NotRequired[dict[str, str]]
     #: `Task.earlier_runs` by task id. It is kept apart, as older readers refuse a task with unknown keys.
-    earlier_runs: NotRequired[dict[str, list[str]]]
+    earlier_runs: NotRequired[dict[str, list[EarlierRun]]]
 
 
 @cache

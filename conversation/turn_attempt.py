@@ -102,7 +102,7 @@ class TurnAttempt:
         for task in session.tasks:
             note, run = session.run(task.id), self._found.get(task.id)
             if note and run and self._is_paused(task):
-                rest = FinishedWrites(run, self._runs.hidden).remainder()
+                rest = self._writes_of(run).remainder()
                 if rest.steps != task.plan.steps:
                     bound = await self._revise(rest)
                     rest = rest if bound.errors else bound
@@ -123,25 +123,25 @@ class TurnAttempt:
             note.withdrawn and note.status == RunStatus.CANCELLED
         )
 
+    def _writes_of(self, run: ExecutionResult, *, goes_on: bool = False) -> FinishedWrites:
+        return FinishedWrites.of(run, self._runs.hidden, goes_on=goes_on)
+
     async def _without_finished_writes(self, plan: Plan) -> Plan:
         """Leave out of a model's revision each write that a run of the same task has made."""
         task = self._session.task(plan.revises)
         if task is None or plan.errors:
             return plan
-        rest, before, warnings = plan, self._revisable.get(task.id, task.plan), []
-        for run_id in [*task.earlier_runs, *([task.id] if self._is_paused(task) else [])]:
-            run = self._found.get(run_id) or await self._runs.find(self._session, run_id)
-            if run is None:
-                warnings.append(replies.RECORD_GONE)
-                continue
-            finished, steps = (
-                FinishedWrites(run, self._runs.hidden, goes_on=run_id != task.id),
-                len(rest.steps),
-            )
-            rest = finished.leave_out(rest, before)
+        rest, before, warnings = plan, self._revisable.get(task.id, task.plan), list[str]()
+        for earlier in task.earlier_runs:
+            run = self._found.get(earlier.id) or await self._runs.find(self._session, earlier.id)
+            finished = self._writes_of(run, goes_on=True) if run else FinishedWrites.from_note(earlier)
+            steps, rest = len(rest.steps), finished.leave_out(rest, before)
             warnings += rest.warnings
-            if len(rest.steps) < steps and run_id != task.id:
-                self._news[run_id] = replies.stands(finished.started.values())
+            if len(rest.steps) < steps:
+                self._news[earlier.id] = replies.stands(finished.started.values())
+        if self._is_paused(task):
+            rest = self._writes_of(self._found[task.id]).leave_out(rest, before)
+            warnings += rest.warnings
         if rest.steps == plan.steps and not warnings:
             return plan
         bound = await self._revise(rest)
@@ -216,7 +216,11 @@ class TurnAttempt:
         notices = [replies.EXPIRED] if session.plan_expired and plan.pending_params else []
         task = Task.of(plan, after).hear(*session.loose, text)
         if after:
-            task.earlier_runs = [*after.earlier_runs, after.id]
+            # A run that is only just starting will make all of its plan's writes.
+            every = {step.id: step.action for step in after.plan.calls if step.writes}
+            run = self._found.get(after.id)
+            writes = self._writes_of(run, goes_on=True) if run else FinishedWrites(after.plan, every, {}, {})
+            task.earlier_runs = [*after.earlier_runs, writes.to_note(after.id)]
         notices += self._focus(task)
         return Turn(plan, "\n".join([*notices, replies.for_plan(plan)]), plan.pending_params)
 
@@ -269,23 +273,23 @@ class TurnAttempt:
             # "Yes, go ahead" changes nothing, and words never approve.
             same = dataclasses.replace(task.plan, metrics=plan.metrics)
             return Turn(same, "\n".join([*self._focus(task), replies.STILL_WAITING]), [])
-        started = FinishedWrites(self._found[task.id]).started
-        run = await self._cancel(note)
+        started = self._writes_of(self._found[task.id]).started
+        run = await self._cancel(task, note)
         if run.status is RunStatus.REFUSED:
             return self._failure("too_late", replies.not_cancelled(task.plan), plan)
-        if run.status not in _STOPPED or FinishedWrites(run).started != started:
+        if run.status not in _STOPPED or self._writes_of(run).started != started:
             note.withdrawn = False
-            return self._failure("too_late", replies.too_late(task.plan, run.status), plan)
+            return self._failure("too_late", replies.too_late(task.plan, run), plan)
         task.context = {**task.context, **run.context}
         if started:
-            task.earlier_runs = [*task.earlier_runs, task.id]
+            task.earlier_runs = [*task.earlier_runs, self._writes_of(run).to_note(task.id)]
         return self._replace(task, plan, text, [replies.withdrawn(started.values())])
 
-    async def _cancel(self, note: RunNote) -> ExecutionResult:
+    async def _cancel(self, task: Task, note: RunNote) -> ExecutionResult:
         """The session records the intent first, so a turn that dies here can be sent again."""
         note.withdrawn = True
         await self._save(self._session)
-        run = await self._runs.cancel(self._session, note.id, None, self._given)
+        run = await self._runs.cancel(self._session, note.id, task, None, self._given)
         self._runs.note(self._session, note, run)
         note.withdrawn = run.status is not RunStatus.REFUSED
         return run
@@ -293,9 +297,9 @@ class TurnAttempt:
     async def _after_start(self, task: Task, plan: Plan, text: str | None) -> Turn:
         """A plan that runs or has run cannot change. It can be given up, and what is added can stand alone."""
         note, run = self._session.run(task.id), self._found.get(task.id)
-        if plan.no_action and note and run and run.status.unfinished:
+        if plan.no_action and note and not note.ended:
             self._news.pop(task.id, None)
-            if (run := await self._cancel(note)).status is RunStatus.REFUSED:
+            if (run := await self._cancel(task, note)).status is RunStatus.REFUSED:
                 return self._failure("too_late", replies.not_cancelled(task.plan), plan)
             return self._replace(task, plan, text, [replies.rest_cancelled(task.plan)])
         old = {step.id: step_document(step) for step in task.plan.calls}
@@ -306,7 +310,7 @@ class TurnAttempt:
                 added = dataclasses.replace(added, metrics=plan.metrics, revises=None)
                 return self._begin(added, text, after=task)
         self._news.pop(task.id, None)
-        return self._failure("too_late", replies.too_late(task.plan, run.status if run else None), plan)
+        return self._failure("too_late", replies.too_late(task.plan, run), plan)
 
     def _failure(self, code: str, reply: str, plan: Plan, superseded: str | None = None) -> Turn:
         failed = dataclasses.replace(Plan.failed(code, reply, reply), metrics=plan.metrics)

@@ -91,7 +91,5 @@ def temporal_executor(app: App, url: str, store: Store | None = None) -> "Tempor
     """No context is sent to workers, so they build it from the app as a command does."""
     from argi_actions.execution.temporal import TemporalExecutor
 
-    own = {"policy": app.policy, "limits": app.limits, "context_for": lambda owner: context_of(app, owner)}
-    return TemporalExecutor(
-        app.actions, store=store, **{**own, **app.executor_options, **temporal_options(url)}
-    )
+    settings = app._executor_settings(context_for=lambda owner: context_of(app, owner))
+    return TemporalExecutor(app.actions, store=store, **{**settings, **temporal_options(url)})

@@ -43,9 +43,12 @@ def show_next_commands(screen: Screen, run: ExecutionResult, spec: str | None, s
     """The commands that would take a waiting run further, ready to copy."""
     commands = [["approve", run.run_id, approval.id] for approval in run.approvals]
     if run.status is RunStatus.IN_DOUBT:
-        doubtful = [step.id for step in run.steps if step.status == "IN_DOUBT"]
-        commands = [["resolve", run.run_id, step_id, "--outcome", "OUTCOME"] for step_id in doubtful]
-    elif run.status in (RunStatus.QUEUED, RunStatus.STALLED):
+        commands = [
+            ["resolve", run.run_id, step.id, "--outcome", "OUTCOME", "--attempt", str(step.attempt)]
+            for step in run.steps
+            if step.status == "IN_DOUBT"
+        ]
+    elif run.status in (RunStatus.QUEUED, RunStatus.STALLED, RunStatus.WAITING):
         commands = [["resume", run.run_id]]
     for words in commands:
         line = shlex.join(["argi", "runs", *words, "--app", spec or "APP", "--store", scrub(store)])

@@ -40,7 +40,9 @@ class Outcome(StrEnum):
 @command.command("list")
 def list_runs(
     store: StoreOption = "",
-    status: Annotated[list[str] | None, typer.Option(help="Such as awaiting_approval or stalled.")] = None,
+    status: Annotated[
+        list[str] | None, typer.Option(help="Such as awaiting_approval, waiting or stalled.")
+    ] = None,
     owner: OwnerOption = None,
     limit: Annotated[int, typer.Option(min=1)] = 50,
     after: Annotated[str | None, typer.Option(help="The last run of the page before.")] = None,
@@ -116,10 +118,24 @@ def reject(
     _act(decide, app, store, as_json)
 
 
-@command.command()
-def resume(run: Run, app: AppOption = None, store: StoreOption = "", as_json: JsonOption = False) -> None:
-    """Go on with a run that is queued, or whose worker stopped."""
-    _act(lambda executor, context: executor.resume(run, context=context), app, store, as_json)
+def _add_plain_command(name: str, summary: str) -> None:
+    """A command that takes only a run and a person, as the executor's method of that name does."""
+
+    @command.command(name, help=summary)
+    def plain(
+        run: Run, app: AppOption = None, store: StoreOption = "", by: By = None, as_json: JsonOption = False
+    ) -> None:
+        def call(executor: Executor, context: ActionContext) -> ExecutionResult:
+            result: ExecutionResult = getattr(executor, name)(run, by=by or user_name(), context=context)
+            return result
+
+        _act(call, app, store, as_json)
+
+
+_add_plain_command("resume", "Go on with a run that is queued or waiting, or whose worker stopped.")
+_add_plain_command("undo", "Take back a run's writes, the last first.")
+_add_plain_command("cancel", "Start nothing more of a run.")
+_add_plain_command("reapprove", "Ask again for a run that expired, or whose actions have changed.")
 
 
 @command.command()
@@ -131,43 +147,19 @@ def resolve(
     store: StoreOption = "",
     by: By = None,
     value: Annotated[str | None, typer.Option(help="The step's result as JSON, if it succeeded.")] = None,
+    attempt: Annotated[
+        int | None, typer.Option(min=0, help="The attempt that you checked, so that a repeat does nothing.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Settle a step that may or may not have taken effect, and go on."""
     found = {"outcome": outcome.value, "by": by or user_name(), "value": _json("--value", value)}
-    _act(lambda executor, context: executor.resolve(run, step, context=context, **found), app, store, as_json)
-
-
-@command.command()
-def undo(
-    run: Run, app: AppOption = None, store: StoreOption = "", by: By = None, as_json: JsonOption = False
-) -> None:
-    """Take back a run's writes, the last first."""
     _act(
-        lambda executor, context: executor.undo(run, by=by or user_name(), context=context),
+        lambda executor, context: executor.resolve(run, step, attempt=attempt, context=context, **found),
         app,
         store,
         as_json,
     )
-
-
-@command.command()
-def cancel(
-    run: Run, app: AppOption = None, store: StoreOption = "", by: By = None, as_json: JsonOption = False
-) -> None:
-    """Start nothing more of a run."""
-    _act(
-        lambda executor, context: executor.cancel(run, by=by or user_name(), context=context),
-        app,
-        store,
-        as_json,
-    )
-
-
-@command.command()
-def reapprove(run: Run, app: AppOption = None, store: StoreOption = "", as_json: JsonOption = False) -> None:
-    """Ask again for a run that expired, or whose actions have changed."""
-    _act(lambda executor, context: executor.reapprove(run, context=context), app, store, as_json)
 
 
 @contextmanager

@@ -36,17 +36,15 @@ class _Resolve(_Command):
     step_id: str
     outcome: Literal["succeeded", "failed", "retry"]
     value: Any = None
+    attempt: int | None = None
 
 
-#: The executor's calls by name: the body of each, and whether it records who made it.
-_COMMANDS: dict[str, tuple[type[_Command], bool]] = {
-    "approve": (_Approve, True),
-    "reject": (_Reject, True),
-    "resolve": (_Resolve, True),
-    "cancel": (_Command, True),
-    "undo": (_Command, True),
-    "resume": (_Command, False),
-    "reapprove": (_Command, False),
+#: The executor's calls by name, each with its body.
+_COMMANDS: dict[str, type[_Command]] = {
+    "approve": _Approve,
+    "reject": _Reject,
+    "resolve": _Resolve,
+    **dict.fromkeys(("cancel", "undo", "resume", "reapprove"), _Command),
 }
 
 
@@ -68,25 +66,26 @@ class RunsApi:
             limit=int(limit),
             after=query.get("after"),
         )
-        runs = [_without_values(run.to_dict()) for run in page if _may_see(user, run)]
+        runs = [_without_values(run, user) for run in page if _may_see(user, run)]
         return {"runs": runs, "next": page[-1].run_id if len(page) == int(limit) else None}
 
     async def get(self, call: Call) -> dict[str, Any]:
-        return await self.view(await self.find(call["run"], call.user))
+        return await self.view(await self.find(call["run"], call.user), call.user)
 
     async def command(self, call: Call) -> dict[str, Any]:
         if (name := call["command"]) not in _COMMANDS:
             raise NotFound(f"A run has no command {name!r}. The commands are: {', '.join(_COMMANDS)}.")
-        (shape, signed), user = _COMMANDS[name], call.user
-        arguments = dict(await call.body(shape)) | ({"by": user.name} if signed else {})
+        user, arguments = call.user, dict(await call.body(_COMMANDS[name]))
         session_id = arguments.pop("session_id")
         run = await self.find(call["run"], user)
         # Someone else's run goes on with `context_for(owner)`, and never with the reviewer's own values.
         context = call.context if Caller(user.owner).owns(run) else None
         with listen(self.watchers.hear):
-            result = await getattr(self._executor, f"a{name}")(run.run_id, **arguments, context=context)
+            result = await getattr(self._executor, f"a{name}")(
+                run.run_id, **arguments, by=user.name, context=context
+            )
         await self._manager._runs.report(result, Caller(user.owner), session_id)
-        return await self.view(result)
+        return await self.view(result, user)
 
     async def events(self, call: Call) -> Response:
         return StreamingResponse(
@@ -107,8 +106,8 @@ class RunsApi:
                 return run
         raise NotFound(f"There is no run {run_id!r}.")
 
-    async def view(self, run: ExecutionResult) -> dict[str, Any]:
-        data, files = run.to_dict(), await run_blocking(self._files.of, run)
+    async def view(self, run: ExecutionResult, user: User) -> dict[str, Any]:
+        data, files = _as_data(run, user), await run_blocking(self._files.of, run)
         for step in data["steps"]:
             step["files"] = [file.to_dict() for file in files if file.step_id == step["id"]]
             if not step["shown"]:
@@ -120,7 +119,13 @@ def _may_see(user: User, run: ExecutionResult) -> bool:
     return user.reviewer or Caller(user.owner).owns(run)
 
 
-def _without_values(run: dict[str, Any]) -> dict[str, Any]:
-    for step in run["steps"]:
+def _as_data(run: ExecutionResult, user: User) -> dict[str, Any]:
+    """A reviewer must see all that they approve, even an argument that was made from a hidden result."""
+    return run.to_dict(public=not user.reviewer)
+
+
+def _without_values(run: ExecutionResult, user: User) -> dict[str, Any]:
+    data = _as_data(run, user)
+    for step in data["steps"]:
         del step["value"]
-    return run
+    return data

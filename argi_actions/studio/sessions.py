@@ -57,7 +57,7 @@ class SessionsApi:
         traces, runs = await self._traces.read(state.session_id, state.owner), {}
         for run_id in state.run_ids:
             with suppress(NotFound):
-                runs[run_id] = await self._runs.view(await self._runs.find(run_id, call.user))
+                runs[run_id] = await self._runs.view(await self._runs.find(run_id, call.user), call.user)
         plans = {run_id: run["plan"] for run_id, run in runs.items()}
         plans |= {plan_id: trace["plan"] for plan_id, trace in traces.items()}
         plans |= {plan.id: plan.to_dict() for plan in (state.plan, *state.parked) if plan}
@@ -96,14 +96,14 @@ class SessionsApi:
         body = await call.body(_Execute)
         with listen(self._runs.watchers.hear):
             run = await self._manager.aexecute(call["session"], body.plan_id, context=call.context)
-        return await self._runs.view(run)
+        return await self._runs.view(run, call.user)
 
     async def cancel(self, call: Call) -> dict[str, Any]:
         body = await call.body(_Cancel)
         runs = await self._manager.acancel(
             call["session"], plan_id=body.plan_id, by=call.user.name, context=call.context
         )
-        return {"runs": [await self._runs.view(run) for run in runs]}
+        return {"runs": [await self._runs.view(run, call.user) for run in runs]}
 
     async def delete(self, call: Call) -> dict[str, Any]:
         if deleted := await self._manager.adelete(call["session"], context=call.context):

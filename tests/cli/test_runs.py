@@ -125,6 +125,14 @@ def test_a_step_in_doubt_is_resolved(start, runs, act, ledger):
     assert (done["steps"][0]["value"], ledger()) == ({"ref": 7}, ["noted hi"])
 
 
+def test_the_suggested_retry_can_be_repeated_and_calls_once(start, runs, act, executor):
+    run = start({"action": "wire"}).run_id
+    suggested = runs("show", run).out.partition("argi runs ")[2].partition(" --app")[0]
+    for _ in range(2):
+        act(*suggested.replace("OUTCOME", "retry").split())
+    assert executor.get(run).steps[0].attempt == 2
+
+
 def test_a_changed_action_is_asked_about_again(start, runs, write, folder, ledger):
     run = start(PAY).run_id
     write("newer.py", (folder / "bank.py").read_text().replace("Pay an amount", "Pay at once"))
@@ -140,7 +148,7 @@ def test_a_changed_action_is_asked_about_again(start, runs, write, folder, ledge
         ("list", "--store sqlite:///"),
         ("list --store sqlite:///typo.db", "There is no file"),
         ("list --store mysql://ann:hunter2@db/x", "not a store's URL"),
-        (f"list --store {URL} --status waiting", "AWAITING_APPROVAL"),
+        (f"list --store {URL} --status paused", "AWAITING_APPROVAL"),
         (f"show nope --store {URL}", "no run 'nope'"),
         (f"approve nope --store {URL}", "Add --app"),
     ],

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from argi_actions import Conflict, InDoubt, NotFound, Planner, UsageError, action
-from argi_actions.conversation import ConversationManager
+from argi_actions import Conflict, InDoubt, NotFound, PlanExecutor, Planner, UsageError, action
+from argi_actions.conversation import App, ConversationManager
 from argi_actions.execution import RunStatus
 from argi_actions.testing import ScriptedClient
 from tests.conversation.apps import ANN, BOB, SMALL_TALK, Chat, Desk, args_of, new, revise, step
@@ -66,12 +66,12 @@ def test_a_write_that_was_planned_twice_and_made_once_is_still_to_be_made():
         assert [each.action for each in turn.plan.steps] == ["pay", "add_item"]
 
 
-def test_a_revision_warns_if_the_record_of_its_finished_writes_is_gone():
+def test_a_finished_write_stays_out_after_its_run_is_pruned():
     chat = Chat()
-    run = waiting(chat)
+    waiting(chat)
     chat.say("make it 2", revise(*buying(2)))
-    chat.manager.store.delete("run", run.run_id)
-    assert "has already run" in chat.say("make it 3", revise(*buying(3))).plan.warnings[0]
+    assert chat.manager.store.prune("run", older_than=0) == 1
+    assert args_of(chat.say("make it 3", revise(*buying(3)))) == [{"amount": 3, "line": 1}]
 
 
 @pytest.mark.parametrize("noted", [True, False])
@@ -130,6 +130,55 @@ def test_a_cancel_reaches_a_run_in_doubt(how):
         getattr(manager, how)("s")
     run = manager.executor.resolve(run.run_id, "s0", outcome="succeeded", by="operator")
     assert (run.status, desk.done) == (RunStatus.CANCELLED, [])
+
+
+@pytest.mark.parametrize("how", ["acancel", "adelete"])
+async def test_a_cancel_that_arrives_while_a_run_is_starting_stops_all_of_it(how):
+    chat = Chat()
+    chat.model.replies, execute = [new(PEARS)], chat.executor.aexecute
+    turn = await chat.manager.aconverse("2 pears", "s")
+
+    async def start_late(*args, **options):
+        await getattr(chat.manager, how)("s")
+        return await execute(*args, **options)
+
+    chat.executor.aexecute = start_late
+    run = await chat.manager.aexecute("s", turn.plan.id)
+    assert (run.status, chat.desk.done) == (RunStatus.CANCELLED, [])
+
+
+def test_an_expired_run_cannot_be_revived_after_its_session_cancelled_it(monkeypatch):
+    desk = Desk()
+    chat = Chat(desk=desk, executor=PlanExecutor([desk], approval_ttl=60))
+    run = waiting(chat)
+    later(monkeypatch, 120)
+    assert "expired" in chat.say("hi", SMALL_TALK).reply
+    chat.manager.cancel("s")
+    assert not chat.executor.reapprove(run.run_id).approvals
+
+
+def test_a_revision_stands_back_if_its_user_may_not_cancel():
+    desk = Desk()
+    chat = Chat(
+        desk=desk, context=ANN, executor=PlanExecutor([desk], can_manage=lambda run, command, by: False)
+    )
+    run = waiting(chat)
+    assert "may not cancel" in chat.say("make it 2", revise(*buying(2))).reply
+    assert chat.run(chat.state).status is RunStatus.AWAITING_APPROVAL
+    assert chat.state.plan.id == run.run_id
+
+
+@pytest.mark.parametrize("built", ["by the manager", "by the app"])
+def test_an_approvers_edit_must_pass_the_planners_validators(built):
+    def at_most_50(plan):
+        return "Too much." if plan.steps[-1].args["amount"] > 50 else None
+
+    planner = Planner(ScriptedClient(), [Desk()], validators=[at_most_50])
+    executor = App.of(planner).executor() if built == "by the app" else ConversationManager(planner).executor
+    run = executor.execute(planner.bind(new(step("pay", amount=1))))
+    assert (
+        executor.approve(run.run_id, run.approvals[0].id, by="boss", args={"amount": 99}).error == "Too much."
+    )
 
 
 @pytest.mark.parametrize(

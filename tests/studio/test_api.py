@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from argi_actions import UsageError, action
+from argi_actions import InDoubt, UsageError, action
 from argi_actions.execution.temporal import TemporalExecutor
 from argi_actions.storage import MemoryStore, Record, open_store
 from argi_actions.studio import Studio
@@ -116,6 +116,40 @@ def test_hidden_results_and_actions_stay_hidden(site):
     assert not any("hunter2" in desk.ann.get(path).text for path in ("sessions/c1", "runs"))
     names = [entry["name"] for entry in desk.ann.get("app").json()["actions"]]
     assert "notify" in names and "refund" not in names
+
+
+def test_only_a_reviewer_sees_an_argument_that_was_made_from_a_hidden_result(site):
+    desk = site(plan(step("api_key"), step("refund", order_id=7, reason={"from_step": "s1"})))
+    address = f"runs/{desk.run()['run_id']}"
+    assert not any("hunter2" in desk.ann.get(path).text for path in (address, "runs"))
+    assert desk.client("boss").get(address).json()["approvals"][0]["args"]["reason"] == "hunter2"
+
+
+def test_a_retry_needs_the_right_to_approve_and_a_second_click_does_nothing(site):
+    @action(approval="manager")
+    def transfer() -> None:
+        calls.append(1)
+        raise InDoubt("No answer.")
+
+    calls, options = [], {"can_approve": lambda approval, by: by == "boss"}
+    desk = site(plan(step("transfer")), actions=[transfer], executor_options=options)
+    boss = desk.client("boss")
+    run = decide(boss, desk.run()).json()
+    address, retry = (
+        f"runs/{run['run_id']}/resolve",
+        {"step_id": "s1", "outcome": "retry", "attempt": run["steps"][0]["attempt"]},
+    )
+    ends = [client.post(address, json=retry).json()["status"] for client in (desk.ann, boss, boss)]
+    assert (ends, len(calls)) == (["REFUSED", "IN_DOUBT", "IN_DOUBT"], 2)
+
+
+def test_every_command_is_given_in_the_users_name(site):
+    asked = []
+    desk = site(plan(REFUND), executor_options={"can_manage": lambda run, *given: asked.append(given)})
+    address, commands = f"runs/{desk.run()['run_id']}", ["resume", "reapprove", "undo", "cancel"]
+    for name in commands:
+        assert desk.client("boss").post(f"{address}/{name}", json={}).json()["status"] == "REFUSED"
+    assert asked == [(name, "boss") for name in commands]
 
 
 def test_events_follow_a_run_that_another_worker_drives(site):
