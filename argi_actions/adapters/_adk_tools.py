@@ -1,9 +1,9 @@
 """Tools to and from Google's Agent Development Kit."""
 
 import uuid
+from collections.abc import Callable
 from typing import Any
 
-from argi_actions.adapters._base import portable_name
 from argi_actions.adapters._exporting import (
     Caller,
     ContextSource,
@@ -13,6 +13,7 @@ from argi_actions.adapters._exporting import (
     exported_actions,
 )
 from argi_actions.adapters._importing import Foreign, Options, as_tools, listed, options_for
+from argi_actions.adapters._tool_names import portable_name
 from argi_actions.errors import ActionFailed, UsageError, needs_extra
 from argi_actions.execution import Executor
 from argi_actions.tools import ToolRegistry
@@ -28,12 +29,19 @@ with needs_extra("adk"):
 
 
 def import_tools(tools: Any, *, namespace: str | None = None, options: Options | None = None) -> ToolRegistry:
-    """ADK tools as actions. Each counts as a write, unless `options` says otherwise.
+    """ADK tools as actions. One that cannot be imported is left out, with a warning in the log.
 
     One that requires confirmation needs approval.
+
+    Args:
+        tools: One tool, or several.
+        namespace: Names each action `namespace.name`.
+        options: Options of `@action` by a tool's own name, and under "*" for all. By default a tool is a write.
     """
-    foreign = [_foreign(tool, options) for tool in listed(tools)]
-    return ToolRegistry(as_tools(foreign, options), namespace=namespace)
+    native = listed(
+        tools, (BaseTool, Callable), "ADK tools and functions, such as `await toolset.get_tools()`"
+    )
+    return ToolRegistry(as_tools(native, lambda tool: _foreign(tool, options), options), namespace=namespace)
 
 
 def export_tools(executor: Executor, *, context: ContextSource = None) -> list[BaseTool]:
@@ -48,28 +56,26 @@ def export_assistant(
     description: str | None = None,
     context: ContextSource = None,
 ) -> BaseTool:
-    """One ADK tool that plans and runs a request. Each ADK session has a session of its own."""
+    """One ADK tool that plans and runs a request. Each ADK session has a session of its own.
+
+    Args:
+        name: The tool's name.
+        description: What the calling model is told of it. By default, this lists the actions.
+        context: The app's context, or a function that makes it from the `ToolContext`.
+    """
     return _ExportedTool(ExportedAssistant(manager, name, description, context))
 
 
 def _foreign(given: Any, options: Options | None) -> Foreign:
-    if not isinstance(given, BaseTool) and not callable(given):
-        raise UsageError(
-            f"import_tools takes ADK tools and functions, not {type(given).__name__}. "
-            "For a toolset, pass `await toolset.get_tools()`."
-        )
     tool = given if isinstance(given, BaseTool) else FunctionTool(given)
     declared = tool._get_declaration()
     if declared is None:
-        raise UsageError(
-            f"The tool {tool.name!r} runs inside the model, so it cannot be a step. Leave it out."
-        )
+        raise UsageError("It runs inside the model, so it cannot be a step.")
     asks = bool(getattr(tool, "_require_confirmation", False))
-    # By the time of the call, approval has done what ADK's confirmation would.
-    confirmed = asks or bool(options_for(tool.name, options).get("approval"))
 
     async def call(args: dict[str, Any]) -> Any:
-        context = _tool_context(confirmed)
+        # By now, approval has done what ADK's confirmation would.
+        context = _tool_context(confirmed=asks or bool(options_for(tool.name, options).get("approval")))
         result = await tool.run_async(args=args, tool_context=context)
         if context.actions.requested_tool_confirmations:
             raise ActionFailed(f"{tool.name} asks for confirmation. Import it with the option approval=True.")

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from argi_actions.adapters._base import portable_name
+from argi_actions._json import DECODER
 from argi_actions.adapters._exporting import (
     Caller,
     ContextSource,
@@ -14,6 +14,7 @@ from argi_actions.adapters._exporting import (
 )
 from argi_actions.adapters._importing import Foreign, Options, as_tools, decoded, listed
 from argi_actions.adapters._replies import Reply
+from argi_actions.adapters._tool_names import portable_name
 from argi_actions.errors import ActionFailed, InDoubt, UsageError, needs_extra
 from argi_actions.execution import Executor
 from argi_actions.tools import ToolRegistry
@@ -28,8 +29,15 @@ _STATE = "_agent_state"
 
 
 def import_tools(tools: Any, *, namespace: str | None = None, options: Options | None = None) -> ToolRegistry:
-    """AgentScope tools as actions. Each counts as a write, unless `options` says otherwise."""
-    return ToolRegistry(as_tools([_foreign(tool) for tool in listed(tools)], options), namespace=namespace)
+    """AgentScope tools as actions. One that cannot be imported is left out, with a warning in the log.
+
+    Args:
+        tools: One tool, or several.
+        namespace: Names each action `namespace.name`.
+        options: Options of `@action` by a tool's own name, and under "*" for all. By default a tool is a write.
+    """
+    native = listed(tools, ToolBase, "AgentScope tools such as FunctionTool(fn)")
+    return ToolRegistry(as_tools(native, _foreign, options), namespace=namespace)
 
 
 def export_tools(executor: Executor, *, context: ContextSource = None) -> list[ToolBase]:
@@ -44,17 +52,19 @@ def export_assistant(
     description: str | None = None,
     context: ContextSource = None,
 ) -> ToolBase:
-    """One AgentScope tool that plans and runs a request. Each agent's session has a session of its own."""
+    """One AgentScope tool that plans and runs a request. Each agent's session has a session of its own.
+
+    Args:
+        name: The tool's name.
+        description: What the calling model is told of it. By default, this lists the actions.
+        context: The app's context, or a function that makes it from the `AgentState`.
+    """
     return _ExportedTool(ExportedAssistant(manager, name, description, context))
 
 
-def _foreign(tool: Any) -> Foreign:
-    if not isinstance(tool, ToolBase):
-        raise UsageError(
-            f"import_tools takes AgentScope tools such as FunctionTool(fn), not {type(tool).__name__}."
-        )
+def _foreign(tool: ToolBase) -> Foreign:
     if tool.is_external_tool:
-        raise UsageError(f"The tool {tool.name!r} is external, so there is nothing to call. Leave it out.")
+        raise UsageError("It is external, so there is nothing to call.")
 
     async def call(args: dict[str, Any]) -> Any:
         decision = await tool.check_permissions(args, PermissionContext())
@@ -104,7 +114,9 @@ class _ExportedTool(ToolBase):
     async def call(self, *_: Any, **args: Any) -> ToolChunk:
         state: AgentState | None = args.pop(_STATE, None)
         block = self._block(state)
-        if block and not _is_json(block.input):
+        try:
+            args = _as_written(args, block.input) if block else args
+        except (ValueError, RecursionError):
             # AgentScope mends such text, which would turn a cut-off 1250 into 12.
             reply = Reply("refused", "Nothing was run: the arguments are not complete JSON.")
         else:
@@ -119,9 +131,14 @@ class _ExportedTool(ToolBase):
         return next((b for b in waiting if b.name == self.name and b.state != ToolCallState.ASKING), None)
 
 
-def _is_json(text: str) -> bool:
-    try:
-        json.loads(text.strip() or "{}")
-    except ValueError:
-        return False
-    return True
+def _as_written(args: dict[str, Any], text: str) -> dict[str, Any]:
+    """The arguments with every digit that the model wrote. Raises `ValueError` if its text is not JSON."""
+    text = text.strip() or "{}"
+    exact, rounded = DECODER.decode(text), json.loads(text)
+    if not isinstance(exact, dict):
+        return args
+    # A value that differs was changed on purpose, as by the app's middleware.
+    return {
+        name: exact[name] if name in exact and rounded[name] == value else value
+        for name, value in args.items()
+    }

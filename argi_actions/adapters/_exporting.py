@@ -2,10 +2,11 @@
 
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
+from argi_actions._json import exact_data, to_data
 from argi_actions._sync import call_app
 from argi_actions.adapters._replies import Reply, reply_to_action, reply_to_plan, reply_to_request
 from argi_actions.errors import ActionFailed, NotFound, UsageError
@@ -23,10 +24,12 @@ from argi_actions.tools.coerce import Path
 from argi_actions.tools.context import Context, as_context
 from argi_actions.tools.policy import visible_tools
 from argi_actions.tools.runtime import NotCleared, report_crash
-from argi_actions.tools.values import to_data
 
 #: The app's context, or a function that makes it from what the framework knows of a call.
 ContextSource = Context | Callable[[Any], Any]
+
+#: Awaits a run that is about to start. It is also given the run's id and its context.
+Supervisor = Callable[[Awaitable[ExecutionResult], str, ActionContext], Awaitable[ExecutionResult]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +39,7 @@ class Caller:
     native: Any = None
     call_id: str | None = None
     conversation: str | None = None
+    supervise: Supervisor = lambda running, run_id, context: running
 
 
 class Exported(ABC):
@@ -52,6 +56,7 @@ class Exported(ABC):
         self._context = context if callable(context) or context is None else as_context(context)
 
     async def context(self, native: Any) -> ActionContext:
+        """The caller's context. Raises `Refused` if the app's function fails."""
         try:
             given = await call_app(self._context, native) if callable(self._context) else self._context
         except ActionFailed as error:
@@ -62,8 +67,15 @@ class Exported(ABC):
             raise Refused("Nothing was run: the context could not be built. The log has the cause.") from None
         return as_context(given)
 
+    async def call(self, args: Mapping[str, Any], caller: Caller) -> Reply:
+        try:
+            context = await self.context(caller.native)
+        except Refused as refusal:
+            return Reply("refused", str(refusal))
+        return await self.call_as(context, args, caller)
+
     @abstractmethod
-    async def call(self, args: Mapping[str, Any], caller: Caller) -> Reply: ...
+    async def call_as(self, context: ActionContext, args: Mapping[str, Any], caller: Caller) -> Reply: ...
 
     @abstractmethod
     def report(self, run: ExecutionResult) -> Reply:
@@ -78,13 +90,18 @@ class ExportedAction(Exported):
         self.read_only, self.idempotent = tool.read_only, tool.idempotent
         self.tool = tool
 
-    async def call(self, args: Mapping[str, Any], caller: Caller) -> Reply:
-        return await self.run({name: escape(value) for name, value in args.items()}, (), caller)
+    async def call_as(self, context: ActionContext, args: Mapping[str, Any], caller: Caller) -> Reply:
+        try:
+            draft = {name: escape(exact_data(value)) for name, value in args.items()}
+        except (ValueError, RecursionError) as error:
+            return Reply("refused", f"Nothing was run. An argument cannot be passed on as it is: {error}.")
+        return await self.run(context, draft, (), caller)
 
-    async def run(self, draft: Mapping[str, Any], answered: Sequence[Path], caller: Caller) -> Reply:
+    async def run(
+        self, context: ActionContext, draft: Mapping[str, Any], answered: Sequence[Path], caller: Caller
+    ) -> Reply:
         """Run a step's arguments. The values at the `answered` paths came from a person."""
         try:
-            context = await self.context(caller.native)
             document = read_document({"steps": [{"action": self.name, "args": draft}]}, self.executor.limits)
             run_id = self._run_id(document.steps, caller, context)
             # Before binding, since a call that has run may have changed its own choices.
@@ -99,7 +116,8 @@ class ExportedAction(Exported):
         plan = await checker.bind(document, replace(checker.evidence(None), settled=settled), None)
         if plan.status is not PlanStatus.READY:
             return reply_to_plan(plan)
-        return self.report(await self.executor.aexecute(plan, run_id=run_id, context=context))
+        running = self.executor.aexecute(plan, run_id=run_id, context=context)
+        return self.report(await caller.supervise(running, run_id or plan.id, context))
 
     def report(self, run: ExecutionResult) -> Reply:
         return reply_to_action(run)
@@ -185,14 +203,10 @@ class ExportedAssistant(Exported):
             "required": ["request"],
         }
 
-    async def call(self, args: Mapping[str, Any], caller: Caller) -> Reply:
+    async def call_as(self, context: ActionContext, args: Mapping[str, Any], caller: Caller) -> Reply:
         request = args.get("request")
         if not isinstance(request, str) or not request.strip():
             return Reply("refused", "request must be text that says what the user wants.")
-        try:
-            context = await self.context(caller.native)
-        except Refused as refusal:
-            return Reply("refused", str(refusal))
         turn_id = digest(caller.call_id, ascii(request)) if caller.call_id else None
         # Where the framework knows no conversation, the model carries a handle from call to call.
         handle = None if caller.conversation else str(args.get("conversation") or turn_id or uuid.uuid4().hex)
@@ -200,7 +214,8 @@ class ExportedAssistant(Exported):
         session_id = digest(self.name, context.owner, caller.conversation, ascii(handle))
         turn = await self._manager.aconverse(request, session_id, turn_id=turn_id, context=context)
         if turn.plan.status is PlanStatus.READY:
-            reply = self.report(await self._manager.aexecute(session_id, turn.plan.id, context=context))
+            running = self._manager.aexecute(session_id, turn.plan.id, context=context)
+            reply = self.report(await caller.supervise(running, turn.plan.id, context))
         elif turn.plan.status is PlanStatus.PENDING:
             reply = Reply("needs_input", turn.reply)
         else:

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from pydantic import PrivateAttr
+from pydantic import BaseModel, PrivateAttr
 
 from argi_actions._sync import run_sync
-from argi_actions.adapters._base import portable_name
 from argi_actions.adapters._exporting import (
     Caller,
     ContextSource,
@@ -15,6 +14,7 @@ from argi_actions.adapters._exporting import (
     exported_actions,
 )
 from argi_actions.adapters._importing import Foreign, Options, as_tools, listed
+from argi_actions.adapters._tool_names import portable_name
 from argi_actions.errors import ActionFailed, UsageError, needs_extra
 from argi_actions.execution import Executor
 from argi_actions.tools import ToolRegistry
@@ -28,8 +28,15 @@ with needs_extra("langchain"):
 
 
 def import_tools(tools: Any, *, namespace: str | None = None, options: Options | None = None) -> ToolRegistry:
-    """LangChain tools as actions. Each counts as a write, unless `options` says otherwise."""
-    return ToolRegistry(as_tools([_foreign(tool) for tool in listed(tools)], options), namespace=namespace)
+    """LangChain tools as actions. One that cannot be imported is left out, with a warning in the log.
+
+    Args:
+        tools: One tool, or several.
+        namespace: Names each action `namespace.name`.
+        options: Options of `@action` by a tool's own name, and under "*" for all. By default a tool is a write.
+    """
+    native = listed(tools, BaseTool, "LangChain tools, such as a toolkit's get_tools()")
+    return ToolRegistry(as_tools(native, _foreign, options), namespace=namespace)
 
 
 def export_tools(executor: Executor, *, context: ContextSource = None) -> list[BaseTool]:
@@ -44,23 +51,26 @@ def export_assistant(
     description: str | None = None,
     context: ContextSource = None,
 ) -> BaseTool:
-    """One LangChain tool that plans and runs a request. Each `thread_id` has a session of its own."""
+    """One LangChain tool that plans and runs a request. Each `thread_id` has a session of its own.
+
+    Args:
+        name: The tool's name.
+        description: What the calling model is told of it. By default, this lists the actions.
+        context: The app's context, or a function that makes it from the `RunnableConfig`.
+    """
     return _native(ExportedAssistant(manager, name, description, context))
 
 
-def _foreign(tool: Any) -> Foreign:
-    if not isinstance(tool, BaseTool):
-        raise UsageError(
-            f"import_tools takes LangChain tools, not {type(tool).__name__}. For a toolkit, pass its get_tools()."
-        )
+def _foreign(tool: BaseTool) -> Foreign:
     declared = convert_to_openai_function(tool)
     if injected := _injected(tool):
         raise UsageError(
-            f"The tool {tool.name!r} takes {injected[0]!r} from LangChain's own agent. "
+            f"It takes {injected[0]!r} from LangChain's own agent. "
             "Wrap it in an @action that supplies the value, with FromContext."
         )
     # A handled error would come back as ordinary text, and the step would pass for a success.
-    strict = tool.model_copy(update={"handle_tool_error": False, "handle_validation_error": False})
+    changes = {"handle_tool_error": False, "handle_validation_error": False}
+    strict = tool.model_copy(update={**changes, "args_schema": _filled_by_name(tool.args_schema)})
 
     async def call(args: dict[str, Any]) -> Any:
         try:
@@ -73,6 +83,16 @@ def _foreign(tool: Any) -> Foreign:
         return result.content if isinstance(result, ToolMessage) else result
 
     return Foreign(tool.name, tool.description, declared.get("parameters", {}), call)
+
+
+def _filled_by_name(schema: Any) -> Any:
+    """LangChain shows a model each field's own name, and then validates by its alias, which loses the value."""
+    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
+        return schema
+    if not any(field.validation_alias for field in schema.model_fields.values()):
+        return schema
+    config = {"populate_by_name": True, "validate_by_name": True}
+    return type(schema.__name__, (schema,), {"model_config": config, "__module__": schema.__module__})
 
 
 def _injected(tool: BaseTool) -> list[str]:

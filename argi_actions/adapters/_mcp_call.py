@@ -1,7 +1,9 @@
 """One MCP tool call, through the questions that it puts to the client's user."""
 
+import asyncio
 import uuid
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,11 +11,14 @@ from argi_actions._sync import call_app
 from argi_actions.adapters._exporting import Caller, Exported, ExportedAction
 from argi_actions.adapters._mcp_forms import Form, approval_form, questions_form
 from argi_actions.adapters._replies import Reply
-from argi_actions.errors import Conflict
-from argi_actions.execution import RunStatus
+from argi_actions.errors import Conflict, NotFound, needs_extra
+from argi_actions.execution import ExecutionResult, RunStatus
 from argi_actions.plans.forms import escape, put_at
 from argi_actions.plans.revision import step_document
-from argi_actions.tools import Approval
+from argi_actions.tools import ActionContext, Approval
+
+with needs_extra("mcp"):
+    import anyio
 
 # The SDK's client gives up after ten.
 _MOST_FORMS = 8
@@ -23,6 +28,9 @@ _MOST_FORMS = 8
 class Progress:
     """All that a call carries from one form to the next. It is JSON, as a client holds it meanwhile."""
 
+    owner: str | None
+    #: The same for a request that is sent again, where the client marks it so.
+    request_key: str | None = None
     call_id: str = field(default_factory=lambda: uuid.uuid4().hex)
     forms: int = 0
     conversation: str | None = None
@@ -35,17 +43,17 @@ class Progress:
 
 
 @dataclass
-class Call:
-    """Each step gives the reply, or the next form."""
+class McpCall:
+    """`start` and `resume` each give the reply, or the next form."""
 
     tool: Exported
-    native: Any
+    context: ActionContext
     can_ask: bool
     progress: Progress
 
     async def start(self, args: Mapping[str, Any]) -> Reply | Form:
-        # A request's id is unique only on its connection, so it cannot tell a replay.
-        reply = await self.tool.call(args, Caller(self.native))
+        caller = Caller(call_id=self.progress.request_key, supervise=self._supervise)
+        reply = await self.tool.call_as(self.context, args, caller)
         self.progress.conversation = reply.conversation
         return await self._next(reply)
 
@@ -63,25 +71,52 @@ class Call:
                 put_at({"args": progress.draft}, tuple(path), escape(content[name]))
                 progress.answered.append(path)
         answered = [tuple(path) for path in progress.answered]
-        return await self._next(
-            await self.tool.run(progress.draft, answered, Caller(self.native, progress.call_id))
-        )
+        caller = Caller(call_id=progress.call_id, supervise=self._supervise)
+        return await self._next(await self.tool.run(self.context, progress.draft, answered, caller))
 
     async def _decide(
         self, run_id: str, approval_id: str, action: str, content: Mapping[str, Any]
     ) -> Reply | Form:
-        executor, context = self.tool.executor, await self.tool.context(self.native)
+        executor, context = self.tool.executor, self.context
         by, choice = _decider(context.owner), content.get("approve")
+        if action == "accept" and choice is True:
+            deciding = executor.aapprove(run_id, approval_id, by=by, context=context)
+        elif action == "decline" or (action == "accept" and choice is False):
+            deciding = executor.areject(run_id, approval_id, by=by, context=context)
+        else:
+            deciding = executor.acancel(run_id, by=by, context=context)
         try:
-            if action == "accept" and choice is True:
-                run = await executor.aapprove(run_id, approval_id, by=by, context=context)
-            elif action == "decline" or (action == "accept" and choice is False):
-                run = await executor.areject(run_id, approval_id, by=by, context=context)
-            else:
-                run = await executor.acancel(run_id, by=by, context=context)
+            run = await self._supervise(deciding, run_id, context)
         except Conflict:  # Someone else decided while the form was open.
             run = await executor.aget(run_id, context=context)
+        except NotFound:
+            return Reply("refused", "Nothing was run: the run that this form is about is no longer stored.")
         return await self._next(replace(self.tool.report(run), conversation=self.progress.conversation))
+
+    async def _supervise(
+        self, running: Awaitable[ExecutionResult], run_id: str, context: ActionContext
+    ) -> ExecutionResult:
+        """If the client gives up, a write that has begun is finished and recorded, and nothing more starts."""
+        task = asyncio.ensure_future(running)
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            with anyio.CancelScope(shield=True):
+                # The run may not be recorded yet.
+                while not await self._cancel(run_id, context) and not task.done():
+                    await asyncio.wait([task], timeout=0.02)
+                await asyncio.gather(task, return_exceptions=True)
+                await self._cancel(run_id, context)  # In case it was recorded only now.
+            raise
+
+    async def _cancel(self, run_id: str, context: ActionContext) -> bool:
+        """Cancel the run if it is unfinished, and say whether it was found."""
+        try:
+            with suppress(Conflict):
+                await self.tool.executor.acancel(run_id, by=_decider(context.owner), context=context)
+        except NotFound:
+            return False
+        return True
 
     async def _next(self, reply: Reply) -> Reply | Form:
         progress, run = self.progress, reply.run

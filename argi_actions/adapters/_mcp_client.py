@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, Self
 
-from argi_actions._options import seconds
+from argi_actions._options import Duration, seconds
 from argi_actions._sync import run_blocking, run_sync
 from argi_actions.adapters._importing import Foreign, Options, as_tools, decoded, require_known
 from argi_actions.adapters._mcp_connection import Connection, Opener
@@ -39,9 +39,11 @@ class McpTools(ToolRegistry):
         self._remote = remote
 
     def close(self) -> None:
+        """End the connection, and the server's process if this started it."""
         self._remote.close()
 
     async def aclose(self) -> None:
+        """The async form of `close`."""
         await run_blocking(self.close)
 
     def __enter__(self) -> Self:
@@ -64,14 +66,21 @@ async def aimport_tools(
     options: Options | None = None,
     only: Collection[str] | None = None,
     trust_hints: bool = False,
-    timeout: float = 60.0,
+    timeout: Duration = 60.0,
     headers: Mapping[str, str] | None = None,
     **client_options: Any,
 ) -> McpTools:
-    """Connect to a URL, a command (a list), `StdioServerParameters` or a server object, and list its tools.
+    """A server's tools as actions. One that cannot be imported is left out, with a warning in the log.
 
-    Each counts as a write, unless `options` says otherwise or `trust_hints` lets the server say so.
-    `timeout` is for connecting, and for each call. Other keywords go to the SDK's `Client`.
+    Args:
+        server: A URL, a command as a list, `StdioServerParameters` or a server object.
+        namespace: Names each action `namespace.name`.
+        options: Options of `@action` by a tool's own name, and under "*" for all. By default a tool is a write.
+        only: The names of the tools to import. By default, all.
+        trust_hints: Believe the server's hints that a tool is read-only or idempotent.
+        timeout: How long to wait for the connection, and for each call.
+        headers: HTTP headers for a URL, such as `Authorization`.
+        **client_options: Go to the SDK's `Client`.
     """
     timeout = seconds("timeout", timeout)
     remote = _Remote(_opener(server, headers, client_options), list((headers or {}).values()))
@@ -88,8 +97,8 @@ async def aimport_tools(
             ) from None
         wanted = found.keys() if only is None else [only] if isinstance(only, str) else only
         require_known("only", wanted, found)
-        foreign = [_foreign(found[name], remote, trust_hints, timeout) for name in wanted]
-        tools = as_tools(foreign, options)
+        convert = functools.partial(_foreign, remote=remote, trust_hints=trust_hints, timeout=timeout)
+        tools = as_tools([found[name] for name in wanted], convert, options)
         remote.reads = {tool.name for tool in tools if tool.read_only}
         return McpTools(tools, namespace, remote)
     except BaseException:
@@ -220,7 +229,8 @@ def _foreign(tool: types.Tool, remote: _Remote, trust_hints: bool, timeout: floa
         defaults |= {"read_only": bool(hints.read_only_hint), "idempotent": bool(hints.idempotent_hint)}
     returns = tool.output_schema
     if returns and _wraps_result(tool):
-        returns = {**returns["properties"]["result"], "$defs": returns.get("$defs", {})}
+        wrapped = returns["properties"]["result"]
+        returns = {**wrapped, "$defs": returns.get("$defs", {})} if isinstance(wrapped, dict) else None
     call = functools.partial(remote.call, tool)
     return Foreign(tool.name, tool.description or "", tool.input_schema, call, returns, defaults)
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from argi_actions._text import printable, quoted
 from argi_actions.plans import PendingParam
 from argi_actions.plans.frozen import thaw
 from argi_actions.plans.steps import reason_and_question
 from argi_actions.tools import Approval
 from argi_actions.tools.schema import own_branches
-from argi_actions.tools.values import printable, quoted
 
 Form = tuple[str, dict[str, Any]]
 

@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
+from argi_actions._text import quoted
 from argi_actions.execution import ExecutionResult, RunStatus, StepStatus
 from argi_actions.plans import PendingParam, Plan
-from argi_actions.tools.values import quoted
 
 _LATER = "It has not ended yet. Do not call again."
 _ADVICE = {

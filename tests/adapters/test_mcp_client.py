@@ -165,3 +165,29 @@ def test_a_server_that_cannot_be_used_is_an_error_that_says_why(tmp_path):
 
     with pytest.raises(ArgiError, match="never ends"):
         import_tools(Server("endless", on_list_tools=endless))
+
+
+def test_a_bad_tool_does_not_block_the_others(caplog):
+    nowhere = {"type": "object", "properties": {"page": {"$ref": "#/$defs/Page"}}}
+    plain = {"type": "object"}
+    declared = [
+        types.Tool(name="good.one", input_schema=plain),
+        types.Tool(name="good_one", input_schema=plain),
+        types.Tool(name="bad name", input_schema=plain),
+        types.Tool(name="bad_input", input_schema=nowhere),
+        types.Tool(name="bad_output", input_schema=plain, output_schema=nowhere),
+    ]
+
+    async def list_tools(context, params):
+        return types.ListToolsResult(tools=declared)
+
+    async def call_tool(context, params):
+        return types.CallToolResult(content=[], structured_content={"page": 1})
+
+    server = Server("mixed", on_list_tools=list_tools, on_call_tool=call_tool)
+    with import_tools(server, options={"bad_input": {"approval": True}}) as tools:
+        assert [tool.name for tool in tools] == ["good.one", "bad_output"]
+        assert run_of(tools, ("bad_output", {}))[1].steps[0].value == {"page": 1}
+    assert [tool.name for tool in declared if repr(tool.name) not in caplog.text] == []
+    with pytest.raises(UsageError, match="'bad_input' cannot be imported"):
+        import_tools(server, only="bad_input")

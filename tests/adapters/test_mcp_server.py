@@ -2,17 +2,20 @@
 
 import asyncio
 from datetime import date
+from typing import Annotated
 
+import httpx2
 import pytest
 from mcp import Client, MCPError, types
 
-from argi_actions import ActionContext, PlanExecutor, Planner, action
+from argi_actions import ActionContext, Param, PlanExecutor, Planner, action
 from argi_actions.adapters.mcp import export_assistant, export_tools
 from argi_actions.conversation import ConversationManager
 from argi_actions.execution import RunStatus
 from argi_actions.testing import ScriptedClient
 from tests.adapters.bank import Bank
 from tests.adapters.person import YES, Person
+from tests.services import serving
 
 
 @pytest.fixture
@@ -178,3 +181,124 @@ async def test_a_form_says_that_it_wants_a_date(call):
     person = Person({"day": "2025-01-01"})
     await call(PlanExecutor([book]), "book", {}, person)
     assert person.forms[0].requested_schema["properties"]["day"]["format"] == "date"
+
+
+def accept(**content):
+    return {"form": types.ElicitResult(action="accept", content=content)}
+
+
+def sender(client, name, args):
+    return lambda **more: client.session.call_tool(name, args, allow_input_required=True, **more)
+
+
+@pytest.mark.parametrize(
+    ("first", "done"),
+    [(accept(amount=5), [("deposit", 5)]), ({"form": types.ElicitResult(action="cancel")}, [])],
+)
+async def test_the_first_answer_to_a_form_is_final(bank, first, done):
+    async with Client(export_tools(PlanExecutor([bank])), elicitation_callback=Person()) as client:
+        send = sender(client, "deposit", {})
+        state = (await send()).request_state
+        await send(input_responses=first, request_state=state)
+        await asyncio.gather(
+            *(send(input_responses=accept(amount=n), request_state=state) for n in (5, 6, 7))
+        )
+    assert bank.done == done
+
+
+@pytest.mark.parametrize("other", ["bob", None])
+@pytest.mark.parametrize(
+    ("name", "args", "answer"), [("pay", {"amount": 4}, YES), ("deposit", {}, {"amount": 4})]
+)
+async def test_only_the_user_to_whom_a_form_was_put_can_answer_it(bank, other, name, args, answer):
+    callers = iter(["ann", other, "ann"])
+    server = export_tools(
+        PlanExecutor([bank]),
+        context=lambda r: ActionContext(owner=next(callers) if r.method == "tools/call" else None),
+    )
+    async with Client(server, elicitation_callback=Person()) as client:
+        send = sender(client, name, args)
+        state = (await send()).request_state
+        with pytest.raises(MCPError, match="another user"):
+            await send(input_responses=accept(**answer), request_state=state)
+        assert bank.done == []
+        await send(input_responses=accept(**answer), request_state=state)
+    assert bank.done == [(name, 4)]
+
+
+async def test_a_call_that_is_sent_again_with_its_key_runs_once(bank):
+    plan = {"steps": [{"action": "pay", "args": {"amount": 3}}]}
+    manager = ConversationManager(Planner(ScriptedClient([plan]), [bank]))
+    for server, name, args in [
+        (export_tools(manager.executor), "deposit", {"amount": 5}),
+        (export_assistant(manager), "assistant", {"request": "pay 3"}),
+    ]:
+        for _ in range(2):
+            async with Client(server, elicitation_callback=Person(YES)) as client:
+                result = await client.call_tool(name, args, meta={"argi-actions/idempotency-key": "k1"})
+                assert not result.is_error
+    assert bank.done == [("deposit", 5), ("pay", 3)]
+
+
+def test_a_request_that_is_posted_again_in_its_session_runs_once(bank):
+    server = export_tools(PlanExecutor([bank]))
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
+    deposit = {"method": "tools/call", "params": {"name": "deposit", "arguments": {"amount": 5}}}
+    with serving(lambda url: server.streamable_http_app()) as url:
+        for _ in ("one session", "another"):
+            with httpx2.Client(headers={"accept": "application/json, text/event-stream"}) as http:
+
+                def post(**message):
+                    return http.post(f"{url}mcp", json={"jsonrpc": "2.0", **message})
+
+                opened = post(id=0, method="initialize", params=hello)
+                http.headers["mcp-session-id"] = opened.headers["mcp-session-id"]
+                post(method="notifications/initialized")
+                assert all("deposited" in post(id=number, **deposit).text for number in (1, 1, 2))
+    assert len(bank.done) == 4
+
+
+@pytest.mark.parametrize("waits_in", ["a choice", "a step", "a form"])
+async def test_nothing_starts_after_the_client_cancels(waits_in):
+    reached, release, ended, done = asyncio.Event(), asyncio.Event(), asyncio.Event(), []
+
+    async def wait(place):
+        if place == waits_in:
+            reached.set()
+            await release.wait()
+
+    async def cards():
+        await wait("a choice")
+        return ["Visa"]
+
+    async def person(context, form):
+        await wait("a form")
+        return types.ElicitResult(action="accept", content=YES)
+
+    @action(approval=waits_in == "a form")
+    async def charge(card: Annotated[str, Param(choices=cards)]) -> None:
+        await wait("a step")
+        done.append(card)
+
+    async def note_the_end(request, call_next):
+        try:
+            return await call_next(request)
+        finally:
+            if request.method == "tools/call":
+                ended.set()
+
+    plan = {"steps": [{"action": "charge", "args": {"card": "Visa"}}] * 2}
+    manager = ConversationManager(Planner(ScriptedClient([plan]), [charge]))
+    server = export_assistant(manager)
+    server.middleware.append(note_the_end)
+    async with Client(server, mode="legacy", elicitation_callback=person) as client:
+        calling = asyncio.create_task(client.call_tool("assistant", {"request": "charge Visa twice"}))
+        await reached.wait()
+        calling.cancel()
+        await asyncio.wait([calling])
+        await client.list_tools()
+        release.set()
+        await ended.wait()
+    assert done == (["Visa"] if waits_in == "a step" else [])
+    statuses = [run.status for run in await manager.executor.aruns()]
+    assert statuses == ([] if waits_in == "a choice" else [RunStatus.CANCELLED])

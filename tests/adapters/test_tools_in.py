@@ -12,6 +12,7 @@ from google.adk.tools import BaseTool, FunctionTool, ToolContext, google_search
 from google.genai import types
 from langchain.tools import ToolRuntime
 from langchain_core.tools import InjectedToolArg, StructuredTool, Tool, ToolException
+from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from argi_actions import PlanExecutor, PlanStatus, UsageError
 from argi_actions.adapters import adk, agentscope, langchain
@@ -190,3 +191,30 @@ def test_an_agentscope_stream_is_gathered():
 def test_a_tool_that_was_not_imported_names_the_import(module):
     with pytest.raises(UsageError, match=f"{module.__name__}.import_tools"):
         PlanExecutor([WRAPPERS[module](refund)])
+
+
+@every_framework
+def test_a_tool_that_cannot_be_imported_is_left_out(module, caplog):
+    bad = WRAPPERS[module](find)
+    bad.name = "no such name"
+    tools = module.import_tools([bad, WRAPPERS[module](refund)])
+    assert run_of(tools, ("refund", {"order": 1}))[1].steps[0].value == "refunded 1"
+    assert len(tools) == 1 and "'no such name' cannot be imported" in caplog.text
+
+
+def test_a_langchain_field_with_an_alias_gets_its_value():
+    class Stop(BaseModel):
+        city: str = Field(alias="town")
+
+    class Route(BaseModel, extra="forbid"):
+        origin: str = Field(alias="from")
+        target: str = Field("nowhere", validation_alias=AliasChoices("to", "destination"))
+        seats: int = Field(1, validation_alias=AliasPath("party", "size"))
+        via: Stop
+
+    def ship(origin, target, seats, via):
+        return [origin, target, seats, via.city]
+
+    tools = langchain.import_tools(StructuredTool.from_function(ship, description="Ship.", args_schema=Route))
+    args = dict(zip(tools["ship"].params, ["Oslo", "Bergen", 2, {"town": "Voss"}], strict=True))
+    assert run_of(tools, ("ship", args))[1].steps[0].value == ["Oslo", "Bergen", 2, "Voss"]

@@ -1,10 +1,12 @@
 """Each framework's own agent calls exported tools, and a scripted provider plays its model."""
 
 import json
+from decimal import Decimal
 
 import pytest
+from pydantic import SecretStr
 
-from argi_actions import ActionContext, PlanExecutor, Planner, UsageError
+from argi_actions import ActionContext, PlanExecutor, Planner, UsageError, action
 from argi_actions.adapters import langchain
 from argi_actions.chat import ToolCall
 from argi_actions.conversation import ConversationManager
@@ -208,3 +210,21 @@ def test_the_wrong_object_names_the_right_one(framework, bank):
         framework.module.export_tools([bank])
     with pytest.raises(UsageError, match="ConversationManager"):
         framework.module.export_assistant(PlanExecutor([bank]))
+
+
+def test_a_value_that_json_would_change_is_refused(bank):
+    [keep] = [tool for tool in langchain.export_tools(PlanExecutor([bank])) if "keep" in tool.name]
+    for value in (SecretStr("hunter2"), b"\xff", float("nan")):
+        assert keep.invoke({"config": [value]})["status"] == "refused"
+    assert bank.done == []
+
+
+@pytest.mark.parametrize("framework", [AgentScope])
+async def test_a_long_number_keeps_every_digit(framework, agent_calls):
+    @action
+    def send(amount: Decimal) -> str:
+        return f"sent {amount}"
+
+    tools = framework.module.export_tools(PlanExecutor([send]))
+    [told] = await agent_calls(tools, ("send", '{"amount": 1234567890.123456789}'))
+    assert "sent 1234567890.123456789" in told
