@@ -9,9 +9,8 @@ from argi_actions.execution import progress
 from argi_actions.execution.entries import ABSENT, Arguments
 from argi_actions.execution.ledger import Ledger
 from argi_actions.execution.messages import CallResult, CheckResult, StepCall
-from argi_actions.execution.scheduler import AskUpfront, Move, StartCall, StartUndo, next_moves
+from argi_actions.execution.scheduler import AskUpfront, Move, StartCall, StartUndo, next_moves, steps_behind
 from argi_actions.execution.status import RunStatus, StepStatus
-from argi_actions.plans.forms import forms_in, steps_used
 from argi_actions.plans.steps import Call, parent_id
 
 Change = Callable[[Ledger, float], object]
@@ -70,12 +69,11 @@ def step_call(ledger: Ledger, step_id: str, args: Arguments) -> StepCall:
 
 def _from_results(ledger: Ledger, step: Call) -> dict[str, list[Inexact]]:
     """Each argument that is made from results, with the inexact parts of those results."""
-    found = {}
-    for name, value in step.args.items():
-        uses_item = any(form == "from_item" for form, _ in forms_in(value))
-        if used := steps_used([value, step.for_each if uses_item else None]):
-            found[name] = [part for step_id in used for part in ledger.inexact.get(step_id, ())]
-    return found
+    return {
+        name: [part for step_id in used for part in ledger.inexact.get(step_id, ())]
+        for name, value in step.args.items()
+        if (used := steps_behind(step, value))
+    }
 
 
 class Driver:

@@ -5,6 +5,7 @@ Times are seconds since 1970. A field of type `object` holds any JSON value.
 """
 
 import functools
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from enum import Enum
 from typing import Any, Literal, Self, TypeVar
@@ -245,7 +246,7 @@ class ApprovalEntry:
 
 
 @functools.cache
-def _defaults(kind: type) -> list[tuple[str, object]]:
+def _defaults(kind: Any) -> list[tuple[str, object]]:
     return [(f.name, MISSING if f.metadata == ALWAYS_WRITTEN else f.default) for f in fields(kind)]
 
 
@@ -261,13 +262,13 @@ def encode(value: object) -> Any:
     if is_dataclass(value):
         return {
             name: encode(member)
-            for name, default in _defaults(type(value))
+            for name, default in _defaults(type(value))  # type: ignore[arg-type]
             if (member := getattr(value, name)) is not default
         }
     return value.value if isinstance(value, Enum) else value
 
 
-_adapter = functools.cache(TypeAdapter)
+_adapter: Callable[[object], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
 def decode(kind: type[T], data: object) -> T:

@@ -11,20 +11,19 @@ from typing import Any, get_args
 
 from argi_actions._json import exact_data
 from argi_actions._options import Duration, as_list, require_count, require_name, seconds
-from argi_actions._sync import call_app, sync_form
+from argi_actions._sync import sync_form
 from argi_actions.errors import Conflict, NotFound, StoreError, UsageError
-from argi_actions.execution import checks, commands, gate, progress
+from argi_actions.execution import checks, commands, progress
 from argi_actions.execution.commands import Approve, Cancel, Command, Reject, Resolve, Resume, Undo
-from argi_actions.execution.driver import step_call
-from argi_actions.execution.entries import Arguments, ContextEntry, ResolvedAs, Settings, StoredValue
-from argi_actions.execution.gate import CanApprove, CanManage
+from argi_actions.execution.entries import ContextEntry, ResolvedAs, Settings, StoredValue
+from argi_actions.execution.gate import CanApprove, CanManage, Gate
 from argi_actions.execution.inline import LoadedRun, ask_inline
 from argi_actions.execution.ledger import Ledger, content_of
 from argi_actions.execution.results import ExecutionResult
 from argi_actions.execution.scheduler import next_moves
 from argi_actions.execution.status import Raced, Refused, RunStatus, StepStatus, read_statuses
 from argi_actions.execution.threads import RunningThreads
-from argi_actions.execution.views import RunView, approval_of
+from argi_actions.execution.views import RunView
 from argi_actions.execution.worker import ContextFor, Worker, context_of
 from argi_actions.plans import Limits, Plan
 from argi_actions.storage import MemoryStore, Store
@@ -95,23 +94,22 @@ class Executor(ABC):
             raise UsageError(
                 f"limits must be a Limits, such as Limits(steps=3), not {type(limits).__name__}."
             )
-        hooks = [("policy", policy), ("approver", approver), ("context_for", context_for)]
-        hooks += [("can_approve", can_approve), ("can_manage", can_manage)]
         validators = as_list(validators)
-        for name, hook in (*hooks, *(("Each of validators", each) for each in validators)):
+        hooks = {"policy": policy, "approver": approver, "context_for": context_for}
+        rules = {"can_approve": can_approve, "can_manage": can_manage}
+        for name, hook in (*hooks.items(), *rules.items(), *(("Each of validators", v) for v in validators)):
             if hook is not None and not callable(hook):
                 raise UsageError(f"{name} must be a function, not {type(hook).__name__}.")
         self.registry = as_registry(actions)
         self.store = MemoryStore() if store is None else store
-        self.can_approve = can_approve
-        self.can_manage = can_manage
         self.context_for = context_for
         self.limits = limits or Limits()
         self._tools = {tool.name: tool for tool in self.registry}
         self._runtime = ToolRuntime(policy)
         self._threads = RunningThreads(self.store)
         self._approver = approver
-        self._validators = [Callback(each, "A validator", offered=("plan", "request")) for each in validators]
+        callbacks = [Callback(each, "A validator", offered=("plan", "request")) for each in validators]
+        self._gate = Gate(self._tools, self.limits, can_approve, can_manage, callbacks)
         self._on_event = on_event
         self._settings = Settings(
             approval_ttl=None if approval_ttl is None else seconds("approval_ttl", approval_ttl),
@@ -129,6 +127,20 @@ class Executor(ABC):
     def policy(self) -> Policy | None:
         """The policy that every call of this executor must pass."""
         return self._runtime.policy
+
+    @property
+    def can_approve(self) -> CanApprove | None:
+        """The rule for who may decide an approval."""
+        return self._gate.can_approve
+
+    @can_approve.setter
+    def can_approve(self, rule: CanApprove | None) -> None:
+        self._gate.can_approve = rule
+
+    @property
+    def can_manage(self) -> CanManage | None:
+        """The rule for who may give the other commands."""
+        return self._gate.can_manage
 
     @abstractmethod
     async def _load(self, run_id: str) -> Ledger | None:
@@ -172,9 +184,9 @@ class Executor(ABC):
                 if recorded.head.digest != content_of(plan) or not caller.sees(recorded):
                     raise Refused(f"The run id {key!r} belongs to another plan or owner. Give a new run_id.")
                 return LoadedRun(recorded)
-            if key == plan.id and await self._was_pruned(key):
+            if await self._was_pruned(key):
                 raise Refused(
-                    "This plan has run before, and its run was pruned. To run it again, give a run_id."
+                    f"The run {key!r} has ended, and was pruned. To run it again, give a new run_id."
                 )
             for step in plan.calls:
                 checks.require_same_tool(step, self._tools, "Plan the request again.")
@@ -319,9 +331,14 @@ class Executor(ABC):
 
     # For conversations and agents.
 
-    async def _resume(self, run_id: str, context: Context, paused: Sequence[str]) -> ExecutionResult:
-        """Resume a run whose `paused` steps were stored as in doubt, although they only wait."""
-        return await self._command(run_id, None, context, lambda _: Resume(tuple(paused)))
+    async def _resume(self, run_id: str, context: Context, paused: Sequence[str] = ()) -> ExecutionResult:
+        """Go on for the library itself, so `can_manage` is not asked. `Resume` describes `paused`."""
+
+        async def attempt() -> LoadedRun:
+            run = LoadedRun(await self._find(run_id, context))
+            return await self._apply(run, Resume(tuple(paused)), context)
+
+        return await self._call(run_id, context, attempt)
 
     async def _cancel_before_start(
         self, plan: Plan, *, run_id: str | None = None, by: str | None = None, context: Context = None
@@ -337,8 +354,8 @@ class Executor(ABC):
 
     def _adopt_validators(self, validators: Sequence[Callback]) -> None:
         """Hold approvers' edits to a planner's validators too."""
-        known = [each.function for each in self._validators]
-        self._validators = [*self._validators, *(each for each in validators if each.function not in known)]
+        known = [each.function for each in self._gate.validators]
+        self._gate.validators += [each for each in validators if each.function not in known]
 
     # How a call is made.
 
@@ -406,30 +423,10 @@ class Executor(ABC):
             ledger = await self._find(run_id, context)
             command = make(ledger)
             if person := by or as_context(context).owner:
-                command = await self._permitted(ledger, command, person)
+                command = await self._gate.permit(person, command, ledger)
             return await self._apply(LoadedRun(ledger), command, context)
 
         return await self._call(run_id, context, attempt)
-
-    async def _permitted(self, ledger: Ledger, command: Command, by: str) -> Command:
-        """The command as this person may give it. Raises `Refused` if they may not."""
-        name = commands.name_of(type(command))
-        if self.can_manage and not await call_app(
-            self.can_manage, self._view(LoadedRun(ledger.copy())), name, by
-        ):
-            raise Refused(f"{by!r} may not {name} this run.")
-        if isinstance(command, Undo) and not self.can_manage:
-            for step_id in ledger.writes_made():
-                await gate.approvals_beyond(
-                    self.can_approve, by, ledger, step_id, self._tools, f"undo {step_id}"
-                )
-        if isinstance(command, Resolve) and command.outcome == "retry":
-            step_id = command.step_id
-            if not (self.can_manage and ledger.step(step_id).undo):
-                deed = f"retry {step_id}"
-                beyond = await gate.approvals_beyond(self.can_approve, by, ledger, step_id, self._tools, deed)
-                return dataclasses.replace(command, ask_again=beyond)
-        return command
 
     async def _apply(
         self, run: LoadedRun, command: Command, context: Context, resume: bool = True
@@ -479,38 +476,15 @@ class Executor(ABC):
     ) -> LoadedRun:
         ledger, by = run.ledger, decision.by
         entry = commands.find_approval(ledger, approval_id)
-        if self.can_approve:
-            approval = approval_of(ledger, approval_id, entry, self._tools)
-            await gate.require_approver(self.can_approve, approval, by, "decide this approval")
+        await self._gate.require_approver(by, "decide this approval", ledger, approval_id, entry)
         if not decision.approved:
-            return await self._apply(
-                run, Reject(approval_id, by, decision.reason and str(decision.reason)), context
-            )
-        edited = await self._checked_edit(ledger, approval_id, decision, context) if decision.args else None
-        return await self._apply(run, Approve(approval_id, by, edited), context, resume)
-
-    async def _checked_edit(
-        self, ledger: Ledger, approval_id: str, decision: Decision, context: Context
-    ) -> Arguments:
-        """An approver's arguments, once they have passed all that a plan's arguments must."""
-        entry = ledger.approvals[approval_id]
-        checks.require_same_tool(ledger.call_of(entry.step_id), self._tools, "Call reapprove() first.")
-        args, shown = gate.merge_edit(self._tools[entry.action], entry.args, decision.args, self.limits), None
-        if entry.status == "open":
+            reason = decision.reason and str(decision.reason)
+            return await self._apply(run, Reject(approval_id, by, reason), context)
+        edited = None
+        if decision.args:
             worker = await self._worker(ledger.owner, context)
-            checked = await worker.check(step_call(ledger, entry.step_id, args))
-            if checked.error:
-                raise Refused(checked.error)
-            args, shown = checked.args, checked.shown
-            await gate.validate_edit(
-                self._validators, ledger, entry.step_id, args, worker.context(ledger.context)
-            )
-        # Otherwise someone who may approve 10 could edit it to 10,000.
-        edited = approval_of(
-            ledger, approval_id, dataclasses.replace(entry, args=args, shown=shown), self._tools
-        )
-        await gate.require_approver(self.can_approve, edited, decision.by, "approve these arguments")
-        return args
+            edited = await self._gate.check_edit(decision, ledger, approval_id, worker)
+        return await self._apply(run, Approve(approval_id, by, edited), context, resume)
 
     async def _take_answer(
         self, context: Context, run: LoadedRun, approval_id: str, decision: Decision

@@ -34,6 +34,7 @@ from argi_actions.plans import Plan
 from argi_actions.plans.forms import Unresolvable
 from argi_actions.plans.steps import Call, parent_id
 from argi_actions.storage.store import Record, check_format
+from argi_actions.tools.events import EventKind
 
 KIND = "run"
 #: Format 2 adds the status WAITING, and several approvals of one call. Other runs stay in format 1.
@@ -73,7 +74,7 @@ class Ledger:
         self.parts: dict[str, object] = {}
         #: Since the last save: the names of the changed parts ("" for the head), and the events to announce.
         self.changed: set[str] = set()
-        self.events: list[tuple[str, str | None, dict[str, object]]] = []
+        self.events: list[tuple[EventKind, str | None, dict[str, object]]] = []
         # Indexes, so that the cost of a step does not grow with the length of its run.
         self.open_approvals: dict[str, ApprovalEntry] = {}
         #: By the id of the plan's step: the inexact parts of its result, or of its items' results.
@@ -176,7 +177,7 @@ class Ledger:
         self.context = {**self.context, **entries}
         self._set_part("context", self.context)
 
-    def announce(self, kind: str, step_id: str | None = None, **data: object) -> None:
+    def announce(self, kind: EventKind, step_id: str | None = None, **data: object) -> None:
         self.events.append((kind, step_id, data))
 
     def _set_part(self, name: str, value: object) -> None:

@@ -18,6 +18,7 @@ from argi_actions.execution.status import Raced
 from argi_actions.execution.worker import ContextFor, Worker
 from argi_actions.plans import Limits
 from argi_actions.storage import Store
+from argi_actions.storage.store import MARKER_KINDS
 from argi_actions.tools.events import Listener
 from argi_actions.tools.policy import Approver, Policy
 
@@ -93,7 +94,7 @@ class PlanExecutor(Executor):
             after = records[-1].key
 
     async def _was_pruned(self, run_id: str) -> bool:
-        return await self.store.call(self.store.get, f"pruned_{KIND}", run_id) is not None
+        return await self.store.call(self.store.get, MARKER_KINDS[KIND], run_id) is not None
 
     async def _save_expiry(self, ledger: Ledger) -> None:
         if not (status := ledger.status(time.time())).unfinished:

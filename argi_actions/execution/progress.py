@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from argi_actions._json import canonical, fields_of
 from argi_actions.execution.entries import (
@@ -27,6 +27,7 @@ from argi_actions.execution.scheduler import (
 )
 from argi_actions.execution.status import RunStatus, StepStatus
 from argi_actions.plans.steps import parent_id
+from argi_actions.tools.events import EventKind
 
 _CUT_SHORT = "It was started, and its worker stopped before the result was recorded."
 
@@ -49,7 +50,9 @@ def set_status(
     if status not in (StepStatus.PENDING, StepStatus.AWAITING_APPROVAL):
         subject = "undo" if ledger.step(step_id).undo else "step"
         word = "started" if status is StepStatus.RUNNING else status.lower()
-        ledger.announce(f"{subject}_{word}", step_id, action=ledger.call_of(step_id).action, error=error)
+        ledger.announce(
+            cast(EventKind, f"{subject}_{word}"), step_id, action=ledger.call_of(step_id).action, error=error
+        )
 
 
 def stop(ledger: Ledger, status: RunStatus, reason: str, now: float, by: str | None = None) -> None:
@@ -207,7 +210,7 @@ def end(ledger: Ledger, step_id: str, ended: CallResult, now: float) -> None:
 def wait_for_worker(ledger: Ledger, step_id: str, reason: str) -> None:
     """No worker would take the step's call or undo."""
     entry = ledger.step(step_id)
-    if ledger.head.undoing and entry.undo is None:
+    if entry.status is StepStatus.SUCCEEDED and entry.undo is None:
         ledger.set_step(step_id, undo=CallState(StepStatus.PENDING))
     if not entry.paused:
         set_current(ledger, step_id, wait=Wait("worker", reason))

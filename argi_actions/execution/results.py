@@ -1,16 +1,16 @@
 """What an executor's calls give: a run as it stands, for programs and for people."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
-from argi_actions._json import fields_of
+from argi_actions._json import Inexact, fields_of
 from argi_actions._text import in_words, printable, quoted
+from argi_actions.execution.scheduler import steps_behind
 from argi_actions.execution.status import RunStatus, StepStatus
 from argi_actions.plans import Plan
-from argi_actions.plans.forms import steps_used
 from argi_actions.plans.steps import parent_id
 from argi_actions.tools import Approval
 
@@ -62,6 +62,8 @@ class StepResult:
     attempt: int = 0
     #: Why its result is not in `data`, although it succeeded.
     unstored: str | None = None
+    #: The parts of `value` that `data` does not carry exactly, such as a secret.
+    inexact: Sequence[Inexact] = field(default=(), repr=False, compare=False)
     #: What the action raised, for the developer. Only the call that ran the step has it.
     exception: BaseException | None = field(default=None, repr=False, compare=False)
 
@@ -133,6 +135,7 @@ class ExecutionResult(_LazyFields):
 
     def _lines(self) -> Iterator[str]:
         yield _HEADINGS[self.status]
+        hidden = self._hidden_arguments()
         for step in self.steps:
             shown = step.shown and step.data is not None
             detail = step.error or (quoted(step.data, _LONGEST_VALUE_SHOWN) if shown else "")
@@ -141,7 +144,7 @@ class ExecutionResult(_LazyFields):
             yield f"{line}: {detail}" if detail else line
             for approval in (*self.decisions, *self.approvals):
                 if approval.step_id == step.id and approval.status in ("open", "approved"):
-                    yield f"    {_describe(approval)}"
+                    yield f"    {_describe(approval, hidden.get(parent_id(step.id), ()))}"
         if self.error and self.error != _HEADINGS[self.status] and not any(s.error for s in self.steps):
             yield self.error
 
@@ -152,7 +155,8 @@ class ExecutionResult(_LazyFields):
         and each argument that was made from one.
         """
         steps = [
-            {**_json_fields(step, "value", "exception", "data"), "value": step.data} for step in self.steps
+            {**_json_fields(step, "value", "exception", "data", "inexact"), "value": step.data}
+            for step in self.steps
         ]
         approvals = [_json_fields(approval, "values") for approval in self.approvals]
         decisions = [_json_fields(approval, "values") for approval in self.decisions]
@@ -172,24 +176,25 @@ class ExecutionResult(_LazyFields):
         """`to_dict` as text. Use `public` for an end user."""
         return json.dumps(self.to_dict(public=public))
 
-    def _hide_results(self, steps: list[dict[str, Any]], approvals: list[dict[str, Any]]) -> None:
+    def _hidden_arguments(self) -> dict[str, set[str]]:
+        """For each step of the plan, the arguments that are made from a result which may not be shown."""
         hidden = {parent_id(step.id) for step in self.steps if not step.shown}
-        allowed = {
+        return {
             call.id: {
-                name
-                for name, value in call.args.items()
-                if hidden.isdisjoint(steps_used([value, call.for_each]))
+                name for name, value in call.args.items() if hidden.intersection(steps_behind(call, value))
             }
-            for call in (self.plan.calls if self.plan else ())
-            if not hidden.isdisjoint(call.depends_on)
+            for call in (self.plan.calls if self.plan and hidden else ())
         }
+
+    def _hide_results(self, steps: list[dict[str, Any]], approvals: list[dict[str, Any]]) -> None:
+        hidden = self._hidden_arguments()
         for step in steps:
             step["value"] = step["value"] if step["shown"] else None
         for each in (*steps, *approvals):
-            names = allowed.get(parent_id(each.get("step_id", each["id"])))
+            names = hidden.get(parent_id(each.get("step_id", each["id"])), ())
             for key in ("args", "edited_args"):
-                if names is not None and each.get(key):
-                    each[key] = {name: value for name, value in each[key].items() if name in names}
+                if each.get(key):
+                    each[key] = {name: value for name, value in each[key].items() if name not in names}
 
 
 def _json_fields(instance: StepResult | ExecutionResult | Approval, *left_out: str) -> dict[str, object]:
@@ -200,14 +205,15 @@ def _json_fields(instance: StepResult | ExecutionResult | Approval, *left_out: s
     } | {"status": str(instance.status)}
 
 
-def call_of(approval: Approval) -> str:
-    """The call that an approval is about, with all of its arguments as they now stand."""
+def call_of(approval: Approval, hidden: Collection[str] = ()) -> str:
+    """The call that an approval is about, with its arguments as they now stand."""
     args = approval.args if approval.edited_args is None else approval.edited_args
-    return f"{approval.action}({', '.join(f'{name}={quoted(value, None)}' for name, value in args.items())})"
+    told = (f"{name}={'(hidden)' if name in hidden else quoted(value, None)}" for name, value in args.items())
+    return f"{approval.action}({', '.join(told)})"
 
 
-def _describe(approval: Approval) -> str:
-    call = call_of(approval)
+def _describe(approval: Approval, hidden: Collection[str]) -> str:
+    call = call_of(approval, hidden)
     quote = "" if approval.quote is None else f", quoted at {quoted(approval.quote, None)}"
     if approval.status == "approved":
         return f"{approval.by} approved {call}{quote}"

@@ -133,7 +133,7 @@ def _move(ledger: Ledger, step: Call, step_id: str, now: float, item: object = N
         return Skip(step_id)
     is_loop = step.for_each is not None and step_id == step.id
     try:
-        if step.when and not (is_loop and _condition_uses_item(step)):
+        if step.when and not (is_loop and _uses_item(list(step.when.values()))):
             sides = {key: resolve(side, ledger.result_of, item) for key, side in step.when.items()}
             if not holds(sides["is"], sides["value"], sides.get("to")):
                 return Skip(step_id)
@@ -144,8 +144,13 @@ def _move(ledger: Ledger, step: Call, step_id: str, now: float, item: object = N
         return Fail(step_id, str(error))
 
 
-def _condition_uses_item(step: Call) -> bool:
-    return any(form == "from_item" for form, _ in forms_in(list((step.when or {}).values())))
+def _uses_item(value: object) -> bool:
+    return any(form == "from_item" for form, _ in forms_in(value))
+
+
+def steps_behind(step: Call, value: object) -> list[str]:
+    """The steps whose results one of this step's arguments is made from."""
+    return steps_used([value, step.for_each if _uses_item(value) else None])
 
 
 def _items(ledger: Ledger, step: Call) -> list[object]:

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 def _copied(data: T) -> T:
-    return json.loads(json.dumps(data)) if isinstance(data, dict | list) else data  # type: ignore[no-any-return]
+    return json.loads(json.dumps(data)) if isinstance(data, dict | list) else data
 
 
 def _moment(seconds: float | None) -> datetime | None:
@@ -151,5 +151,6 @@ class RunView:
             resolved_by=resolutions[-1].by if resolutions else None,
             attempt=entry.attempt,
             unstored=entry.unstored,
+            inexact=entry.inexact,
             exception=self._exceptions.get(step_id),
         )

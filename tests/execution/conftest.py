@@ -1,5 +1,7 @@
 """The behaviour tests take `executor`, and so run on every engine."""
 
+import functools
+
 import pytest
 
 from argi_actions import PlanExecutor
@@ -11,8 +13,11 @@ from tests.temporal import deployments
 def executor(request, tmp_path):
     """Makes executors that share their runs and nothing else, as two processes would."""
     if request.param == "temporal":
-        with deployments(request.getfixturevalue("temporal_server")) as make:
-            yield make
+        with (
+            deployments(request.getfixturevalue("temporal_server")) as make,
+            open_store("memory://") as store,
+        ):
+            yield functools.partial(make, store=store)
         return
     url = {"memory": "memory://", "sqlite": f"sqlite:///{tmp_path / 'runs.db'}"}.get(request.param)
     with open_store(url or request.getfixturevalue("postgres_url")) as store:

@@ -15,6 +15,7 @@ from argi_actions.errors import FormatError, StoreError
 from argi_actions.storage import MemoryStore, Record, open_store
 from argi_actions.tools import EventStream
 from tests.execution.support import Bank, approve, bind, booking, step
+from tests.services import eventually
 
 
 def test_the_callers_context_is_used_but_never_changed_or_stored():
@@ -186,3 +187,63 @@ def test_an_undo_after_a_failure_is_not_made_by_a_tool_that_has_changed(gone):
     result = approve(PlanExecutor([ship] if gone else tools("dollars"), store=first.store), paused)
     assert (result.status, result.not_undone, refunds) == ("FAILED", ["s1"], [])
     assert (first.undo(paused.run_id).status, refunds) == ("UNDONE", [500])
+
+
+def test_an_approval_with_a_missing_or_wrong_field_is_a_format_error():
+    record = stored_run()
+    name, entry = next(pair for pair in record.parts.items() if pair[0].startswith("approval:"))
+    damaged = [{key: entry[key] for key in entry if key != lost} for lost in entry]
+    for part in (*damaged, entry | {"args": []}, entry | {"step_id": "s9"}):
+        runner = PlanExecutor(Bank())
+        runner.store.put(dataclasses.replace(record, parts=record.parts | {name: part}))
+        with pytest.raises(FormatError, match="damaged"):
+            runner.get("format-1")
+
+
+def test_a_run_is_stored_with_the_keys_of_format_1():
+    def keys(record):
+        return [set(record.data), *(set(part) for part in record.parts.values())]
+
+    runner = PlanExecutor(bank := Bank())
+    record = runner.store.get("run", runner.execute(booking(bank)).run_id)
+    assert keys(record) == keys(stored_run())
+
+
+def test_unreadable_runs_are_left_out_of_a_full_page(caplog):
+    runner = PlanExecutor(bank := Bank())
+    ids = [runner.execute(booking(bank)).run_id for _ in range(5)]
+    for run_id in ids[2:4]:
+        record = runner.store.get("run", run_id)
+        runner.store.put(dataclasses.replace(record, data=record.data | {"format": 99}))
+    assert [run.run_id for run in runner.runs(status="AWAITING_APPROVAL", limit=2)] == [ids[4], ids[1]]
+    assert ids[3] in caplog.text
+
+
+def test_an_expired_run_is_pruned_once_it_has_been_seen_and_never_runs_again(store_url):
+    with open_store(store_url) as store:
+        runner = PlanExecutor(bank := Bank(), store=store, approval_ttl=0.01)
+        runner.execute(plan := booking(bank))
+        eventually(lambda: not runner.runs(status="AWAITING_APPROVAL"))
+        eventually(lambda: store.prune("run", older_than=0))
+        assert ("was pruned" in runner.execute(plan).error, bank.effects) == (True, ["reserve A1"])
+
+
+@pytest.mark.parametrize("ask_upfront", [False, True])
+def test_one_approval_of_many_neither_reads_the_run_nor_checks_all_its_items(ask_upfront, monkeypatch):
+    consulted = []
+    runner = PlanExecutor(
+        bank := Bank(), ask_upfront=ask_upfront, policy=lambda *call: not consulted.append(call)
+    )
+    run = runner.execute(bind(bank, step("pay", for_each=list(range(1, 51)), amount={"from_item": ""})))
+    monkeypatch.setattr(runner.store, "get", None)
+    while run.approvals:
+        run = approve(runner, run)
+    assert (run.status, len(bank.effects)) == ("SUCCEEDED", 50)
+    assert len(consulted) < 10 * 50
+
+
+def test_an_approval_does_not_miss_what_another_process_decided():
+    first = PlanExecutor(bank := Bank())
+    paused = first.execute(booking(bank))
+    PlanExecutor(bank, store=first.store).cancel(paused.run_id)
+    assert (approve(first, paused).status, bank.effects) == ("CANCELLED", ["reserve A1"])
