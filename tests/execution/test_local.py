@@ -202,7 +202,7 @@ def test_an_approval_with_a_missing_or_wrong_field_is_a_format_error():
 
 def test_a_run_is_stored_with_the_keys_of_format_1():
     def keys(record):
-        return [set(record.data), *(set(part) for part in record.parts.values())]
+        return sorted(sorted(each) for each in (record.data, *record.parts.values()))
 
     runner = PlanExecutor(bank := Bank())
     record = runner.store.get("run", runner.execute(booking(bank)).run_id)
