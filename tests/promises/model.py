@@ -66,7 +66,8 @@ class Promises:
 
     def __init__(self):
         self.writes, self.broken = {}, []
-        self.stopped, self.may_undo = {}, set()
+        #: By task: how it was stopped, and whether an undo that was asked for covers approved writes.
+        self.stopped, self.may_undo = {}, {}
         self._calls = defaultdict(list)
 
     def expect(self, holds, promise):
@@ -86,6 +87,9 @@ class Promises:
 
     def retry_asked(self, label, undo, calls_known, by):
         self.writes[label].retries.setdefault((undo, calls_known), set()).add(by)
+
+    def undo_asked(self, task, by_operator):
+        self.may_undo[task] = by_operator or self.may_undo.get(task, False)
 
     def running(self, task):
         return any(call.running for call in self._calls[task])
@@ -127,16 +131,21 @@ class Promises:
             self.expect(False, "Every role approves")
         elif not suffice(given):
             self.expect(False, "What was approved is what runs")
-        elif not (call.idempotent or retried_by & {consent.role or "manager" for consent in given}):
-            self.expect(write.consents, "Only an approver can use an approval again")
+        elif not call.idempotent:
+            deciders = retried_by | {consent.role or "manager" for consent in write.consents}
+            self.expect((call.roles or {"manager"}) <= deciders, "Only an approver can use an approval again")
         write.consents, write.used_consents = set(), given
 
     def _undo_starts(self, write, call):
         self.expect(write.task in self.may_undo, "An undo runs only when asked for")
+        if write.used_consents:
+            self.expect(self.may_undo.get(write.task), "A customer cannot undo what a manager approved")
         self.expect(write.landed, "Only a write that happened is undone")
         write.succeeded = True
-        retried = (True, len(write.undos)) in write.retries
-        self.expect(retried or not write.undone, "An undo is not repeated unasked")
+        last_retry = max((calls_known for undo, calls_known in write.retries if undo), default=0)
+        self.expect(
+            not any(each.landed for each in write.undos[last_retry:]), "An undo is not repeated unasked"
+        )
 
     def shown(self, label, status):
         """A run's record shows this status for the write."""
@@ -146,8 +155,9 @@ class Promises:
             happened = write.landed or self.running(write.task)
             self.expect(happened, "A write that is shown as done happened")
             self.expect(status != "UNDONE" or write.undone or self.running(write.task), "UNDONE means undone")
-        elif len(write.calls) == 1 and write.landed and not write.retries and not write.calls[0].idempotent:
-            self.expect(status in ("RUNNING", "IN_DOUBT"), "A write that happened is never shown as not done")
+        elif write.landed and not write.retries:  # Who asks for a retry says that it did not happen.
+            unsettled = ("RUNNING", "IN_DOUBT", *["PENDING", "AWAITING_APPROVAL"] * write.calls[0].idempotent)
+            self.expect(status in unsettled, "A write that happened is never shown as not done")
 
     def run_is(self, task, labels, status):
         """A run of these writes has this status."""

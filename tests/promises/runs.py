@@ -3,7 +3,8 @@
 from argi_actions import Planner
 from argi_actions.testing import ScriptedClient
 from tests.promises.model import NO_VALUE
-from tests.promises.story import Request, Story
+from tests.promises.stage import Request
+from tests.promises.story import Story
 from tests.promises.world import PICTURE, actions
 
 #: The ways to give a write its value: how often, the arguments, and what it must then get.
@@ -35,10 +36,10 @@ class RunStory(Story):
                 self.promises.planned("task", *each)
         self.plan = Planner(ScriptedClient([]), actions(1, True)).bind({"steps": steps})
         self.log.append(f"steps: {steps[1:]}")
-        self.runs[self.name], self.pruned = None, False
+        self.runs[self.name] = None
         self.owner = self.owner if dice.random() < 0.8 else None
         if self.options["undo_on_failure"]:
-            self.promises.may_undo.add("task")
+            self.promises.undo_asked("task", by_operator=True)
         self.someone_asks()
 
     def requests(self):
@@ -47,12 +48,3 @@ class RunStory(Story):
 
     def requests_a_stranger_could_try(self):
         return self.runs[self.name] and [*self.requests(), (3, Request("executor", "get", (self.name,)))]
-
-    def old_runs_are_pruned(self):
-        existed = self.runs[self.name]
-        super().old_runs_are_pruned()
-        self.pruned = existed and not self.runs[self.name]
-
-    def moves(self):
-        # An executor rightly takes a pruned run's plan for a new one, so the story ends there.
-        return [(1, lambda: None)] if self.pruned else super().moves()

@@ -4,7 +4,8 @@ from argi_actions import Planner
 from argi_actions.conversation import ConversationManager
 from argi_actions.errors import StoreError
 from argi_actions.testing import ScriptedClient
-from tests.promises.story import UNFINISHED, Request, Story, accepted
+from tests.promises.stage import Request, accepted
+from tests.promises.story import UNFINISHED, Story
 from tests.promises.world import actions
 
 SESSION_TTL = 100_000
@@ -84,7 +85,7 @@ class SessionStory(Story):
         ]
         self.tasks[task] = [(f"{task}_{number}", name) for number, name in enumerate(names)]
         if self.options["undo_on_failure"]:
-            self.promises.may_undo.add(task)
+            self.promises.undo_asked(task, by_operator=True)
         amount = dice.choice([10, 10, 10, None])
         reply = {"revises": False, "steps": self.steps(task, amount)}
         return self.turn(task, amount, "converse", f"do {task}: {' and '.join(names)}", reply)
@@ -106,9 +107,6 @@ class SessionStory(Story):
             plans = (self.state.plan, *self.state.parked) if self.state else ()
             open_tasks.clear()
             open_tasks.update(self.task_of_plan.get(plan.id) for plan in plans if plan)
-            for run in filter(None, self.runs.values()):
-                if run.status == "EXPIRED":  # It has left the session, and only an operator can revive it.
-                    open_tasks.discard(self.task_of(run))
 
         def stop(outcome):
             if accepted(outcome):
@@ -150,8 +148,14 @@ class SessionStory(Story):
     def requests_a_stranger_could_try(self):
         return self.state and [*self.requests(), (3, self.call("state", self.name))]
 
-    def send(self, request, copies=1):
-        outcome = super().send(request, copies)
+    def may_race(self, one, other):
+        """A message that overtakes a run's end is a new request, so messages race only with approvals."""
+        if "turn_id" in one.options:
+            return other is one or other.command == "approve"
+        return "turn_id" not in other.options
+
+    def send(self, request, *rivals):
+        outcome = super().send(request, *rivals)
         if "turn_id" in request.options and isinstance(outcome, StoreError):
             outcome = super().send(request)  # As a client does whose message met an outage.
         if "turn_id" in request.options and not accepted(outcome):
@@ -171,6 +175,7 @@ class SessionStory(Story):
     def the_session_expires(self):
         self.time_passes(SESSION_TTL + 60)
         self.forget_turns()
+        self.look()
         if self.dice.random() < 0.5:
             self.ask(self.manager.aprune())
             self.look()

@@ -1,189 +1,44 @@
 """Plays random stories against the library, and shortens one that breaks a promise."""
 
-import asyncio
 import logging
 import random
 import time
+import uuid
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from unittest import mock
 
-from argi_actions import Conflict, NotFound, PlanExecutor, UsageError, Verdict
-from argi_actions.errors import StoreError
-from tests.promises.model import Consent
-from tests.promises.world import GATED, MISHAPS, World, actions
+from tests.promises.stage import LEASE, Request, Stage, accepted
+from tests.promises.world import MISHAPS, World
 
-MOVES, LEASE, APPROVAL_TTL = 16, 600, 3_600
+MOVES, APPROVAL_TTL = 16, 3_600
 UNFINISHED = ("QUEUED", "RUNNING", "STALLED", "AWAITING_APPROVAL", "IN_DOUBT")
 
 
-@dataclass(eq=False)
-class Request:
-    """A call that someone makes, and may make again. `before` and `after` tell the model what it means."""
-
-    target: str
-    command: str
-    args: tuple
-    options: dict = field(default_factory=dict)
-    caller: str | None = None
-    before: object = lambda: None
-    after: object = lambda outcome: None
-
-    def __str__(self):
-        words = [*(str(each)[:24] for each in self.args), *(f"{k}={v!r}" for k, v in self.options.items())]
-        return f"{self.target}.{self.command}({', '.join(words)}) as {self.caller}"
-
-
-def accepted(outcome):
-    return not isinstance(outcome, BaseException) and getattr(outcome, "status", None) != "REFUSED"
-
-
-def label_of(run, step_id):
-    """A plan's step has its label as an argument, and an item adds its number."""
-    step_id, _, item = step_id.partition("[")
-    label = next(step for step in run.plan.steps if step.id == step_id).args.get("label")
-    return f"{label['join'][0]}{item[:-1]}" if item else label
-
-
-class Story:
+class Story(Stage):
     """What any story can hold: the executor's commands, and the world's changes.
 
     A subclass makes the runs. `moves` gives each thing that could happen next, with its weight.
     """
 
     def __init__(self, world, dice):
-        self.world, self.promises, self.dice = world, world.promises, dice
-        self.log, self.sent, self.runs, self.shown = [], [], {}, {}
-        self.name = f"story-{random.SystemRandom().getrandbits(48):x}"
-        self.owner, self.last_command = self.name, None
-        #: Runs in which an approval may rightly be asked for again.
-        self.may_ask_again = set()
-        world.finance, world.volatile = dice.random() < 0.15, dice.random() < 0.4
-        world.cancel = self._cancel_from_inside
-        # A story has only a few sorts of trouble, so that one sort can strike again and again.
-        self.mishaps, self.bad_luck = dice.sample(MISHAPS, dice.randint(1, 3)), dice.choice([0.2, 0.6, 0.8])
-        self.options = {
+        options = {
             "approval_ttl": dice.choice([None, APPROVAL_TTL]),
             "ask_upfront": dice.random() < 0.2,
             "undo_on_failure": dice.random() < 0.2,
         }
-        self.log.append(f"{self.options}, {world.finance=}, {world.volatile=}")
-        self.start_process()
-
-    def start_process(self):
-        world = self.world
-        self.executor = PlanExecutor(
-            actions(world.version, world.gated),
-            store=world.store,
-            lease=LEASE,
-            policy=lambda tool, args, context: (
-                Verdict.ask("finance") if world.finance and tool.name in GATED else True
-            ),
-            can_approve=lambda approval, by: by == (approval.role or "manager"),
-            context_for=lambda owner: {"world": world},
-            **self.options,
-        )
-
-    def task_of(self, run):
-        return "task"
-
-    def was_revised(self, run):
-        return False
+        super().__init__(world, options)
+        self.dice, self.name = dice, f"story-{uuid.uuid4().hex[:8]}"
+        self.owner = self.name
+        world.finance, world.volatile = dice.random() < 0.15, dice.random() < 0.4
+        # A story has only a few sorts of trouble, so that one sort can strike again and again.
+        self.mishaps, self.bad_luck = dice.sample(MISHAPS, dice.randint(1, 3)), dice.choice([0.2, 0.6, 0.8])
+        self.log.append(f"{options}, {world.finance=}, {world.volatile=}")
 
     def decider(self):
         return "executor"
 
-    def labels(self, run):
-        found = {step.id: label_of(run, step.id) for step in run.steps}
-        return {step_id: label for step_id, label in found.items() if isinstance(label, str)}
-
-    # Sending requests, and looking at what they did.
-
-    def send(self, request, copies=1):
-        world, calls = self.world, len(self.world.calls)
-        request.before()
-        self.last_command = f"{request.target}.{request.command}"
-        method = getattr(getattr(self, request.target), f"a{request.command}")
-        context = world.context(request.caller)
-        outcomes = world.run(
-            *(method(*request.args, **request.options, context=context) for _ in range(copies))
-        )
-        made = [f"{'undo ' * call.undo}{call.label}" for call in world.calls[calls:]]
-        told = [
-            repr(o) if isinstance(o, BaseException) else str(getattr(o, "status", "ok")) for o in outcomes
-        ]
-        self.log.append(f"{request} -> {' and '.join(told)}{f', calling {made}' * bool(made)}")
-        documented = (NotFound, Conflict, UsageError, *[StoreError] * world.store.down)
-        for outcome in outcomes:
-            if isinstance(outcome, BaseException):
-                self.promises.expect(isinstance(outcome, documented), "Only documented errors are raised")
-            request.after(outcome)
-        if not (world.store.down or any(map(accepted, outcomes))):
-            self.promises.expect(not made, "A refused call runs nothing")
-        if request not in self.sent:
-            self.sent.append(request)
-        if world.store.down:
-            world.store.mend()
-            if world.killed:
-                self.restart()
-        self.look()
-        return outcomes[0]
-
-    def ask(self, call):
-        """A call that only reads, which the store's planned failure spares."""
-        puts_left, self.world.store.puts_left = self.world.store.puts_left, None
-        (outcome,) = self.world.run(call)
-        self.world.store.puts_left = puts_left
-        if isinstance(outcome, BaseException) and not isinstance(outcome, NotFound):
-            raise outcome
-        return None if isinstance(outcome, NotFound) else outcome
-
-    def look(self):
-        for run_id in self.runs:
-            run = self.runs[run_id] = self.ask(self.executor.aget(run_id))
-            if run is None:
-                continue
-            if self.was_revised(run):
-                self.promises.expect(not run.approvals, "A plan that was revised is no longer offered")
-                continue
-            labels = self.labels(run)
-            for step in run.steps:
-                if step.id in labels:
-                    self.promises.shown(labels[step.id], step.status)
-            self.promises.run_is(self.task_of(run), labels.values(), run.status)
-            for approval in run.approvals:
-                if (run_id, approval.id) not in self.shown:
-                    self._newly_asked(run, approval)
-
-    def _newly_asked(self, run, approval):
-        consent = Consent(approval.role, self._amount(approval), approval.quote["price"], self.world.version)
-        write = self.promises.writes[approval.args["label"]]
-        if run.run_id not in self.may_ask_again:
-            self.promises.expect(consent not in write.consents, "What has not changed is not asked again")
-        write.was_asked, self.shown[run.run_id, approval.id] = True, consent
-
-    def _amount(self, approval):
-        return approval.args.get("picture") or approval.args.get("amount")
-
-    async def _cancel_from_inside(self, label):
-        for run_id in list(self.runs):
-            outcomes = await asyncio.gather(self.executor.aget(run_id), return_exceptions=True)
-            if (
-                accepted(run := outcomes[0])
-                and run.status == "RUNNING"
-                and label in self.labels(run).values()
-            ):
-                (outcome,) = await asyncio.gather(self.executor.acancel(run_id), return_exceptions=True)
-                self._stop(run, "cancel")(outcome)
-
     # The executor's commands.
-
-    def _stop(self, run, how):
-        def stop(outcome):
-            if accepted(outcome) and not self.was_revised(run):
-                self.promises.stopped.setdefault(self.task_of(run), how)
-
-        return stop
 
     def approval(self, run, approval, by=None, edit=None, resume=True):
         by, key = by or approval.role or "manager", (run.run_id, approval.id)
@@ -212,7 +67,7 @@ class Story:
         def rejected(outcome):
             if accepted(outcome) and outcome.status == "REJECTED":
                 self.promises.expect(by == (approval.role or "manager"), "Only an approver decides")
-                self._stop(run, "rejection")(outcome)
+                self.stopping(run, "rejection")(outcome)
 
         return Request(self.decider(), "reject", key, {"by": by}, after=rejected)
 
@@ -235,10 +90,12 @@ class Story:
     def command(self, run, name):
         request = Request("executor", name, (run.run_id,), caller=self.dice.choice([None, run.owner]))
         if name == "cancel":
-            request.after = self._stop(run, "cancel")
+            request.after = self.stopping(run, "cancel")
         elif name == "undo":
-            request.before = lambda: self.promises.may_undo.add(self.task_of(run))
-            request.after = self._stop(run, "cancel")
+            request.before = lambda: self.promises.undo_asked(
+                self.task_of(run), by_operator=not request.caller
+            )
+            request.after = self.stopping(run, "cancel")
         elif name == "reapprove":
             request.before = lambda: self.may_ask_again.add(run.run_id)
         return request
@@ -274,18 +131,22 @@ class Story:
     # The moves.
 
     def someone_asks(self):
-        """It may meet trouble, and it may be clicked twice: at once, or one after the other."""
+        """It may meet trouble, and it may be clicked twice, or race with another request."""
         dice, world = self.dice, self.world
         if not (requests := self.requests()):
             return
         request = self.pick(requests)
         if "turn_id" not in request.options or dice.random() < 0.4:
             self.maybe_trouble()
-        self.send(request, copies=1 + (dice.random() < 0.1))
+        rivals = [pair for pair in requests if self.may_race(request, pair[1])]
+        self.send(request, *dice.choices([[], [request], [self.pick(rivals)]], [16, 2, 3])[0])
         if dice.random() < 0.25:
             self.send(request)
         world.mishaps, world.killed = [], False
         world.store.mend()
+
+    def may_race(self, one, other):
+        return True
 
     def maybe_trouble(self):
         dice, world, roll = self.dice, self.world, self.dice.random()
@@ -306,6 +167,7 @@ class Story:
     def a_stranger_asks(self):
         if requests := self.requests_a_stranger_could_try():
             request = self.pick(requests)
+            self.look()
             before = dict(self.runs)
             stranger = Request(request.target, request.command, request.args, request.options, "stranger")
             outcome = self.send(stranger)
@@ -316,12 +178,6 @@ class Story:
 
     def requests_a_stranger_could_try(self):
         return self.requests()
-
-    def restart(self):
-        self.log.append("restart")
-        self.world.end_hung_calls()
-        self.world.order, self.world.killed = -self.world.order, False
-        self.start_process()
 
     def the_tools_change(self):
         self.world.version += 1
@@ -339,11 +195,13 @@ class Story:
             seconds := seconds or self.dice.choice([LEASE, APPROVAL_TTL, APPROVAL_TTL]) + 60
         )
         self.log.append(f"{seconds} seconds pass")
-        self.look()
+        if self.dice.random() < 0.6:  # Otherwise people act on a page that is out of date.
+            self.look()
 
     def old_runs_are_pruned(self):
         self.log.append("prune")
         self.last_command = "store.prune"
+        self.look()
         self.world.end_hung_calls()
         before = {run_id: run for run_id, run in self.runs.items() if run}
         inbox = self.ask(self.executor.aruns(status="AWAITING_APPROVAL", owner=self.owner))
@@ -376,6 +234,7 @@ class Story:
     def finish(self):
         """Once nothing goes wrong any more, an operator can bring every run to an end."""
         self.time_passes(LEASE + 60)
+        self.look()
         for run_id in self.runs:
             for _ in range(40):
                 if not (run := self.runs[run_id]) or run.status not in UNFINISHED:
