@@ -2,14 +2,26 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable
+PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+QUICK := tests/chat tests/tools tests/plans tests/planning tests/conversation tests/released/test_stored.py \
+	tests/execution/test_running.py tests/execution/test_approvals.py tests/execution/test_settling.py
+COVERAGE := 90
 
-.PHONY: demo test lint docs bench
+.PHONY: demo quick test coverage lint docs bench
 
 demo: .venv/local.stamp
 	@$(BIN)/argi chat shopping --model local --store memory:// --script scenarios/shopping/demo.txt
 
+# The core, without the tests that start a server, a process or a model.
+quick: .venv/dev.stamp
+	$(PYTEST) $(QUICK) -k 'not postgresql and not temporal' $(ARGS)
+
 test: .venv/dev.stamp
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
+
+# All the tests, which must reach COVERAGE percent of the lines and branches.
+coverage: .venv/dev.stamp
+	$(PYTEST) --cov --cov-report=term --cov-fail-under=$(COVERAGE) $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -3,7 +3,7 @@
 It is told what people asked for, and sees each call as the outside world does. A label names one write.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 #: What a plan gives where the step must not run at all.
@@ -23,6 +23,8 @@ class Call:
     undo: bool = False
     running: bool = True
     landed: bool = False
+    #: Tells apart the runs of a task whose plan was revised.
+    revision: int = 0
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Promises:
         self.writes, self.broken = {}, []
         #: By task: how it was stopped, and whether an undo that was asked for covers approved writes.
         self.stopped, self.may_undo = {}, {}
-        self._calls = defaultdict(list)
+        self._calls, self._revisions = defaultdict(list), Counter()
 
     def expect(self, holds, promise):
         if not holds:
@@ -80,6 +82,7 @@ class Promises:
         # A revised plan is a new request: only the calls that were made carry over.
         write.amounts, write.consents, write.used_consents, write.was_asked = [amount], set(), set(), False
         self.stopped.pop(task, None)
+        self._revisions[task] += 1
 
     def approved(self, label, consent):
         self.writes[label].consents.add(consent)
@@ -98,7 +101,9 @@ class Promises:
         write = self.writes.get(call.label)
         if write is None or write.action != call.action:
             return self.expect(False, "Only a step of a bound plan runs")
-        self.expect(not self.running(write.task), "A timed-out call is not overtaken")
+        call.revision = write.calls[-1].revision if call.undo and write.calls else self._revisions[write.task]
+        ahead = [each for each in self._calls[write.task] if each.running and each.revision == call.revision]
+        self.expect(not ahead, "A timed-out call is not overtaken")
         (self._undo_starts if call.undo else self._write_starts)(write, call)
         (write.undos if call.undo else write.calls).append(call)
         self._calls[write.task].append(call)
