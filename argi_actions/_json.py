@@ -4,10 +4,12 @@ import dataclasses
 import functools
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, Literal, NoReturn
+from uuid import UUID
 
 import pydantic_core
 from pydantic import BaseModel, RootModel, TypeAdapter
@@ -18,6 +20,8 @@ from argi_actions._foreign import converter_for, to_builtin
 #: What pydantic writes in place of a secret.
 SECRET_MASK = "**********"
 _SAMPLE_LENGTH = 64
+_JSON_SCALARS = frozenset({str, int, float, bool, type(None)})
+_EXACT_AS_TEXT = frozenset({Decimal, date, datetime, UUID})
 
 
 class NumberText(str):
@@ -114,7 +118,7 @@ def exact_data(value: Any) -> Any:
         data = to_data(value)
     except ValueError:
         raise ValueError(f"a {type(value).__name__} has no JSON form") from None
-    for part, written in paired_parts(value, data):
+    for part, written in paired_parts(value, data, skip_plain=True):
         if loss := what_is_lost(part, written):
             raise ValueError(f"it holds {INEXACT_NOUNS[loss['kind']]}")
     return data
@@ -135,10 +139,9 @@ def what_is_lost(part: Any, written: Any) -> Inexact | None:
     both_numbers = type(written) in (int, float) and type(part) in (int, float, Decimal)
     if both_numbers and Decimal(str(part)) != Decimal(str(written)):
         return Inexact(kind="rewritten", sample=written)
-    if isinstance(part, BaseModel) or dataclasses.is_dataclass(part):
-        kind: type = type(part)
-        if (adapter := _adapter_with_functions(kind)) and changes_when_reread(adapter, part):
-            return Inexact(kind="converted", sample=None)
+    kind: type = type(part)
+    if (adapter := _adapter_with_functions(kind)) and changes_when_reread(adapter, part):
+        return Inexact(kind="converted", sample=None)
     return None
 
 
@@ -156,6 +159,8 @@ def changes_when_reread(adapter: TypeAdapter[Any], value: Any) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _adapter_with_functions(kind: type) -> TypeAdapter[Any] | None:
+    if not (issubclass(kind, BaseModel) or dataclasses.is_dataclass(kind)):
+        return None
     with suppress(Exception):  # pydantic cannot describe every dataclass.
         adapter: TypeAdapter[Any] = TypeAdapter(kind)
         return adapter if calls_functions(adapter.core_schema) else None
@@ -174,35 +179,56 @@ def calls_functions(node: Any) -> bool:
     return isinstance(node, list | tuple) and any(map(calls_functions, node))
 
 
-def paired_parts(value: Any, data: Any) -> Iterator[tuple[Any, Any]]:
-    """`value` and each part inside it, each with the JSON that stands for it in `data`."""
-    yield value, data
-    if isinstance(value, RootModel):
-        yield from paired_parts(value.root, data)
-    elif isinstance(data, list) and isinstance(value, list | tuple | set | frozenset):
-        for member, written in zip(value, data, strict=False):
-            yield from paired_parts(member, written)
-    elif isinstance(data, dict):
-        for key, member in _members(value, data):
-            if key in data:
-                yield from paired_parts(member, data[key])
+def paired_parts(value: Any, data: Any, *, skip_plain: bool = False) -> Iterator[tuple[Any, Any]]:
+    """`value` and each part inside it, each with the JSON that stands for it in `data`. Outer parts come first.
+
+    `skip_plain` leaves out the texts and numbers that JSON holds as they are, which are most of a large value.
+    """
+    pairs = [(value, data)]
+    for part, written in pairs:
+        yield part, written
+        if isinstance(written, dict):
+            inside = _members(part, written)
+        elif isinstance(written, list) and isinstance(part, list | tuple | set | frozenset):
+            inside = zip(part, written, strict=False)
+        else:
+            inside = [(part.root, written)] if isinstance(part, RootModel) else ()
+        pairs += [pair for pair in inside if not _is_plain(*pair)] if skip_plain else inside
 
 
-def _members(value: Any, data: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, Mapping):
-        # JSON turns every key into text, and keeps their order.
-        yield from zip(data, value.values(), strict=True) if len(data) == len(value) else value.items()
-    elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
-        declared = getattr(type(value), "__pydantic_fields__", {})
-        for name, member in value if isinstance(value, BaseModel) else fields_of(value).items():
-            yield (name in declared and declared[name].serialization_alias) or name, member
-    elif (converter := converter_for(type(value))) and isinstance(plain := converter(value), dict):
-        yield from _members(plain, data)
+def _is_plain(part: Any, written: Any) -> bool:
+    kind = type(part)
+    return part == written if kind in _JSON_SCALARS else kind in _EXACT_AS_TEXT and type(written) is str
+
+
+def _members(value: Any, data: dict[str, Any]) -> Iterable[tuple[Any, Any]]:
+    members: Any
+    if isinstance(value, dict):
+        members = value
+    elif isinstance(value, BaseModel):
+        if value.__pydantic_root_model__:
+            return [(vars(value)["root"], data)]
+        members = vars(value) | (value.model_extra or {})
+    elif isinstance(value, Mapping):
+        members = dict(value)
+    elif dataclasses.is_dataclass(value):
+        members = fields_of(value)
+    else:
+        members = converter(value) if (converter := converter_for(type(value))) else {}
+    if not isinstance(members, dict):
+        return ()
+    if members.keys() != data.keys():
+        if declared := getattr(type(value), "__pydantic_fields__", None):
+            aliases = {name: info.serialization_alias for name, info in declared.items()}
+            members = {aliases.get(name) or name: member for name, member in members.items()}
+        elif len(members) == len(data):  # JSON turns every key into text, and keeps their order.
+            return zip(members.values(), data.values(), strict=True)
+    return [(member, data[key]) for key, member in members.items() if key in data]
 
 
 def holds_mask(data: Any) -> bool:
     """Whether JSON data has a masked secret anywhere in it."""
-    return any(written == SECRET_MASK for _, written in paired_parts(data, data) if isinstance(written, str))
+    return f'"{SECRET_MASK}"' in json.dumps(data, default=lambda _: None)
 
 
 def depth_exceeds(value: Any, limit: int) -> bool:

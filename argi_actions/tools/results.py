@@ -108,7 +108,7 @@ def inexact_parts(value: Any, data: Any) -> list[Inexact]:
     with suppress(Exception):  # Some types, such as arrays, refuse to be compared.
         if type(value) is type(data) and value == data:
             return []
-    losses = filter(None, (what_is_lost(*pair) for pair in paired_parts(value, data)))
+    losses = filter(None, (what_is_lost(*pair) for pair in paired_parts(value, data, skip_plain=True)))
     return list({(loss["kind"], loss["sample"]): loss for loss in losses}.values())
 
 
