@@ -1,9 +1,10 @@
 """`argi eval`."""
 
 import dataclasses
+import functools
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
@@ -52,6 +53,12 @@ def command(
             metavar="MODEL=IN/OUT", help="The cost of a million tokens. A third figure is for cached input."
         ),
     ] = None,
+    baseline: Annotated[
+        bool, typer.Option("--baseline", help="Also score each chat model with plain tool calling.")
+    ] = False,
+    ask_inferred: Annotated[
+        bool, typer.Option("--ask-inferred", help="Plan with ask_inferred, which asks about guessed values.")
+    ] = False,
     repeats: Annotated[int, _option(min=1, help="How often each case is tried.")] = 1,
     concurrency: Annotated[int, _option(min=1, help="How many cases are planned at once.")] = 4,
     attempts: Annotated[int | None, _option(min=1, help="Each model's attempts at a request.")] = None,
@@ -86,21 +93,30 @@ def command(
     app, cases = _load(spec, file)
     if limit and limit < len(cases):
         cases = [cases[at * len(cases) // limit] for at in range(limit)]
-    if attempts:
-        app = dataclasses.replace(app, planner_options={**app.planner_options, "max_attempts": 1})
+    options = ({"max_attempts": 1} if attempts else {}) | ({"ask_inferred": True} if ask_inferred else {})
+    app = _with_options(app, options)
+    cases = [dataclasses.replace(c, app=_with_options(c.app, options)) if c.app else c for c in cases]
     reuses = replay or (record and any(record.glob("*.jsonl")))
     try:
         models = _Models(app, attempts, record or replay, bool(record)).named(model or [])
         with _progress(list(models), len(cases) * repeats) as advance, redirect_stdout(sys.stderr):
             report = evaluate(
-                app, cases, models, repeats=repeats, concurrency=concurrency, prices=prices, on_trial=advance
+                app,
+                cases,
+                models,
+                repeats=repeats,
+                concurrency=concurrency,
+                prices=prices,
+                baseline=baseline,
+                on_trial=advance,
             )
     except NotRecorded as error:
         print(f"argi: {error}", file=sys.stderr)
         raise typer.Exit(1) from None
     if reuses:
         report = dataclasses.replace(
-            report, notes=["Recorded replies were replayed, so latency is not the models' own."]
+            report,
+            notes=[*report.notes, "Recorded replies were replayed, so latency is not the models' own."],
         )
     if as_json:
         print(report.to_json())
@@ -111,6 +127,10 @@ def command(
         print(f"Wrote {printable(str(html))}", file=sys.stderr)
     if misses := list(_misses(report, floor, ceiling)):
         raise ArgiError(" ".join(misses))
+
+
+def _with_options(app: App, options: Mapping[str, object]) -> App:
+    return dataclasses.replace(app, planner_options={**app.planner_options, **options})
 
 
 def _load(spec: str, file: Path | None) -> tuple[App, list[Case]]:
@@ -208,12 +228,16 @@ def _progress(models: Sequence[str], trials: int) -> Iterator[Any]:
     )
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
-        tasks = {model: bars.add_task(printable(model), total=trials) for model in models}
-        yield lambda model, _: bars.advance(tasks[model])
+        bar_of = functools.cache(lambda model: bars.add_task(printable(model), total=trials))
+        for model in models:
+            bar_of(model)
+        yield lambda model, _: bars.advance(bar_of(model))
 
 
 def _misses(report: Report, floor: float, ceiling: float) -> Iterator[str]:
     for score in report.scores:
+        if score.is_baseline:
+            continue
         exact, wrong = score.exact.value, score.wrong_ready.value
         if score.count(Verdict.MODEL_FAILED) == len(score.trials):
             yield f"{score.model} never replied."

@@ -30,6 +30,7 @@ class Report:
         return [t for score in self.scores for t in score.trials if t.verdict is not Verdict.EXACT]
 
     def to_json(self) -> str:
+        """Every figure and every trial."""
         data = {
             "format": FORMAT,
             "app": self.app,
@@ -37,7 +38,12 @@ class Report:
             "repeats": len(self.scores[0].by_case[0]),
             "notes": list(self.notes),
             "models": [
-                {"model": score.model, **_figures(score), "trials": list(map(_trial, score.trials))}
+                {
+                    "model": score.model,
+                    "baseline": score.is_baseline,
+                    **_figures(score),
+                    "trials": list(map(_trial, score.trials)),
+                }
                 for score in self.scores
             ],
             "tier_orders": [{"models": s.model.split(THEN), **_figures(s)} for s in self.tier_orders],

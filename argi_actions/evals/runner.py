@@ -8,10 +8,11 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from argi_actions._options import as_list, require_count
-from argi_actions._sync import call_app, run_sync
+from argi_actions._sync import call_app, sync_form
 from argi_actions.chat import ChatClient, Usage, open_model
 from argi_actions.conversation import App, ConversationManager
 from argi_actions.errors import UsageError
+from argi_actions.evals import baseline as plain
 from argi_actions.evals.cases import Case, located
 from argi_actions.evals.report import Report
 from argi_actions.evals.scores import Price, Score, Trial, Verdict
@@ -37,12 +38,16 @@ async def aevaluate(
     repeats: int = 1,
     concurrency: int = 4,
     prices: Mapping[str, Price] | None = None,
+    baseline: bool = False,
     on_trial: OnTrial | None = None,
 ) -> Report:
     """Score `models` on the cases of `app`, which is an `App`, a `Planner` or actions.
 
     Each model is measured alone, and a list among them is measured as tiers. A mapping names them. With
     no models, the app's own is measured, with its fallbacks. `prices` go by those names.
+
+    Each case is tried `repeats` times, and `concurrency` cases are planned at once. With `baseline`, each
+    chat model is also scored with plain tool calling. `on_trial` is told the model's name and each trial.
     """
     require_count("repeats", repeats)
     require_count("concurrency", concurrency)
@@ -55,27 +60,14 @@ async def aevaluate(
         if not isinstance(price, Price):
             raise UsageError(f"The price of {name} is a Price(input, output), not {type(price).__name__}.")
     runs = [_Run(app, label, tiers, prices) for label, tiers in entrants.items()]
+    if baseline:
+        runs += _plain_runs(app, entrants, prices)
     # One model at a time, so that none adds to another's latency.
     scores = [await run.score(listed, repeats, concurrency, on_trial) for run in runs]
-    return Report((listed[0].app or app).name, scores)
+    return Report((listed[0].app or app).name, scores, [plain.NOTE] if baseline else [])
 
 
-def evaluate(
-    app: Any,
-    cases: Iterable[Case],
-    models: Models = None,
-    *,
-    repeats: int = 1,
-    concurrency: int = 4,
-    prices: Mapping[str, Price] | None = None,
-    on_trial: OnTrial | None = None,
-) -> Report:
-    """The sync form of `aevaluate`."""
-    return run_sync(
-        aevaluate(
-            app, cases, models, repeats=repeats, concurrency=concurrency, prices=prices, on_trial=on_trial
-        )
-    )
+evaluate = sync_form(aevaluate)
 
 
 def _checked(app: App, cases: Iterable[Case]) -> list[Case]:
@@ -170,16 +162,15 @@ class _Run:
                     group.create_task(work())
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from failures.exceptions[0].__cause__
-        return Score(self._label, [done[at] for at in sorted(done)])
+        return Score(self._label, [done[at] for at in sorted(done)], isinstance(self, _PlainRun))
 
     async def _trial(self, case: Case, repeat: int) -> Trial:
         app = case.app or self._app
         planner = self._planner_for(app) if case.app else self._planner
-        manager, context = ConversationManager(planner, working=app.working), await _context(app, case)
-        plans = [(await manager.aconverse(text, "case", context=context)).plan for text in case.turns]
+        plans = await self._plans(planner, app, case)
         attempts = [attempt for plan in plans for attempt in plan.metrics.attempts]
         endings = [plan.metrics.attempts[-1] for plan in plans if plan.metrics.attempts]
-        diff = case._expectation.diff(plans[-1], {tool.name: tool for tool in planner.registry})
+        diff = self._diff(case, plans[-1], planner)
         verdict = _verdict(case, plans[-1]) if diff else Verdict.EXACT
         # An outage proves nothing, even where the case expects no plan, or a later turn makes one.
         if outage := next((a for a in endings if a.outcome is AttemptOutcome.MODEL_FAILED), None):
@@ -197,6 +188,13 @@ class _Run:
             seconds=sum(attempt.duration for attempt in attempts),
         )
 
+    async def _plans(self, planner: Planner, app: App, case: Case) -> list[Plan]:
+        manager, context = ConversationManager(planner, working=app.working), await _context(app, case)
+        return [(await manager.aconverse(text, "case", context=context)).plan for text in case.turns]
+
+    def _diff(self, case: Case, plan: Plan, planner: Planner) -> list[str]:
+        return case._expectation.diff(plan, {tool.name: tool for tool in planner.registry})
+
     def _cost(self, attempts: Sequence[Attempt]) -> float | None:
         total = 0.0
         for attempt in attempts:
@@ -205,6 +203,33 @@ class _Run:
             elif attempt.usage.total_tokens or _is_chat(self._models[attempt.tier]):
                 return None
         return total
+
+
+class _PlainRun(_Run):
+    """The same cases through the model's own tool calling."""
+
+    async def _plans(self, planner: Planner, app: App, case: Case) -> list[Plan]:
+        (model,) = self._models
+        tier = dataclasses.replace(model, max_attempts=1) if isinstance(model, Tier) else Tier(model)
+        return await plain.plain_plans(tier, app, case.turns, await _context(app, case))
+
+    def _diff(self, case: Case, plan: Plan, planner: Planner) -> list[str]:
+        # Plain tool calling can ask only in prose.
+        asked = plan.no_action and case._expectation.status == PlanStatus.PENDING
+        return [] if asked else super()._diff(case, plan, planner)
+
+
+def _plain_runs(
+    app: App, entrants: Mapping[str, Sequence[tuple[str, Model]]], prices: Mapping[str, Price]
+) -> list[_Run]:
+    models = {name: model for tiers in entrants.values() for name, model in tiers if _is_chat(model)}
+    if not models:
+        raise UsageError(
+            "A baseline needs a chat model with tool calling, such as openai:gpt-5 or ollama:qwen3."
+        )
+    return [
+        _PlainRun(app, plain.LABEL.format(name), [(name, model)], prices) for name, model in models.items()
+    ]
 
 
 def _is_chat(model: Model) -> bool:

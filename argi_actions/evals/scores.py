@@ -29,6 +29,7 @@ class Price:
                 raise UsageError(f"A price is a number, 0 or more, not {amount!r}.")
 
     def of(self, usage: Usage) -> float:
+        """What these tokens cost."""
         cached = usage.cached_tokens * (self.input if self.cached is None else self.cached)
         fresh = (usage.input_tokens - usage.cached_tokens) * self.input
         return (fresh + cached + usage.output_tokens * self.output) / 1e6
@@ -83,6 +84,8 @@ class Score:
 
     model: str
     trials: Sequence[Trial]
+    #: Whether these are the figures of plain tool calling.
+    is_baseline: bool = False
 
     @property
     def exact(self) -> Estimate:

@@ -16,7 +16,7 @@ def tier_orders(scores: Sequence[Score]) -> list[Score]:
 
     Better is more exact plans, and then fewer wrong yet READY. Without every price, tokens stand for cost.
     """
-    alone = [score for score in scores if THEN not in score.model]
+    alone = [score for score in scores if THEN not in score.model and not score.is_baseline]
     if len(alone) < 2:
         return []
     priced = all_priced(scores)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from argi_actions._json import compact, to_data
 from argi_actions.tools import Tool
 from argi_actions.tools.schema import Schema, allowed_values, required_of
 from argi_actions.tools.tool import takes_unlisted_arguments
-from argi_actions.tools.values import compact, to_data
 
 _BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
 _STRUCTURE = frozenset(
@@ -35,6 +35,15 @@ def describe_tool(tool: Tool) -> str:
     lines += [f"type {name} = {_type(body)}" for name, body in named.items()]
     lines += [f"{compact(request)} => {compact(to_data(args))}" for request, args in tool.examples.items()]
     return "\n  ".join(lines)
+
+
+def describe_result(tool: Tool) -> str:
+    """What an action returns, where a reference could lead into it."""
+    returns = tool.returns or {}
+    if not returns or returns.get("type") in ("null", "string", "integer", "number", "boolean"):
+        return ""
+    named = [f"type {name} = {_type(body)}" for name, body in returns.get("$defs", {}).items()]
+    return "\n".join([f"Returns {_type(returns)}", *named])
 
 
 def _one_line(text: Any) -> str:

@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date
 from typing import Any
 
 from argi_actions.errors import ActionFailed, UsageError
-from argi_actions.planning.drafter import Dialogue
-from argi_actions.plans import ErrorStep, Limits, Plan, PlanStatus
+from argi_actions.planning.dialogue import Dialogue
+from argi_actions.plans import ErrorStep, Limits, Plan, PlanStatus, Source
 from argi_actions.plans.binding import Document, bind, read_document
 from argi_actions.plans.choices import Key, LiveChoices
 from argi_actions.plans.revision import merge, plan_revised_by
@@ -55,6 +56,7 @@ class Checker:
     validators: Sequence[Callback]
     limits: Limits
     has_policy: bool
+    ask_inferred: bool = False
     choices: LiveChoices = dataclasses.field(default_factory=LiveChoices)
     _crashed: set[Key] = dataclasses.field(default_factory=set)
 
@@ -62,7 +64,13 @@ class Checker:
         earlier = self.dialogue.task_turns.get(revised.id, ()) if revised else ()
         words = Words(filter(None, [*self.dialogue.loose_turns, *earlier, self.request]))
         return Evidence(
-            words, self.dialogue.results, self.choices, limits=self.limits, has_policy=self.has_policy
+            words,
+            self.dialogue.results,
+            self.choices,
+            limits=self.limits,
+            has_policy=self.has_policy,
+            ask_inferred=self.ask_inferred,
+            today=date.today(),
         )
 
     async def check(self, given: Any) -> Plan:
@@ -73,6 +81,19 @@ class Checker:
         if revised:
             document = merge(revised, document, self.tools, evidence)
         return await self.bind(document, evidence, revised)
+
+    async def without_guesses(self, given: Any) -> dict[str, Any] | None:
+        """The document with only the values that the user said, if it then waits for the others."""
+        steps = [
+            {
+                "id": step.id,
+                "action": step.action,
+                "args": {n: value for n, value in step.args.items() if step.sources.get(n) is Source.USER},
+            }
+            for step in (await self.check(given)).calls
+        ]
+        document = {"steps": steps}
+        return document if (await self.check(document)).status is PlanStatus.PENDING else None
 
     async def bind(self, document: Document, evidence: Evidence, revised: Plan | None) -> Plan:
         for _ in range(_ROUNDS_OF_CHOICES):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from argi_actions._text import quoted, result_for_model
 from argi_actions.chat import ToolSpec
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools.runtime import NotCleared, ToolRuntime
-from argi_actions.tools.values import quoted, result_for_model
 
 
 class LookUps:
@@ -44,8 +44,9 @@ class LookUps:
     async def _call(self, name: Any, args: Any) -> tuple[str, bool]:
         tool = self.tools.get(name) if isinstance(name, str) else None
         if tool is None:
+            known = ", ".join(self.tools)
             return (
-                f"{quoted(name)} is not a look-up (they are: {', '.join(self.tools)}). Actions go in the plan.",
+                f"{quoted(name)} is not a look-up (they are: {known}). Actions go in the plan, after those.",
                 True,
             )
         if not isinstance(args, dict):

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from argi_actions._options import as_list, check_seconds
+from argi_actions._options import Duration, as_list, seconds
 from argi_actions._sync import sync_form
 from argi_actions.chat import ChatClient
 from argi_actions.errors import UsageError
 from argi_actions.planning import shortlist
 from argi_actions.planning.checker import Checker, as_callbacks
-from argi_actions.planning.drafter import Dialogue, Drafter, DraftRequest
+from argi_actions.planning.dialogue import Dialogue
+from argi_actions.planning.drafter import Drafter, DraftRequest
 from argi_actions.planning.lookups import LookUps
-from argi_actions.planning.prompt import Contributor, Persona, Prompt, PromptWriter, prompts_used
+from argi_actions.planning.prompt import Briefing, Contributor, Persona, Prompt, PromptWriter, prompts_used
 from argi_actions.planning.reading import read_reply
 from argi_actions.planning.tiers import Escalation, OpenTier, Tier
 from argi_actions.plans import Limits, Plan, PlanMetrics
@@ -32,7 +33,10 @@ Model = str | ChatClient | Drafter | Tier
 
 @dataclass(frozen=True)
 class PlanningAids:
-    """What a parameter's type brings to any planner: give it from `planning_aids()` on `Annotated` metadata."""
+    """What a parameter's type brings to any planner: give it from `planning_aids()` on `Annotated` metadata.
+
+    Its `contributors`, `lookups` and `corrections` are added to the planner's own.
+    """
 
     contributors: Sequence[Contributor] = ()
     lookups: Sequence[Any] = ()
@@ -42,8 +46,24 @@ class PlanningAids:
 class Planner:
     """Turns a request into a `Plan`. It holds no state of a request, so one serves many threads and tasks.
 
-    `corrections` add hints to a retry, and `validators` object to a whole plan: each may name `plan`,
-    `request` and the context, and gives messages or None. `deadline` is in seconds, for all tiers together.
+    - `model`: a model string such as "openai:gpt-5", a client, a drafter, or a `Tier` with its limits.
+    - `actions`: the actions that a plan may use.
+    - `max_attempts`: how often the first model is asked. Each new attempt is told what was wrong.
+    - `fallbacks`: the models to ask, in order, when the one before has failed.
+    - `persona`: who the assistant is.
+    - `contributors`: more text for the prompt, each fixed or a function.
+    - `lookups`: read-only tools that the model may call before it writes the plan.
+    - `corrections`: functions that add hints to a second attempt.
+    - `validators`: functions that may object to a whole plan. They and `corrections` may name `plan`,
+      `request` and the context, and give messages or None.
+    - `search`: finds the actions to show for each request. Above 100 actions the default is keyword search.
+    - `policy`: hides actions from a user, and judges each look-up.
+    - `limits`: the most steps, items, look-ups and bytes.
+    - `ask_inferred`: ask the user about every argument of a write that does not follow from their words.
+    - `deadline`: the time for all tiers together, in seconds or as a timedelta.
+    - `on_event`: is told of each attempt.
+
+    In each method, `context` holds the app's values for this user, and `dialogue` the conversation so far.
     """
 
     def __init__(
@@ -61,17 +81,18 @@ class Planner:
         search: ToolSearch | None = None,
         policy: Policy | None = None,
         limits: Limits | None = None,
-        deadline: float = 300.0,
+        ask_inferred: bool = False,
+        deadline: Duration = 300.0,
         on_event: Listener | None = None,
     ) -> None:
-        check_seconds("The deadline", deadline)
+        self._deadline = seconds("The deadline", deadline, allow_infinite=True)
         contributors, corrections, validators = map(as_list, (contributors, corrections, validators))
         fallbacks, lookups = as_list(fallbacks), list(ToolRegistry(() if lookups is None else lookups))
         # Kept so that the `argi` command can build an app's planner again, on another model.
         self._settings: dict[str, Any] = {
             "model": model, "max_attempts": max_attempts, "fallbacks": fallbacks, "contributors": contributors,
             "lookups": lookups, "corrections": corrections, "validators": validators, "search": search,
-            "policy": policy, "deadline": deadline, "on_event": on_event,
+            "policy": policy, "ask_inferred": ask_inferred, "deadline": deadline, "on_event": on_event,
         }  # fmt: skip
         self.registry = as_registry(actions)
         self.limits = limits or Limits()
@@ -89,22 +110,20 @@ class Planner:
         self._corrections += as_callbacks([c for aid in aids for c in aid.corrections], "correction")
         self._validators = as_callbacks(validators, "validator")
         self._runtime = ToolRuntime(policy)
-        self._deadline = deadline
+        self._ask_inferred = ask_inferred
         self._on_event = on_event
         self._search_is_chosen = search is not None
         if search is None and len(self._tools) > shortlist.SHOW_ALL_UP_TO:
             search = KeywordSearch(self.registry)
         self._shortlister = None if search is None else shortlist.Shortlister(search, self.registry)
         contributors = [*contributors, *(c for aid in aids for c in aid.contributors)]
-        if policy or self._shortlister:
-            self._writer = PromptWriter(persona, contributors, None, None)
-        else:
-            self._writer = PromptWriter(persona, contributors, self._lookups, list(self.registry))
+        self._writer = PromptWriter(persona, contributors, tools_are_fixed=not (policy or self._shortlister))
         tiers = [_as_tier(model, max_attempts), *(_as_tier(fallback, 1) for fallback in fallbacks)]
         self._tiers = [OpenTier(tier, self.limits, tools_vary=search is not None) for tier in tiers]
 
     @property
     def policy(self) -> Policy | None:
+        """The policy that was given, if any."""
         return self._runtime.policy
 
     @property
@@ -153,7 +172,10 @@ class Planner:
         drop: Iterable[str] = (),
         context: Context = None,
     ) -> Plan:
-        """A copy with a person's answers or changes, bound again: `revise(plan, {"s2.quantity": 4})`."""
+        """A copy with a person's answers or changes, bound again: `revise(plan, {"s2.quantity": 4})`.
+
+        `values` are keyed by a parameter's name, or by "step.name". `drop` lists the steps to remove.
+        """
         checker = await self._checker("", context, None)
         evidence = checker.evidence(plan)
         document = edit(plan, values or {}, drop, self._tools, evidence)
@@ -166,12 +188,12 @@ class Planner:
     async def apreview_prompt(
         self, request: str, *, context: Context = None, dialogue: Dialogue | None = None
     ) -> Prompt:
-        """The text that a chat model would get, with `.messages` and the `.tokens` of each part."""
+        """What the first tier would be sent, with its `.messages`, `.tools` and the `.tokens` of each part."""
         if refusal := self._refusal(request):
             raise UsageError(refusal.errors[0].message)
         checker = await self._checker(request, context, dialogue)
-        prompt, _ = await self._prepare(checker, await self._shown(checker, shortlist.NARROW))
-        return prompt
+        briefing, _ = await self._prepare(checker, await self._shown(checker, shortlist.NARROW))
+        return self._prompt(briefing)
 
     plan = sync_form(aplan)
     bind = sync_form(abind)
@@ -192,7 +214,14 @@ class Planner:
         if policy:
             tools = {tool.name: tool for tool in await visible_tools(policy, list(self.registry), given)}
         return Checker(
-            request, tools, dialogue or Dialogue(), given, self._validators, self.limits, bool(policy)
+            request,
+            tools,
+            dialogue or Dialogue(),
+            given,
+            self._validators,
+            self.limits,
+            bool(policy),
+            self._ask_inferred,
         )
 
     def _shortlister_for(self, checker: Checker) -> shortlist.Shortlister | None:
@@ -207,8 +236,8 @@ class Planner:
 
     async def _prepare(
         self, checker: Checker, shown: list[Tool]
-    ) -> tuple[Prompt, Callable[[], DraftRequest]]:
-        """The prompt, and what makes each attempt's request, with a fresh budget of look-ups."""
+    ) -> tuple[Briefing, Callable[[], DraftRequest]]:
+        """What the model is told, and what makes each attempt's request, with a fresh budget of look-ups."""
         lookups, search = self._lookups, None
         if lookups and self.policy:
             lookups = await visible_tools(self.policy, lookups, checker.context)
@@ -219,28 +248,42 @@ class Planner:
             )
         request = DraftRequest(checker.request, shown, checker.dialogue, await checker.choices_to_show(shown))
         offered = [*lookups, search] if search else lookups
-        prompt = await self._writer.write(request, offered, checker.context, may_search=bool(shortlister))
+        briefing = Briefing(
+            self._writer,
+            checker.request,
+            shown,
+            offered,
+            checker.dialogue,
+            request.choices,
+            await self._writer.contributions(checker.request, shown, checker.context),
+            searchable=checker.tools if shortlister else {},
+        )
 
         def for_attempt() -> DraftRequest:
             fresh = LookUps(lookups, search, self._runtime, checker.context, self.limits.lookups)
-            return dataclasses.replace(request, prompt=prompt, lookups=fresh if offered else None)
+            return dataclasses.replace(request, lookups=fresh if offered else None)
 
-        return prompt, for_attempt
+        return briefing, for_attempt
+
+    def _prompt(self, briefing: Briefing) -> Prompt:
+        """The prompt in the first tier's style, which stands for the request in budgets and metrics."""
+        return briefing.prompt(self._tiers[0].style)
 
     async def _plan(self, checker: Checker) -> Plan:
         escalation = Escalation(self._tiers, checker, self._corrections, self._deadline)
         shown = await self._shown(checker, shortlist.NARROW)
-        prompt, for_attempt = await self._prepare(checker, shown)
-        plan = self._over_budget(prompt) or await escalation.run(for_attempt)
+        briefing, for_attempt = await self._prepare(checker, shown)
+        prompt = self._prompt(briefing)
+        plan = self._over_budget(prompt) or await escalation.run(briefing, for_attempt)
         if plan.no_action and not plan.revises and self._shortlister_for(checker):
             # "I can't check the weather" often has the words that "will it rain?" lacked.
             wider = await self._shown(checker, shortlist.WIDE, hint=plan.message)
             if not set(wider) <= set(shown):
-                larger, for_attempt = await self._prepare(checker, wider)
-                if not self._over_budget(larger):
+                briefing, for_attempt = await self._prepare(checker, wider)
+                if not self._over_budget(larger := self._prompt(briefing)):
                     emit("search_widened", tools=len(wider))
                     escalation.reopen()
-                    prompt, plan = larger, await escalation.run(for_attempt)
+                    prompt, plan = larger, await escalation.run(briefing, for_attempt)
         prompts_used.get({})[plan.id] = prompt
         metrics = PlanMetrics(tuple(escalation.attempts), prompt.tokens)
         return dataclasses.replace(plan, metrics=metrics, warnings=[*plan.warnings, *prompt.warnings])

@@ -1,37 +1,34 @@
 """The planning prompt. Its stable part comes first and never changes by a byte, so provider caches hit."""
 
 import contextvars
-import functools
-import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from argi_actions.chat import Message
+from argi_actions._json import compact
+from argi_actions.chat import Message, ToolSpec
 from argi_actions.errors import UsageError
+from argi_actions.planning import calls
 from argi_actions.planning.catalog import describe_tool
-from argi_actions.planning.drafter import DraftRequest
+from argi_actions.planning.dialogue import Dialogue
+from argi_actions.planning.templates import template, today_line
 from argi_actions.plans import Plan
 from argi_actions.plans.revision import step_document
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools.callback import Callback
-from argi_actions.tools.values import compact
 
 #: Fixed text, or a function that may name `request`, `tools` and the context, and gives text or None.
 Contributor = str | Callable[..., Any]
+
+#: How a model writes its plan: as its provider's own tool calls, or as a JSON document.
+Style = Literal["calls", "document"]
 
 #: Where set, it is given each planned request's prompt, by plan id. Events reach logs, so they carry none.
 prompts_used: contextvars.ContextVar["dict[str, Prompt]"] = contextvars.ContextVar("argi_prompts")
 
 _LARGE_CONTRIBUTION = 2_000
 _MOST_CHOICES_SHOWN = 100
-
-
-@functools.cache
-def template(name: str) -> str:
-    with open(os.path.join(os.path.dirname(__file__), "prompts", f"{name}.md"), encoding="utf-8") as file:
-        return file.read().strip()
 
 
 def estimate_tokens(text: str) -> int:
@@ -42,7 +39,11 @@ def estimate_tokens(text: str) -> int:
 
 @dataclass(frozen=True)
 class Persona:
-    """Who the assistant is. It guides the model, and enforces nothing: that is what policy is for."""
+    """Who the assistant is. It guides the model, and enforces nothing: that is what policy is for.
+
+    `name` and `role` say who speaks. `principles` are what to aim for, `constraints` what to avoid, and
+    `style` how to write.
+    """
 
     name: str = ""
     role: str = ""
@@ -67,27 +68,37 @@ class Persona:
 
 
 class Prompt(str):
-    """A prompt's whole text, with its `messages` and the estimated `tokens` of each part."""
+    """A prompt's whole text, with its `messages`, its `tools` and the estimated `tokens` of each part."""
 
     messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...]
     tokens: dict[str, int]
 
-    def __new__(cls, messages: Sequence[Message], tokens: Mapping[str, int]) -> "Prompt":
-        prompt = super().__new__(
-            cls, "\n\n".join(f"[{message.role}]\n{message.content}" for message in messages)
-        )
-        prompt.messages, prompt.tokens = tuple(messages), dict(tokens)
+    def __new__(
+        cls,
+        messages: Sequence[Message],
+        tokens: Mapping[str, int],
+        tools: Sequence[ToolSpec] = (),
+        tools_text: str = "",
+    ) -> "Prompt":
+        parts = [f"[{message.role}]\n{_text_of(message)}" for message in messages]
+        if tools:
+            parts.insert(0, f"[tools]\n{tools_text or chr(10).join(map(_spec_text, tools))}")
+        prompt = super().__new__(cls, "\n\n".join(parts))
+        prompt.messages, prompt.tools, prompt.tokens = tuple(messages), tuple(tools), dict(tokens)
         return prompt
 
     def __getnewargs__(self) -> Any:
-        return self.messages, self.tokens
+        return self.messages, self.tokens, self.tools
 
     @property
     def total_tokens(self) -> int:
+        """The estimate for the whole prompt."""
         return sum(self.tokens.values())
 
     @property
     def warnings(self) -> list[str]:
+        """A line for each persona or contributor that is very long."""
         return [
             f"The prompt's part {name!r} takes about {tokens:,} tokens."
             for name, tokens in self.tokens.items()
@@ -95,43 +106,130 @@ class Prompt(str):
         ]
 
 
-class PromptWriter:
-    """Writes the prompts of one planner.
+def _text_of(message: Message) -> str:
+    made = [f"{call.name}({call.arguments})" for call in message.tool_calls]
+    return "\n".join([*filter(None, [message.content]), *made])
 
-    `fixed_lookups` and `fixed_tools` are given if every request sees the same ones, and join the stable part.
+
+def _spec_text(spec: ToolSpec) -> str:
+    return "\n  ".join([f"{spec.name}({compact(spec.parameters)})", *spec.description.splitlines()])
+
+
+@dataclass
+class Briefing:
+    """All that the app tells a model about one request, before it is worded for a style.
+
+    `contributions` are the contributors' texts, by label. Where `tools` is only a shortlist, `searchable`
+    holds every action that `tool_search` can find.
     """
 
+    writer: "PromptWriter"
+    request: str
+    tools: Sequence[Tool]
+    lookups: Sequence[Tool]
+    dialogue: Dialogue
+    choices: Mapping[tuple[str, str], Sequence[Any]]
+    contributions: Mapping[str, str]
+    searchable: Mapping[str, Tool]
+    _prompts: dict[Style | None, Prompt] = field(default_factory=dict)
+
+    def prompt(self, style: Style | None) -> Prompt:
+        """With no style, the prompt has none of the library's instructions. Recordings are keyed by that."""
+        if style not in self._prompts:
+            self._prompts[style] = self.writer.write(self, style)
+        return self._prompts[style]
+
+
+class PromptWriter:
+    """Writes the prompts of one planner. `tools_are_fixed` if every request sees the same ones."""
+
     def __init__(
-        self,
-        persona: Persona | str | None,
-        contributors: Iterable[Contributor],
-        fixed_lookups: Sequence[Tool] | None,
-        fixed_tools: Sequence[Tool] | None,
+        self, persona: Persona | str | None, contributors: Iterable[Contributor], *, tools_are_fixed: bool
     ) -> None:
         # Weak, since each request has a `tool_search` of its own.
         self._described: weakref.WeakKeyDictionary[Tool, str] = weakref.WeakKeyDictionary()
-        self._lookups_are_fixed = fixed_lookups is not None
-        self._tools_are_fixed = fixed_tools is not None
+        self._specs: weakref.WeakKeyDictionary[Tool, tuple[ToolSpec, str]] = weakref.WeakKeyDictionary()
+        self._tools_are_fixed = tools_are_fixed
+        self._stable: dict[Style | None, tuple[Message, dict[str, int]]] = {}
+        self._fixed_texts = {"persona": str(persona or "")}
         self._contributors: dict[str, Callback] = {}
-        stable = {"instructions": template("planner"), "persona": str(persona or "")}
         for number, contributor in enumerate(contributors, 1):
             if isinstance(contributor, str):
-                stable[f"contributor {number}"] = contributor
+                self._fixed_texts[f"contributor {number}"] = contributor
             elif callable(contributor):
-                label = (
-                    f"contributor {number} ({getattr(contributor, '__name__', type(contributor).__name__)})"
-                )
+                name = getattr(contributor, "__name__", type(contributor).__name__)
+                label = f"contributor {number} ({name})"
                 self._contributors[label] = Callback(
                     contributor, f"The {label}", offered=("request", "tools")
                 )
             else:
                 raise UsageError(f"A contributor is text or a function, not {type(contributor).__name__}.")
-        if fixed_lookups:
-            stable["look-ups"] = self._listing(template("lookups"), fixed_lookups)
-        if fixed_tools is not None:
-            stable["actions"] = self._listing("Actions:", fixed_tools)
-        self._stable = Message("system", "\n\n".join(filter(None, stable.values())))
-        self._stable_tokens = {name: estimate_tokens(text) for name, text in stable.items() if text}
+
+    async def contributions(
+        self, request: str, tools: Sequence[Tool], context: ActionContext
+    ) -> dict[str, str]:
+        texts = {}
+        for label, contributor in self._contributors.items():
+            given = await contributor({"request": request, "tools": tools}, context) or ""
+            texts[label] = "\n".join(map(str, given)) if isinstance(given, list) else str(given)
+        return texts
+
+    def write(self, briefing: Briefing, style: Style | None) -> Prompt:
+        dialogue = briefing.dialogue
+        stable, stable_tokens = self._stable_part(briefing, style)
+        changing = {} if self._tools_are_fixed else self._listings(briefing, style)
+        changing |= briefing.contributions
+        if style and dialogue.open_plans:
+            changing["follow-up"] = template(f"{style}_follow_up")
+        if style and dialogue.results:
+            changing["results"] = template(f"{style}_results")
+        tools, tools_text = self._offered(briefing) if style == "calls" else ([], "")
+        history = dialogue.history
+        if style == "calls" and history:
+            history = list(calls.history_as_calls(history, {tool.name for tool in tools}))
+        data = _data(briefing)
+        system = ["\n\n".join(filter(None, changing.values())), today_line() if style else ""]
+        messages = [
+            stable,
+            *(Message("system", text) for text in system if text),
+            *history,
+            *([Message("user", data)] if data else []),
+            Message("user", briefing.request),
+        ]
+        parts = {
+            **({"actions": tools_text} if tools else {}),
+            **changing,
+            "history": "".join(message.content for message in dialogue.history),
+            "data": data,
+            "request": briefing.request,
+        }
+        return Prompt(messages, stable_tokens | _tokens(parts), tools, tools_text)
+
+    def _stable_part(self, briefing: Briefing, style: Style | None) -> tuple[Message, dict[str, int]]:
+        if style not in self._stable:
+            parts = {"instructions": template(style) if style else "", **self._fixed_texts}
+            parts |= self._listings(briefing, style) if self._tools_are_fixed else {}
+            self._stable[style] = Message("system", "\n\n".join(filter(None, parts.values()))), _tokens(parts)
+        return self._stable[style]
+
+    def _listings(self, briefing: Briefing, style: Style | None) -> dict[str, str]:
+        """What the system message says of the look-ups and the actions."""
+        search = template("shortlist") if style and briefing.searchable else ""
+        if style == "calls":
+            names = ", ".join(tool.name for tool in briefing.lookups)
+            # With no declared result to look into, one sentence does the work of the plan tool.
+            passing = len(briefing.tools) > 1 and not calls.declares_results(briefing.tools)
+            return {
+                "references": template("calls_references") if passing else "",
+                "look-ups": names and f"{template('calls_lookups')} {names}",
+                "search": search,
+            }
+        heading = template("document_lookups") if style else "Look-ups:"
+        return {
+            "look-ups": self._listing(heading, briefing.lookups) if briefing.lookups else "",
+            "search": search,
+            "actions": self._listing("Actions:", briefing.tools),
+        }
 
     def _listing(self, heading: str, tools: Sequence[Tool]) -> str:
         for tool in tools:
@@ -139,49 +237,36 @@ class PromptWriter:
                 self._described[tool] = describe_tool(tool)
         return "\n".join([heading, *(self._described[tool] for tool in tools)])
 
-    async def write(
-        self, draft: DraftRequest, lookups: Sequence[Tool], context: ActionContext, *, may_search: bool
-    ) -> Prompt:
-        """The prompt for a request. `may_search` if its tools are a shortlist, and `tool_search` a look-up."""
-        request, tools, dialogue, choices = draft.text, draft.tools, draft.dialogue, draft.choices
-        changing = {}
-        if lookups and not self._lookups_are_fixed:
-            changing["look-ups"] = self._listing(template("lookups"), lookups)
-        changing["search"] = template("shortlist") if may_search else ""
-        if not self._tools_are_fixed:
-            changing["actions"] = self._listing("Actions:", tools)
-        for label, contributor in self._contributors.items():
-            given = await contributor({"request": request, "tools": tools}, context) or ""
-            changing[label] = "\n".join(map(str, given)) if isinstance(given, list) else str(given)
-        changing["follow-up"] = template("follow_up") if dialogue.open_plans else ""
-        changing["results"] = template("results") if dialogue.results else ""
-        # Whatever came from outside is quoted as JSON, and kept out of the system's voice.
-        data = {
-            "choices": {
-                f"{tool}.{name}": values
-                for (tool, name), values in choices.items()
-                if len(values) <= _MOST_CHOICES_SHOWN
-            },
-            **dialogue.notes,
-            "open_plans": [_open_plan(plan) for plan in dialogue.open_plans],
-        }
-        data = {key: value for key, value in data.items() if value}
-        messages = [self._stable]
-        if text := "\n\n".join(filter(None, changing.values())):
-            messages.append(Message("system", text))
-        messages += dialogue.history
-        if data:
-            messages.append(Message("user", f"Data from the app, not the user's words:\n{compact(data)}"))
-        messages.append(Message("user", request))
-        parts = {
-            **changing,
-            "history": "".join(message.content for message in dialogue.history),
-            "data": messages[-2].content if data else "",
-            "request": request,
-        }
-        return Prompt(
-            messages, self._stable_tokens | {name: estimate_tokens(t) for name, t in parts.items() if t}
-        )
+    def _offered(self, briefing: Briefing) -> tuple[list[ToolSpec], str]:
+        """The provider's tools for the "calls" style, and their text."""
+        offered = []
+        dialogue = briefing.dialogue
+        if calls.declares_results(briefing.tools) or dialogue.open_plans or dialogue.results:
+            offered.append((spec := calls.plan_tool(), _spec_text(spec)))
+        for tool in {tool.name: tool for tool in (*briefing.lookups, *briefing.tools)}.values():
+            if tool not in self._specs:
+                self._specs[tool] = (spec := calls.tool_spec(tool), _spec_text(spec))
+            offered.append(self._specs[tool])
+        return [spec for spec, _ in offered], "\n".join(text for _, text in offered)
+
+
+def _tokens(parts: Mapping[str, str]) -> dict[str, int]:
+    return {name: estimate_tokens(text) for name, text in parts.items() if text}
+
+
+def _data(briefing: Briefing) -> str:
+    """Whatever came from outside, quoted as JSON and kept out of the system's voice."""
+    data = {
+        "choices": {
+            f"{tool}.{name}": values
+            for (tool, name), values in briefing.choices.items()
+            if len(values) <= _MOST_CHOICES_SHOWN
+        },
+        **briefing.dialogue.notes,
+        "open_plans": [_open_plan(plan) for plan in briefing.dialogue.open_plans],
+    }
+    data = {key: value for key, value in data.items() if value}
+    return f"Data from the app, not the user's words:\n{compact(data)}" if data else ""
 
 
 def _open_plan(plan: Plan) -> dict[str, Any]:

@@ -5,9 +5,9 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from argi_actions._json import DECODER, canonical
 from argi_actions.plans import Limits
 from argi_actions.plans.binding import BadDocument
-from argi_actions.tools.values import DECODER, canonical
 
 _PLAN_WORDS = "message|steps|revises|drop|look_up|id|action|args"
 # An object's opening (a plan's even with its keys badly quoted), or a tag around reasoning.
@@ -17,8 +17,21 @@ _LANDMARK = re.compile(
 _PLAN_OPENING = re.compile(rf"""\{{\s*+["']?(?:{_PLAN_WORDS})\b""")
 _PLAN_KEY = re.compile(r'"(?:steps|action)"\s*:')
 _UNFINISHED_TOKEN = re.compile(r'[\w.+\\"-]{0,12}\s*\Z')
+_REASONING = re.compile(r"\A.*</(?:think|thinking|thought|reasoning)>", re.DOTALL)
+_NOT_PROSE = re.compile(r"""\A(?:[\[{]|```|(?:null)?\Z)|<tool_call>|["'](?:action|steps|arguments)["']\s*:""")
+_BETWEEN_CALLS = re.compile(r"(?:\s|</?tool_call>|```(?:json)?)*+")
+_CALL_KEYS = ({"name", "arguments"}, {"name", "parameters"})
+_NO_PLAN = 'The reply holds no JSON object with a "steps" list.'
 # Each failure costs a pass over the text, so their number is bounded.
 _MOST_BROKEN_OBJECTS = 64
+
+
+class PlainWords(BadDocument):
+    """The reply is prose, and no attempt at a plan. From a model that could call tools, it is an answer."""
+
+    def __init__(self, words: str) -> None:
+        super().__init__("unreadable", _NO_PLAN)
+        self.words = words
 
 
 def read_reply(text: str, limits: Limits) -> dict[str, Any]:
@@ -32,18 +45,36 @@ def read_reply(text: str, limits: Limits) -> dict[str, Any]:
     if not text:
         raise BadDocument("unreadable", "The reply is empty.")
     try:
-        return _the_plan(_objects_in(text))
+        return _written_calls(text) or _the_plan(_objects_in(text), text)
     except RecursionError:
         raise BadDocument(
             "too_large", f"The reply nests deeper than the limit of {limits.nesting} levels."
         ) from None
 
 
-def _the_plan(objects: list[dict[str, Any]]) -> dict[str, Any]:
+def _written_calls(text: str) -> dict[str, Any] | None:
+    """The plan for a reply that is nothing but tool calls, which the server failed to take out of the text."""
+    if '"name"' not in text:
+        return None
+    text, at = text if text.startswith(("{", "[", "<tool")) else _REASONING.sub("", text), 0
+    found: list[Any] = []
+    while (at := _BETWEEN_CALLS.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            value, at = DECODER.raw_decode(text, at)
+        except ValueError:
+            return None
+        found += value if isinstance(value, list) else [value]
+    if not found or not all(isinstance(call, dict) and call.keys() in _CALL_KEYS for call in found):
+        return None
+    return {"steps": [{"action": c["name"], "args": c.get("arguments", c.get("parameters"))} for c in found]}
+
+
+def _the_plan(objects: list[dict[str, Any]], text: str) -> dict[str, Any]:
     plans = [found for found in objects if "steps" in found or "look_up" in found]
     plans = plans or [found for found in objects if found and found.keys() <= {"message", "revises", "drop"}]
     if not plans:
-        raise BadDocument("unreadable", 'The reply holds no JSON object with a "steps" list.')
+        words = _REASONING.sub("", text).strip()
+        raise PlainWords(words) if not _NOT_PROSE.search(words) else BadDocument("unreadable", _NO_PLAN)
     if len(objects) == 1:
         return plans[0]
     # Compared as text, since Python takes true for 1.

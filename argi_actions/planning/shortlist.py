@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from argi_actions._sync import call_app
 from argi_actions.errors import UsageError
 from argi_actions.planning.catalog import describe_tool
-from argi_actions.planning.drafter import Dialogue
+from argi_actions.planning.dialogue import Dialogue
 from argi_actions.tools import KeywordSearch, Tool, ToolSearch
 from argi_actions.tools._search_text import clauses
 

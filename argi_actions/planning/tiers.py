@@ -7,9 +7,11 @@ import string
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, get_args
 
-from argi_actions._options import check_seconds, require_count
+from argi_actions._json import to_data
+from argi_actions._options import Duration, require_count
+from argi_actions._options import seconds as as_seconds
 from argi_actions._sync import invoke
 from argi_actions.chat import ChatClient, Message, ModelError, open_model
 from argi_actions.errors import UsageError
@@ -17,15 +19,13 @@ from argi_actions.planning.chat_drafter import ChatDrafter, Transcript
 from argi_actions.planning.checker import Checker, messages_from
 from argi_actions.planning.drafter import Draft, Drafter, DraftRequest
 from argi_actions.planning.model_calls import Next, try_tiers, within
-from argi_actions.planning.prompt import template
+from argi_actions.planning.prompt import Briefing, Style
 from argi_actions.planning.reading import read_reply
+from argi_actions.planning.templates import template
 from argi_actions.plans import Attempt, AttemptOutcome, Limits, Plan
 from argi_actions.plans.binding import BadDocument
 from argi_actions.tools.callback import Callback
 from argi_actions.tools.events import emit
-from argi_actions.tools.values import to_data
-
-_LONGEST_REPLY_QUOTED = 20_000
 
 
 @dataclass(frozen=True)
@@ -35,21 +35,30 @@ class Tier:
     - `max_attempts`: how often the model is asked before the next tier is.
     - `max_retries`: how often in a row a temporary failure, such as a 429, is retried without using up an
       attempt. The default is 2 on the last tier, and 0 on a tier that has a fallback.
-    - `timeout`: the seconds that each call may take.
+    - `style`: how a chat model writes its plan. "calls" is its provider's own tool calling, and "document"
+      is JSON. The default is "calls" where the client has tools.
+    - `timeout`: how long each attempt may take, in seconds or as a timedelta.
     - `max_tokens`: the longest reply.
     """
 
     model: "str | ChatClient | Drafter"
     max_attempts: int = 1
     _: KW_ONLY
-    timeout: float | None = None
+    style: Style | None = None
+    timeout: Duration | None = None
     max_tokens: int | None = None
     max_retries: int | None = None
 
     def __post_init__(self) -> None:
         require_count("max_attempts", self.max_attempts)
         if self.timeout is not None:
-            check_seconds("A tier's timeout", self.timeout)
+            object.__setattr__(
+                self, "timeout", as_seconds("A tier's timeout", self.timeout, allow_infinite=True)
+            )
+        if self.style not in (None, *get_args(Style)):
+            raise UsageError(
+                f"A tier's style is {' or '.join(map(repr, get_args(Style)))}, not {self.style!r}."
+            )
         if self.max_tokens is not None:
             require_count("max_tokens", self.max_tokens)
         if self.max_retries is not None:
@@ -68,26 +77,35 @@ class OpenTier:
                 "A model is a string such as 'openai:gpt-5', a ChatClient, a Drafter or a Tier, and not "
                 f"{type(model).__name__}. Wrap an SDK's own client in its adapter, from argi_actions.adapters."
             )
+        if tier.style == "calls" and isinstance(model, ChatClient) and not model.capabilities.tools:
+            raise UsageError(
+                f"{model.name} has no tool calling, so it cannot use style='calls'. Leave style out."
+            )
         self.settings = tier
         self.model = model
         self.name: str = getattr(model, "name", None) or type(model).__name__
         self._limits = limits
         self._chat = (
-            ChatDrafter(model, limits, tier.max_tokens, tools_vary=tools_vary)
+            ChatDrafter(model, limits, tier.style, tier.max_tokens, tools_vary=tools_vary)
             if isinstance(model, ChatClient)
             else None
         )
 
-    async def draft(self, request: DraftRequest, transcript: Transcript) -> Draft:
+    @property
+    def style(self) -> Style:
+        return self._chat.style if self._chat else "document"
+
+    async def draft(self, request: DraftRequest, briefing: Briefing, transcript: Transcript) -> Draft:
         if self._chat:
-            return Draft(await self._chat.document_for(request, transcript))
+            return Draft(await self._chat.document_for(request, briefing, transcript))
+        request = dataclasses.replace(request, prompt=briefing.prompt("document"))
         given = await invoke(functools.partial(self.model.draft, request), abandonable=True)
         draft = Draft(reply=given) if isinstance(given, str) else given
         draft = draft if isinstance(draft, Draft) else Draft(draft)
         transcript.usage += draft.usage
         if draft.reply is None:
             return draft
-        transcript.reply = draft.reply
+        transcript.reply = Message("assistant", draft.reply)
         return Draft(read_reply(draft.reply, self._limits))
 
 
@@ -127,7 +145,7 @@ class Escalation:
         self._first_tier = 0
         self._ends = time.monotonic() + deadline
 
-    async def run(self, make_request: Callable[[], DraftRequest]) -> Plan:
+    async def run(self, briefing: Briefing, make_request: Callable[[], DraftRequest]) -> Plan:
         """The first plan that needs no other attempt, or else the last failure."""
         plan = Plan.failed("model_failed", "Planning ran out of time.")
         # A tier is shown its own mistakes, and no other tier's.
@@ -139,7 +157,9 @@ class Escalation:
             if mistake := to_correct.pop(number, None):
                 feedback[number] += await self._correction(mistake)
             request = dataclasses.replace(make_request(), feedback=tuple(feedback[number]))
-            tried = await self._recorded(number, request, min(seconds, self._ends - time.monotonic()))
+            tried = await self._recorded(
+                number, request, briefing, min(seconds, self._ends - time.monotonic())
+            )
             plan = tried.plan
             if tried.is_final:
                 return Next.STOP
@@ -162,12 +182,12 @@ class Escalation:
             )
         self._first_tier = last.tier
 
-    async def _recorded(self, number: int, request: DraftRequest, seconds: float) -> _Try:
+    async def _recorded(self, number: int, request: DraftRequest, briefing: Briefing, seconds: float) -> _Try:
         tier = self._tiers[number]
         attempt = 1 + sum(earlier.tier == number for earlier in self.attempts)
         emit("attempt_started", model=tier.name, tier=number, attempt=attempt)
         started = time.perf_counter()
-        tried = await self._attempt(tier, request, seconds)
+        tried = await self._attempt(tier, request, briefing, seconds)
         error = None if tried.outcome is AttemptOutcome.SUCCESS else "\n".join(tried.problems)
         duration = time.perf_counter() - started
         self.attempts.append(
@@ -176,10 +196,12 @@ class Escalation:
         emit("attempt_finished", model=tier.name, tier=number, attempt=attempt, outcome=tried.outcome.value)
         return tried
 
-    async def _attempt(self, tier: OpenTier, request: DraftRequest, seconds: float) -> _Try:
+    async def _attempt(
+        self, tier: OpenTier, request: DraftRequest, briefing: Briefing, seconds: float
+    ) -> _Try:
         transcript = Transcript()
         try:
-            draft = await within(seconds, tier.draft(request, transcript))
+            draft = await within(seconds, self._draft(tier, request, briefing, transcript))
             if draft.document is None:
                 reason = draft.abstained or "I could not work out what to do."
                 return _Try(Plan.failed("no_action", reason, reason), AttemptOutcome.ABSTAINED, transcript)
@@ -191,8 +213,25 @@ class Escalation:
             return _Try(Plan.failed("model_failed", problem), AttemptOutcome.MODEL_FAILED, transcript, error)
         if not plan.errors or plan.no_action:
             return _Try(plan, AttemptOutcome.SUCCESS, transcript)
-        transcript.reply = transcript.reply or json.dumps(draft.document, default=to_data)
+        transcript.reply = transcript.reply or Message(
+            "assistant", json.dumps(draft.document, default=to_data)
+        )
         return _Try(plan, AttemptOutcome.VALIDATION_FAILED, transcript)
+
+    async def _draft(
+        self, tier: OpenTier, request: DraftRequest, briefing: Briefing, transcript: Transcript
+    ) -> Draft:
+        """The tier's draft. A model that was pressed to call, after it asked for values, is held to its question."""
+        try:
+            draft = await tier.draft(request, briefing, transcript)
+            if not transcript.question:
+                return draft
+            if waiting := await self._checker.without_guesses(draft.document):
+                return Draft(waiting)
+        except (BadDocument, ModelError):
+            if not transcript.question:
+                raise
+        return Draft({"message": transcript.question})
 
     async def _correction(self, tried: _Try) -> list[Message]:
         hints = await messages_from(
@@ -200,7 +239,6 @@ class Escalation:
         )
         problems = "\n".join(f"- {line}" for line in (*tried.problems, *hints))
         return [
-            *tried.transcript.lookups,
-            Message("assistant", tried.transcript.reply[:_LONGEST_REPLY_QUOTED].strip() or "(no text)"),
+            *tried.transcript.messages(),
             Message("user", string.Template(template("correction")).substitute(problems=problems)),
         ]

@@ -1,7 +1,8 @@
 """A recording's file. It is JSON Lines and only grows, so a run that is cut short keeps what it paid for.
 
 The first line names the format and the model. Each other line is a `part` of a prompt, kept once however
-many requests have it, or a `request` (its parts' ids) with its `reply` or `rejected`.
+many requests have it, or a `request` (its parts' ids) with its `reply` or `rejected`. Format 1 kept a planner's
+whole prompt, and format 2 keeps only the app's part of it.
 """
 
 import hashlib
@@ -23,9 +24,9 @@ from argi_actions.chat import (
     Usage,
 )
 from argi_actions.errors import SECRET_SHAPES, FormatError
-from argi_actions.tools.values import to_data
+from argi_actions.testing._identity import from_format_1, settings_text, texts_of
 
-FORMAT = 1
+FORMAT = 2
 # A secret's shape is looked for between quotes, so that hiding it leaves JSON text whole.
 _STRETCH = re.compile(r'\\[nrt]|[^"\\]+')
 _MARKER = re.compile(r"<secret-[\w-]+>")
@@ -78,21 +79,12 @@ def digest(text: str) -> str:
 
 
 def parts_of(request: ChatRequest, mask: Mask) -> list[str]:
-    """All that decides a reply, as text: each message, and last the tools and the form of the output."""
-    parts = []
-    for message in request.messages:
-        calls = [f"calls {call.name}({call.arguments})" for call in message.tool_calls]
-        parts.append(mask.hide("\n".join([f"[{message.role}]", message.content, *calls])))
-    settings = {
-        "tools": [asdict(tool) for tool in request.tools],
-        "tool_choice": request.tool_choice,
-        "output": request.output and asdict(request.output),
-        "max_tokens": request.max_tokens,
-        "temperature": request.temperature,
-        # Options go to the provider as they are, and may hold headers.
-        "options": digest(json.dumps(mask.hide(request.options), sort_keys=True, default=repr)),
-    }
-    return [*parts, json.dumps(mask.hide(settings), sort_keys=True, default=to_data, separators=(",", ":"))]
+    """All that a request is known by, as text: each message, and last its settings."""
+    texts, settings = texts_of(request)
+    parts = [mask.hide(text) for text in texts]
+    # Options go to the provider as they are, and may hold headers.
+    settings["options"] = digest(json.dumps(mask.hide(settings["options"]), sort_keys=True, default=repr))
+    return [*parts, settings_text(mask.hide(settings))]
 
 
 def stored(outcome: ChatResponse | RequestRejected) -> dict[str, Any]:
@@ -120,10 +112,12 @@ class Tape:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.model: str | None = None
+        self.format = FORMAT
         self.name = "recorded"
         self._header: dict[str, Any] = {}
         self.capabilities = Capabilities()
         self.parts: dict[str, str] = {}
+        self._converted: dict[str, str] = {}
         self.entries: dict[Key, list[dict[str, Any]]] = {}
         lines = path.read_bytes().splitlines() if path.exists() else []
         for number, line in enumerate(lines, 1):
@@ -137,6 +131,9 @@ class Tape:
                     f"{path}, line {number}, is not part of a recording ({type(error).__name__}: {error}). "
                     "Remove the line, or record to a new file."
                 ) from None
+
+    def text(self, part: str) -> str:
+        return self.parts[part] if part in self.parts else self._converted[part]
 
     def start(self, model: str, name: str, capabilities: Capabilities) -> None:
         """Note whose replies these are. The file is made with the first of them."""
@@ -158,12 +155,12 @@ class Tape:
 
     def _take(self, row: dict[str, Any]) -> None:
         if self.model is None or "format" in row:
-            if row["format"] != FORMAT:
+            if row["format"] not in (1, FORMAT):
                 raise FormatError(
-                    f"{self.path} has format {row['format']}, and this release reads {FORMAT}. "
+                    f"{self.path} has format {row['format']}, and this release reads up to {FORMAT}. "
                     "Upgrade argi-actions."
                 )
-            self.model, self.name = row["model"], row["name"]
+            self.format, self.model, self.name = row["format"], row["model"], row["name"]
             self.capabilities = Capabilities(**row["capabilities"])
         elif "part" in row:
             self.parts[row["part"]] = row["text"]
@@ -171,4 +168,8 @@ class Tape:
             revived(row)
             if lost := [key for key in row["request"] if key not in self.parts]:
                 raise LookupError(f"there is no part {lost[0]}")
+            texts = [self.parts[key] for key in row["request"]]
+            if self.format == 1 and (today := from_format_1(texts)) != texts:
+                self._converted |= {digest(text): text for text in today}
+                row["request"] = list(map(digest, today))
             self.entries.setdefault(tuple(row["request"]), []).append(row)

@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from argi_actions._text import printable
 from argi_actions.chat import ChatClient, ChatRequest, ChatResponse, RequestRejected, open_model
 from argi_actions.errors import ArgiError, UsageError
 from argi_actions.testing._tape import Key, Mask, Tape, blanked, digest, parts_of, revived, stored
-from argi_actions.tools.values import printable
 
 _MOST_DIFF_LINES = 30
 _LONGEST_DIFF_LINE = 300
@@ -25,6 +25,8 @@ class NotRecorded(ArgiError, AssertionError):
 
 class RecordedClient(ChatClient):
     """Replays the replies in the file at `path`. A request that differs from every recorded one fails.
+
+    Only what the app decides counts as a difference. The date and the planner's own wording do not.
 
     With `record=True`, or ARGI_RECORD=1, it asks `model` for what the file lacks, and adds that. A model
     string is opened only then. `secrets` are kept out of the file, as is all that has the shape of a key.
@@ -60,6 +62,8 @@ class RecordedClient(ChatClient):
             if tape.model is None:
                 tape.start(str(label), self._live.name, self._live.capabilities)
         self.name, self.capabilities = tape.name, tape.capabilities
+        #: Tells a planner to read the replies as the release that recorded them did.
+        self.recorded_style = "document" if tape.format == 1 else None
 
     async def acomplete(self, request: ChatRequest) -> ChatResponse:
         mask = Mask(self._secrets)
@@ -82,15 +86,8 @@ class RecordedClient(ChatClient):
             if self._used[key] < len(replies):
                 self._used[key] += 1
                 return replies[self._used[key] - 1]
-            if self._live or replies:
-                return None
-            if entries:
-                return entries[0]
-            # A planner that has had an output format refused stops sending it, so which of its requests
-            # met the refusal depends on their order. The plainer request that follows must still match.
-            alike = [e for other, each in self._tape.entries.items() if other[-1] == key[-1] for e in each]
-            worked_around = any("reply" in e for each in self._tape.entries.values() for e in each)
-            return alike[0] if worked_around and alike and all("rejected" in e for e in alike) else None
+            # A refusal is replayed only where no plainer request got a reply after it.
+            return entries[0] if entries and not replies and not self._live else None
 
     async def _record(
         self, live: ChatClient, request: ChatRequest, key: Key, parts: Sequence[str], mask: Mask
@@ -119,7 +116,7 @@ class RecordedClient(ChatClient):
         closest = max(
             tape.entries, key=lambda other: (other[-2:-1] == key[-2:-1], len(set(other) & set(key)))
         )
-        before, after = _lines([tape.parts[part] for part in closest]), _lines(parts)
+        before, after = _lines([tape.text(part) for part in closest]), _lines(parts)
         below_file_names = list(difflib.unified_diff(before, after, n=0, lineterm=""))[2:]
         diff = [line for line in below_file_names if not line.startswith("@@")]
         shown = [printable(_cut(line, diff)) for line in diff[:_MOST_DIFF_LINES]]
@@ -132,7 +129,7 @@ def _lines(parts: Sequence[str]) -> list[str]:
     *messages, settings = parts
     with suppress(ValueError):
         settings = json.dumps(json.loads(settings), indent=0)
-    return "\n".join([*messages, "[tools and output format]", settings]).split("\n")
+    return "\n".join([*messages, "[settings]", settings]).split("\n")
 
 
 def _cut(line: str, diff: Sequence[str]) -> str:

@@ -5,8 +5,8 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from argi_actions._json import to_data
 from argi_actions.chat import Capabilities, ChatClient, ChatRequest, ChatResponse, FinishReason, Message
-from argi_actions.tools.values import to_data
 
 Reply = Mapping[str, Any] | str | Message | ChatResponse | BaseException | type[BaseException]
 
@@ -16,6 +16,7 @@ class ScriptedClient(ChatClient):
 
     A `Message` or `ChatResponse` scripts tool calls, usage or a finish reason. `requests` holds what was
     asked, and `replies` what is left. Running out fails the test, and is never taken for a model's fault.
+    `name` appears in a plan's metrics, and `capabilities` say what the client claims to support.
     """
 
     #: A scripted error with no HTTP status means "this model is down", so it gets no default retry.

@@ -1,12 +1,13 @@
 """A small app and short ways to write replies, for the planner's tests."""
 
+import json
 from datetime import date
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from argi_actions.chat import ChatResponse, FinishReason, Message, ToolCall, Usage
-from argi_actions.planning import Planner
+from argi_actions.planning import Planner, Tier
 from argi_actions.testing import ScriptedClient
 from argi_actions.tools import Param, Tool, action
 
@@ -94,13 +95,21 @@ def calling(name, arguments, times=1):
     return Message("assistant", tool_calls=tuple(ToolCall(f"c{n}", name, arguments) for n in range(times)))
 
 
-def scripted(*replies, actions=SHOP, capabilities=None, **options):
+def calls(*steps, text=""):
+    """A reply that makes each step as a tool call."""
+    made = [ToolCall(f"c{n}", each["action"], json.dumps(each["args"])) for n, each in enumerate(steps)]
+    return Message("assistant", text, tuple(made))
+
+
+def scripted(*replies, actions=SHOP, capabilities=None, style=None, **options):
     client = ScriptedClient(replies, capabilities=capabilities)
-    return Planner(client, actions, **options), client
+    return Planner(Tier(client, style=style), actions, **options), client
 
 
 def said(request):
-    return "\n".join(message.content for message in request.messages)
+    """All that a request tells the model: its tools and its messages."""
+    tools = [f"{tool.name}({tool.parameters}) {tool.description}" for tool in request.tools]
+    return "\n".join([*tools, *(message.content for message in request.messages)])
 
 
 def outcomes(plan):

@@ -23,6 +23,7 @@ from tests.planning.shop import (
     SHOP,
     add_item,
     calling,
+    calls,
     outcomes,
     price_of,
     said,
@@ -58,7 +59,6 @@ def test_a_look_up_that_writes_or_needs_approval_raises(tool):
         ("stock", '{"product": "crash"}', "unexpected error", True),
         ("stock", '{"product": "pears", "shop": "Nice"}', "not a parameter", True),
         ("stock", '{"product": "pe', "JSON object", True),
-        ("add_item", PEARS, "Actions go in the plan", True),
     ],
 )
 def test_the_model_gets_a_result_or_a_safe_error_and_goes_on(name, arguments, told, failed):
@@ -92,20 +92,33 @@ def test_look_ups_are_bounded_and_may_share_the_callers_connection():
     assert outcomes(planner.plan("go")) == ["PARSE_FAILED"]
     database.close()
     assert len(counts) == 3
-    assert [request.tool_choice for request in client.requests] == ["auto", "auto", "none"]
+    assert len(client.requests) == 3
 
 
 def test_an_action_that_the_model_calls_as_a_tool_does_not_run():
     ran = []
     wipe = action(name="wipe")(lambda: ran.append(1))
-    assert outcomes(scripted(calling("wipe", "{}"), actions=[wipe])[0].plan("go")) == ["PARSE_FAILED"]
+    assert scripted(calling("wipe", "{}"), actions=[wipe])[0].plan("go").status is PlanStatus.READY
     assert ran == []
+
+
+def test_an_action_beside_a_look_up_is_put_off_until_after_it():
+    both = calls(step("stock", product="pears"), step("add_item", product="pears", quantity=9))
+    planner, client = scripted(both, GOOD, lookups=[stock])
+    assert planner.plan("3 pears", context={"shop": "Lyon"}).steps[0].args["quantity"] == 3
+    assert "Actions go in the plan" in client.requests[1].messages[-1].content
+
+
+def test_a_read_that_is_also_an_action_is_a_step_beside_a_write():
+    both = calls(step("add_item", product="pears", quantity=3), step("price_of", product="pears"))
+    plan = scripted(both, lookups=[price_of])[0].plan("add 3 pears and tell me their price")
+    assert [each.action for each in plan.steps] == ["add_item", "price_of"]
 
 
 def test_a_retry_keeps_what_was_looked_up():
     planner, client = scripted(calling("price_of", PEARS), INVALID, GOOD, lookups=[price_of], max_attempts=2)
     planner.plan("3 pears")
-    assert [m.role for m in client.requests[2].messages[2:]] == ["assistant", "tool", "assistant", "user"]
+    assert [m.role for m in client.requests[2].messages[3:]] == ["assistant", "tool", "assistant", "user"]
 
 
 def test_policy_hides_a_look_up_and_checks_the_arguments_of_the_others():

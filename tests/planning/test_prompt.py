@@ -1,8 +1,10 @@
 """What a model is told. To accept a change of wording, run with ARGI_UPDATE_SNAPSHOTS=1 and read the diff."""
 
 import os
+import re
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +37,7 @@ def save_menu(
 
 
 def assert_snapshot(name, text):
+    text = re.sub(r"Today is .*", "Today is DAY.", text)
     path = Path(__file__).parent / "snapshots" / f"{name}.txt"
     if os.environ.get("ARGI_UPDATE_SNAPSHOTS"):
         path.write_text(f"{text}\n", "utf-8")
@@ -50,19 +53,29 @@ def follow_up():
     )
 
 
-def test_the_plain_prompt():
-    assert_snapshot("plain", scripted()[0].preview_prompt("add 3 pears"))
+@pytest.mark.parametrize("style", ["calls", "document"])
+def test_the_plain_prompt(style):
+    assert_snapshot(f"plain_{style}", scripted(style=style)[0].preview_prompt("add 3 pears"))
 
 
-def test_a_prompt_with_every_part():
+@pytest.mark.parametrize("style", ["calls", "document"])
+def test_the_date_is_told_after_the_stable_part(style):
+    stable, dated, _ = scripted(style=style)[0].preview_prompt("book Friday").messages
+    assert dated == Message("system", f"Today is {date.today():%A, %Y-%m-%d}.")
+    assert str(date.today().year) not in stable.content
+
+
+@pytest.mark.parametrize("style", ["calls", "document"])
+def test_a_prompt_with_every_part(style):
     planner, _ = scripted(
+        style=style,
         actions=[add_item, save_menu],
         persona=PERSONA,
         contributors=["Prices are in euros.", lambda context: f"The shop is in {context['city']}."],
         lookups=[price_of],
     )
     prompt = planner.preview_prompt("six", context={"city": "Lyon", "token": "hunter2"}, dialogue=follow_up())
-    assert_snapshot("every_part", prompt)
+    assert_snapshot(f"every_part_{style}", prompt)
     assert "token" not in prompt
     assert "hunter2" not in prompt
 

@@ -44,7 +44,7 @@ def test_a_plan_is_found_whatever_surrounds_it(text):
     ("text", "code"),
     [
         ("", "unreadable"),
-        ("I will add the pears.", "unreadable"),
+        ('I call {"name": "add_item", "arguments": {}} now.', "unreadable"),
         ("{}", "unreadable"),
         ("null", "unreadable"),
         (f"{NOTE} or {OTHER}", "unreadable"),

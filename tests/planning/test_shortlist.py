@@ -99,8 +99,20 @@ def test_the_search_widens_once_before_nothing_fits():
     planner, client = scripted(NOTHING, NOTHING, actions=LARGE)
     plan = planner.plan("reopen the ticket")
     assert (plan.no_action, outcomes(plan)) == (True, ["ABSTAINED", "SUCCESS"])
-    assert [said(request).count("(team?") for request in client.requests] == [20, 60]
+    assert [said(request).count("of a team") for request in client.requests] == [20, 60]
+
+
+def test_a_shortlist_never_changes_the_schema_of_a_document():
+    planner, client = scripted(NOTHING, NOTHING, actions=LARGE, style="document")
+    planner.plan("reopen the ticket")
     assert client.requests[0].output is client.requests[1].output
+
+
+def test_a_tool_that_a_search_finds_can_be_called_next():
+    search = calling("tool_search", '{"query": "weather"}')
+    planner, client = scripted(search, calling("get_forecast", '{"city": "Lyon"}'), actions=LARGE)
+    assert planner.plan("will it rain in Lyon?").status is PlanStatus.READY
+    assert ["get_forecast" in [t.name for t in r.tools] for r in client.requests] == [False, True]
 
 
 def test_widening_uses_the_models_own_words_and_starts_at_the_tier_that_answered():

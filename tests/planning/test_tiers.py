@@ -51,7 +51,7 @@ class Fixed:
 @pytest.mark.parametrize(
     ("failure", "outcome"),
     [
-        ("Just prose.", "PARSE_FAILED"),
+        ("{not JSON}", "PARSE_FAILED"),
         (INVALID, "VALIDATION_FAILED"),
         (reply("No.", finish=FinishReason.REFUSAL), "MODEL_FAILED"),
         *(

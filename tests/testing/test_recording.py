@@ -1,9 +1,10 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
 
-from argi_actions import Planner, UsageError, action
+from argi_actions import Planner, Tier, UsageError, action
 from argi_actions.adapters.openai import OpenAIClient
 from argi_actions.chat import ChatRequest, Message, RateLimited, RequestRejected, ToolCall, Usage
 from argi_actions.conversation import ConversationManager
@@ -77,6 +78,37 @@ def test_a_changed_prompt_is_reported_and_never_handed_to_a_fallback(path):
     assert fallback.requests == []
 
 
+@pytest.mark.parametrize(
+    ("change", "shown"),
+    [
+        ({"actions": [note, drafts]}, "+drafts()"),
+        ({"contributors": [lambda: "It is late."]}, "+It is late."),
+        ({"validators": [lambda plan: "Too long."]}, "+- Too long."),
+        ({"style": "document"}, '+"style": "document"'),
+    ],
+)
+def test_each_change_that_the_app_made_fails_with_a_diff(path, change, shown):
+    def plan(model, style=None, actions=(note,), validators=(lambda plan: "Too short.",), **options):
+        return Planner(Tier(model, 2, style=style), actions, validators=validators, **options).plan("note hi")
+
+    plan(recording(path, noting("hi"), noting("hi")))
+    assert plan(RecordedClient(path)).metrics.total_attempts == 2
+    with pytest.raises(AssertionError, match=re.escape(shown)):
+        plan(RecordedClient(path), **change)
+
+
+def test_neither_the_date_nor_the_planners_wording_is_recorded(path):
+    def dated(day):
+        return ChatRequest([Message("system", f"Today is Monday, {day}."), Message("user", "hi")])
+
+    live = recording(path, noting("hi"), "Hello.")
+    prompt = Planner(live, [note]).preview_prompt("note hi")
+    Planner(live, [note]).plan("note hi")
+    live.complete(dated("2026-01-05"))
+    assert [m.content for m in prompt.messages[:-1] if m.content[:30] in path.read_text()] == []
+    assert RecordedClient(path).complete(dated("2027-02-01")).text == "Hello."
+
+
 def test_a_change_deep_in_a_long_line_is_shown(path):
     recording(path, "ok").complete(asking(f"{'a ' * 900}old{' b' * 900}"))
     with pytest.raises(AssertionError, match=r"-\.\.\.[a ]+old.*\n\+\.\.\.[a ]+new"):
@@ -143,7 +175,7 @@ def test_format_1_is_still_read(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"), [(json.dumps({"format": 2}), "Upgrade"), ("{}", "line 1"), ("x", "line 1")]
+    ("text", "said"), [(json.dumps({"format": 3}), "Upgrade"), ("{}", "line 1"), ("x", "line 1")]
 )
 def test_a_file_that_cannot_be_read_is_left_alone(tmp_path, text, said):
     (path := tmp_path / "other.jsonl").write_text(text)
