@@ -5,7 +5,7 @@ from html import escape
 from importlib.resources import files
 
 from argi_actions.evals import _wording as wording
-from argi_actions.evals.report import Report
+from argi_actions.evals.findings import Findings
 from argi_actions.evals.scores import Score, Trial, Verdict
 from argi_actions.evals.tiers import THEN
 from argi_actions.tools.values import printable
@@ -31,13 +31,13 @@ def _tag(name: str, *children: str, **attributes: str) -> _Markup:
     return _Markup(f"<{name}{written}>{inner}</{name}>")
 
 
-def page(report: Report) -> str:
+def page(report: Findings) -> str:
     style = _Markup(files("argi_actions.evals").joinpath("report.css").read_text(encoding="utf-8"))
     title = _tag("title", f"{report.app}: evaluation")
     return f"{_HEAD}{title}{_tag('style', style)}{_tag('main', *_sections(report))}</html>\n"
 
 
-def _sections(report: Report) -> Iterator[str]:
+def _sections(report: Findings) -> Iterator[str]:
     yield _tag(
         "header", _tag("p.kind", "Evaluation"), _tag("h1", report.app), _tag("p.faint", wording.size(report))
     )

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from argi_actions.evals import _wording as wording
-from argi_actions.evals.report import Report
+from argi_actions.evals.findings import Findings
 from argi_actions.evals.scores import Score, Verdict
 from argi_actions.evals.tiers import THEN
 from argi_actions.tools.values import printable
@@ -21,11 +21,11 @@ _MODELS_ACROSS = 4
 _MARKS = {">": "", "-": "green", "+": "red", "?": "yellow", " ": "dim"}
 
 
-def drawn(report: Report) -> Group:
+def drawn(report: Findings) -> Group:
     return Group(*_parts(report))
 
 
-def as_text(report: Report) -> str:
+def as_text(report: Findings) -> str:
     Console(file=(out := io.StringIO()), width=110, color_system=None).print(drawn(report))
     return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
 
@@ -35,7 +35,7 @@ def _text(words: str, style: str = "") -> Text:
     return Text(printable(cut), style, overflow="fold")
 
 
-def _parts(report: Report) -> Iterator[RenderableType]:
+def _parts(report: Findings) -> Iterator[RenderableType]:
     # Failures come first, so that the figures are what is left on the screen.
     if report.failures:
         yield Text.assemble(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from argi_actions.evals.cases import Case
-from argi_actions.evals.report import Report
+from argi_actions.evals.findings import Findings
 from argi_actions.evals.scores import Estimate, Score, Verdict
 from argi_actions.evals.tiers import THEN, all_priced
 
@@ -46,7 +46,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def size(report: Report) -> str:
+def size(report: Findings) -> str:
     cases = report.scores[0].by_case
     repeats = f", {len(cases[0])} times each" if len(cases[0]) > 1 else ""
     return f"{counted(len(cases), 'case')}{repeats}, on {counted(len(report.scores), 'model')}"
@@ -74,7 +74,7 @@ def figures(score: Score) -> dict[str, Figure]:
     }
 
 
-def order_figures(score: Score, report: Report) -> dict[str, Figure]:
+def order_figures(score: Score, report: Findings) -> dict[str, Figure]:
     spent = "Cost of 1,000 cases" if all_priced(report.scores) else "Tokens"
     shown = ("Exact plans", "Wrong yet READY", spent, "Latency, s")
     return {name: figure for name, figure in figures(score).items() if name in shown}
@@ -84,7 +84,7 @@ def order_name(score: Score) -> str:
     return score.model.replace(THEN, ", then ")
 
 
-def advice(report: Report) -> str:
+def advice(report: Findings) -> str:
     """The answer to "which should I use?", if several models were compared."""
     if not report.tier_orders:
         return ""
@@ -98,7 +98,7 @@ def advice(report: Report) -> str:
     )
 
 
-def notes(report: Report) -> list[str]:
+def notes(report: Findings) -> list[str]:
     outages = [
         f"{score.model} gave no reply in {lost:,} of {counted(len(score.trials), 'trial')}, which count as failures."
         for score in report.scores

@@ -20,8 +20,8 @@ _KEYS = ("request", "dialogue", "expect", "id", "context", "owner", "note")
 class Case:
     """`turns` is a request, or the user's side of a dialogue. `expect` takes the keywords of `assert_plan`.
 
-    `context` is added to the app's, and `owner` is the user. `where` is the case's place in its file.
-    A case that has its own `app` is planned with that one.
+    `context` is added to the app's, and `owner` is the user. `id` names the case in a report, and
+    `where` is its place in its file. A case that has its own `app` is planned with that one.
     """
 
     turns: Sequence[str]

@@ -1,33 +1,20 @@
 """`Report`: an evaluation's result, as data and in each form for people."""
 
-import functools
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
+from argi_actions.evals._html import page
+from argi_actions.evals._terminal import as_text, drawn
+from argi_actions.evals.findings import Findings
 from argi_actions.evals.scores import Score, Trial, Verdict
-from argi_actions.evals.tiers import THEN, tier_orders
+from argi_actions.evals.tiers import THEN
 
 FORMAT = 1
 
 
-@dataclass(frozen=True, repr=False)
-class Report:
-    """`scores` has one for each model, in the order given. `notes` are shown with the figures."""
-
-    app: str
-    scores: Sequence[Score]
-    notes: Sequence[str] = ()
-
-    @functools.cached_property
-    def tier_orders(self) -> list[Score]:
-        """Estimates for the best order of the models as tiers, and then for cheaper ones that do worse."""
-        return tier_orders(self.scores)
-
-    @property
-    def failures(self) -> list[Trial]:
-        return [t for score in self.scores for t in score.trials if t.verdict is not Verdict.EXACT]
+class Report(Findings):
+    """An evaluation's figures. Print it, or write it as JSON or as a page."""
 
     def to_json(self) -> str:
         """Every figure and every trial."""
@@ -52,18 +39,12 @@ class Report:
 
     def to_html(self) -> str:
         """One page that needs no other file, and has no script."""
-        from argi_actions.evals._html import page
-
         return page(self)
 
     def __rich__(self) -> Any:
-        from argi_actions.evals._terminal import drawn
-
         return drawn(self)
 
     def __str__(self) -> str:
-        from argi_actions.evals._terminal import as_text
-
         return as_text(self)
 
     def __repr__(self) -> str:

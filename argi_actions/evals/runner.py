@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from argi_actions._options import as_list, require_count
-from argi_actions._sync import call_app, sync_form
+from argi_actions._sync import call_app, run_sync
 from argi_actions.chat import ChatClient, Usage, open_model
 from argi_actions.conversation import App, ConversationManager
 from argi_actions.errors import UsageError
@@ -67,7 +67,31 @@ async def aevaluate(
     return Report((listed[0].app or app).name, scores, [plain.NOTE] if baseline else [])
 
 
-evaluate = sync_form(aevaluate)
+def evaluate(
+    app: Any,
+    cases: Iterable[Case],
+    models: Models = None,
+    *,
+    repeats: int = 1,
+    concurrency: int = 4,
+    prices: Mapping[str, Price] | None = None,
+    baseline: bool = False,
+    on_trial: OnTrial | None = None,
+) -> Report:
+    """The sync form of `aevaluate`, with the same `models`, `repeats`, `concurrency`, `prices`, `baseline`
+    and `on_trial`."""
+    return run_sync(
+        aevaluate(
+            app,
+            cases,
+            models,
+            repeats=repeats,
+            concurrency=concurrency,
+            prices=prices,
+            baseline=baseline,
+            on_trial=on_trial,
+        )
+    )
 
 
 def _checked(app: App, cases: Iterable[Case]) -> list[Case]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -35,7 +36,8 @@ def assert_plan(
     """Fail, with a diff, unless the plan (or a turn's) is as given.
 
     A step is an action's name, or as in a plan document. Its `args` are all that it may have, but for
-    defaults. With no `status`, `questions` mean PENDING and `steps` mean READY.
+    defaults. With no `status`, `questions` mean PENDING and `steps` mean READY. `no_action` expects that no
+    action fits, and `any_order` lets the steps come in any order.
     """
     __tracebackhide__ = True
     found = getattr(plan, "plan", plan)
@@ -103,6 +105,7 @@ class Expectation:
 
     def check_against(self, tools: Tools) -> None:
         """Raise if it names an action or a parameter that does not exist, or a value that one cannot take."""
+        self._check_questions(tools)
         for step in self.steps or ():
             refuse_unknown(step.action, tools, "an action of this app")
             for name, value in (step.args or {}).items():
@@ -110,6 +113,16 @@ class Expectation:
                     refuse_unknown(name, tools[step.action].params, f"a parameter of {step.action}")
                 elif problem := why_impossible(value, parameter):
                     raise UsageError(f"No plan can have this value for {step.action}: {problem}")
+
+    def _check_questions(self, tools: Tools) -> None:
+        named = [tools.get(step.action) for step in self.steps] if self.steps else list(tools.values())
+        candidates = [tool for tool in named if tool]
+        for question in self.questions or ():
+            # A question may name its step, an item or a field, as in "s2.items[0].size".
+            name = re.split(r"[.\[]", re.sub(r"^s\d+\.", "", question))[0]
+            if len(candidates) == len(named) and not any(tool.parameter(name) for tool in candidates):
+                known = dict.fromkeys(each for tool in candidates for each in tool.params)
+                refuse_unknown(name, known, "a parameter that could be asked for")
 
     def diff(self, plan: Plan, tools: Tools | None = None) -> list[str]:
         """Lines marked "-" for expected, "+" for planned and "?" for why. Empty if the plan is right."""

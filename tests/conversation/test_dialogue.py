@@ -155,7 +155,9 @@ def test_giving_up_drops_the_plan_and_is_never_the_value(text, reading):
     assert (chat.state.plan, chat.state.parked) == (None, [])
 
 
-@pytest.mark.parametrize("reading", [SMALL_TALK, "prose", new(step("fly")), ModelUnavailable("at 10.0.0.7")])
+@pytest.mark.parametrize(
+    "reading", [SMALL_TALK, "Hello!", "{broken", new(step("fly")), ModelUnavailable("at 10.0.0.7")]
+)
 def test_small_talk_and_faults_leave_a_pending_plan_as_it_is(reading):
     chat = Chat()
     pending = chat.say("add pears", new(step("add_item", product="pears")))

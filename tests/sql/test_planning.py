@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from argi_actions import Plan, Planner, PlanStatus, UsageError, action
 from argi_actions.planning import Dialogue
-from argi_actions.planning.prompt import template
 from argi_actions.sql import Catalog, Column, Query, Table
 from argi_actions.testing import ScriptedClient
 from tests.sql.cases import catalog
@@ -195,9 +194,7 @@ def test_with_stand_ins_no_real_name_reaches_the_model(prompt):
     plan = Planner(client, [runner(hidden)], max_attempts=9).plan("who buys?")
     assert plan.steps[0].args == {"query": "SELECT name FROM clients"}
     assert "In cents" in sent(client)
-    # The planner's own instructions have examples, with words such as "orders".
-    instructions = template("planner")
-    assert not re.findall("customers|surname|orders|buyer_ref|total", sent(client).replace(instructions, ""))
+    assert not re.findall("customers|surname|orders|buyer_ref|total", sent(client))
     assert hidden.check("SELECT name FROM clients").sql == 'SELECT "customers"."surname" FROM "customers"'
 
 
