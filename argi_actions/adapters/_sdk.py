@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from argi_actions._sync import run_blocking
 from argi_actions.adapters import _provider_rules
@@ -195,7 +195,11 @@ class SdkAdapter(Adapter):
         stock = (
             type(client) in (sdk.Client, sdk.AsyncClient) and "content" in client.post.__code__.co_varnames
         )
-        arguments: Json = {"content": to_json(body, fallback=dict)} if stock else {"body": body}
+        arguments: Json = (
+            {"content": to_json(body, fallback=dict)}
+            if stock
+            else {"body": to_jsonable_python(body, fallback=dict)}
+        )
         arguments |= {
             "cast_to": object if body.get("stream") else str,
             "options": {**options, "max_retries": 0},

@@ -66,10 +66,14 @@ class AnthropicClient(SdkAdapter):
 def _connect(url: str, key: str) -> anthropic.AsyncAnthropic:
     # What the SDK takes from the environment is meant for Anthropic alone.
     withheld: dict[str, Any] = dict.fromkeys(header_names("ANTHROPIC_CUSTOM_HEADERS"), anthropic.omit)
-    return anthropic.AsyncAnthropic(
+    client = anthropic.AsyncAnthropic(
         # The SDK adds "/v1" itself, and other clients' URLs end with it.
         base_url=url.rstrip("/").removesuffix("/v1"),
         api_key=key,
         timeout=anthropic.Timeout(None, connect=CONNECT_SECONDS),
         default_headers=None if _ANTHROPIC.is_home(url) else {**withheld, "X-Api-Key": key},
     )
+    if not _ANTHROPIC.is_home(url):
+        # Older SDKs send ANTHROPIC_AUTH_TOKEN beside the key.
+        client.auth_token = None
+    return client

@@ -45,7 +45,7 @@ class InstructorClient(SdkAdapter):
     """
 
     def __init__(
-        self, client: instructor.Instructor[Any], *, model: str = "", **settings: Unpack[Settings]
+        self, client: "instructor.Instructor[Any]", *, model: str = "", **settings: Unpack[Settings]
     ) -> None:
         if not isinstance(client, instructor.Instructor):
             raise UsageError(

@@ -56,7 +56,8 @@ def test_a_url_and_a_key_from_the_environment_go_together(provider, server, monk
     monkeypatch.setenv("OPENAI_ADMIN_KEY", "admin-key")
     server.add("Hi")
     open_model(f"{provider}:m").complete(HELLO)
-    assert server.requests[0].headers["authorization"] == "Bearer paired-key"
+    headers = server.requests[0].headers
+    assert headers.get("authorization") == "Bearer paired-key" or headers["x-api-key"] == "paired-key"
 
 
 def test_ollama_follows_its_own_host_setting(server, monkeypatch):
