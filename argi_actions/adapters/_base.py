@@ -131,11 +131,11 @@ class Adapter(ChatClient):
         raise failure
 
     def _check(self, request: ChatRequest) -> None:
-        able, output = self.capabilities, request.output
+        allowed, output = self.capabilities, request.output
         for wanted, possible, what in (
-            (request.tools, able.tools, "tools"),
-            (output and output.schema is not None, able.json_schema, "json_schema"),
-            (output and output.schema is None, able.json_mode, "json_mode"),
+            (request.tools, allowed.tools, "tools"),
+            (output and output.schema is not None, allowed.json_schema, "json_schema"),
+            (output and output.schema is None, allowed.json_mode, "json_mode"),
         ):
             if wanted and not possible:
                 raise Unsupported(f"{self.name}: the request needs the capability {what!r}, which is off.")

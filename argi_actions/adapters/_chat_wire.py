@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from argi_actions.adapters import _wire
-from argi_actions.adapters._wire import Json, count
+from argi_actions.adapters._wire import Json, token_count
 from argi_actions.chat import ChatRequest, ChatResponse, Delta, FinishReason, Message, OutputFormat, Usage
 
 PATH = "/chat/completions"
@@ -14,7 +14,7 @@ _REPLAY = "openai-chat.v1"
 REASONING_FIELDS = ("reasoning_content", "reasoning_details", "extra_content")
 
 # Other providers' words are here too, since frameworks and gateways pass them on.
-_ENDINGS = {
+_FINISH_REASONS = {
     **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete"), FinishReason.STOP),
     **dict.fromkeys(("tool_calls", "tool_call", "function_call", "tool_use"), FinishReason.TOOL_CALLS),
     **dict.fromkeys(
@@ -30,7 +30,7 @@ _ENDINGS = {
 
 def finish_reason(word: object) -> FinishReason:
     """Any provider's word for how a reply ended. An unknown one never counts as whole."""
-    return _ENDINGS.get(str(word).lower(), FinishReason.INCOMPLETE)
+    return _FINISH_REASONS.get(str(word).lower(), FinishReason.INCOMPLETE)
 
 
 def body(
@@ -67,7 +67,7 @@ def response_format(output: OutputFormat) -> Json:
 
 
 def messages(request: ChatRequest) -> list[Json]:
-    return [_message(message, bool(request.tools)) for message in _wire.joined(request.messages)]
+    return [_message(message, bool(request.tools)) for message in _wire.merge_neighbours(request.messages)]
 
 
 def _message(message: Message, has_tools: bool) -> Json:
@@ -104,13 +104,13 @@ def _delta(message: Json) -> Delta:
 
 
 def _usage(counts: Json | None) -> Usage:
-    prompt, answer = count(counts, "prompt_tokens"), count(counts, "completion_tokens")
+    prompt, answer = token_count(counts, "prompt_tokens"), token_count(counts, "completion_tokens")
     # Gemini and xAI leave reasoning out of the completion's count, but not out of the total.
-    unlisted = max(count(counts, "total_tokens") - prompt - answer, 0) if prompt else 0
-    cached = count(counts, "prompt_tokens_details", "cached_tokens") or count(
+    unlisted = max(token_count(counts, "total_tokens") - prompt - answer, 0) if prompt else 0
+    cached = token_count(counts, "prompt_tokens_details", "cached_tokens") or token_count(
         counts, "prompt_cache_hit_tokens"
     )
-    reasoning = count(counts, "completion_tokens_details", "reasoning_tokens") or unlisted
+    reasoning = token_count(counts, "completion_tokens_details", "reasoning_tokens") or unlisted
     return Usage(prompt, answer + unlisted, cached, reasoning)
 
 
@@ -150,9 +150,9 @@ class Reader(_wire.Reader):
         self._usage: Json | None = None
 
     def read(self, reply: Json) -> None:
-        if not _wire.checked(reply, "choices").get("choices"):
+        if not _wire.require_success(reply, "choices").get("choices"):
             return
-        choice = _wire.checked(reply["choices"][0])
+        choice = _wire.require_success(reply["choices"][0])
         message = choice.get("message") or {}
         calls, signatures = [], {}
         for entry in message.get("tool_calls") or ():
@@ -173,7 +173,7 @@ class Reader(_wire.Reader):
         )
 
     def feed(self, event: Json) -> Delta:
-        choices = _wire.checked(event).get("choices") or ()
+        choices = _wire.require_success(event).get("choices") or ()
         choice: Json = next((choice for choice in choices if not choice.get("index")), {})
         delta = choice.get("delta") or {}
         for key in ("content", "refusal", "reasoning_content", "reasoning"):

@@ -1,4 +1,7 @@
-"""Any SDK's exception as a `ModelError`. It goes by shape, since a framework may sit on any SDK."""
+"""Turning any SDK's exception into a `ModelError`.
+
+A framework may use any SDK, so this looks at an exception's attributes and class names, and imports none.
+"""
 
 import math
 import re
@@ -14,7 +17,7 @@ from argi_actions.errors import ArgiError, scrub
 
 _MAX_DETAIL = 600
 _SECRET_HEADER = re.compile(r"auth|key|token|secret", re.IGNORECASE)
-_BROKEN_LINK = re.compile(
+_CONNECTION_ERROR = re.compile(
     r"Connect|Transport|Protocol|Payload|IncompleteStream|JSONDecode|ResponseValidation"
 )
 _ABOUT_FORMAT = re.compile(r"schema|grammar|response_format", re.IGNORECASE)
@@ -42,26 +45,27 @@ class ErrorInReply(Exception):
 
 
 def neutral_error(error: Exception, model: str, request: ChatRequest, secrets: list[str]) -> ArgiError:
+    """The library's error for `error`, with `secrets` and the failed request's keys blanked."""
     if isinstance(error, ArgiError):
         return error
     chain = list(_causes(error))
-    secrets = [*secrets, *(secret for link in chain for secret in _sent_secrets(link))]
+    secrets = [*secrets, *(secret for cause in chain for secret in _sent_secrets(cause))]
 
-    def say(what: str, detail: object = "") -> str:
+    def describe(what: str, detail: object = "") -> str:
         text = " ".join(scrub(str(detail), *secrets).split())[:_MAX_DETAIL]
         return f"{model}: {what}: {text}" if text else f"{model}: {what}."
 
-    for link in chain:
-        if "Payload" in type(link).__name__:
-            # Under this, aiohttp files a dropped connection as a 400.
+    for cause in chain:
+        if "Payload" in type(cause).__name__:
+            # aiohttp reports a dropped connection as a payload error whose cause has the status 400.
             break
-        body = _error_body(link)
-        stated = _stated_status(link, body)
+        body = _error_body(cause)
+        stated = _stated_status(cause, body)
         if not (stated or body):
             continue
         status = stated or _status_of_type(body)
-        detail = " ".join(filter(None, [str(body.get("message") or link), _upstream_error(body)]))
-        message = say(f"the server answered {stated}" if stated else "the reply failed", detail)
+        detail = " ".join(filter(None, [str(body.get("message") or cause), _upstream_error(body)]))
+        message = describe(f"the server answered {stated}" if stated else "the reply failed", detail)
         if status == 404:
             message += " (Check the model's name, and the base URL, which usually ends in /v1.)"
         if "/v1/responses" in detail:
@@ -71,19 +75,19 @@ def neutral_error(error: Exception, model: str, request: ChatRequest, secrets: l
         if status == 500 and request.output and _ABOUT_FORMAT.search(detail):
             # Some local servers report a schema that they cannot compile as a fault of their own.
             return RequestRejected(message, status=status)
-        failure = error_for_status(status, message, _retry_after(link))
+        failure = error_for_status(status, message, _retry_after(cause))
         if "insufficient_quota" in (body.get("code"), body.get("type")):
             failure.retryable = False
         return failure
-    kinds = " ".join(kind.__name__ for link in chain for kind in type(link).__mro__)
+    kinds = " ".join(kind.__name__ for cause in chain for kind in type(cause).__mro__)
     if "Timeout" in kinds:
-        return ModelTimeout(say("no reply came in time"))
-    if _BROKEN_LINK.search(kinds):
+        return ModelTimeout(describe("no reply came in time"))
+    if _CONNECTION_ERROR.search(kinds):
         url = getattr(_request_of(error), "url", None)
         where = f" from {url.netloc.decode()}" if url is not None and hasattr(url, "netloc") else ""
-        return ModelUnavailable(say(f"no readable reply came{where}", str(chain[-1]) or error))
+        return ModelUnavailable(describe(f"no readable reply came{where}", str(chain[-1]) or error))
     kind = ModelUnavailable if getattr(error, "is_retryable", False) else ModelError
-    return kind(say(type(error).__name__, error))
+    return kind(describe(type(error).__name__, error))
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from argi_actions.adapters import _wire
 from argi_actions.adapters._chat_wire import finish_reason
-from argi_actions.adapters._wire import Json, count
+from argi_actions.adapters._wire import Json, token_count
 from argi_actions.chat import (
     Capabilities,
     ChatRequest,
@@ -103,7 +103,7 @@ def _blocks(message: Message, deferred: set[str]) -> list[Json]:
         ]
         result = {"tool_use_id": _call_id(message.tool_call_id), "is_error": message.is_error}
         return [{"type": "tool_result", **result, "content": found or message.content or "(no output)"}]
-    blocks = _wire.replayed(message, _REPLAY, _message_of) or [
+    blocks = _wire.original_form(message, _REPLAY, _message_of) or [
         _text_block(message.content),
         *(
             {
@@ -136,22 +136,22 @@ class Reader(_wire.Reader):
         self._blocks: dict[int, Json] = {}
 
     def read(self, reply: Json) -> None:
-        message = _message_of(_wire.checked(reply, "content", "stop_reason").get("content") or [])
+        message = _message_of(_wire.require_success(reply, "content", "stop_reason").get("content") or [])
         if explanation := (reply.get("stop_details") or {}).get("explanation"):
             message = replace(message, content=message.content or explanation)
-        cached = count(reply, "usage", "cache_read_input_tokens")
+        cached = token_count(reply, "usage", "cache_read_input_tokens")
         usage = Usage(
-            count(reply, "usage", "input_tokens")
-            + count(reply, "usage", "cache_creation_input_tokens")
+            token_count(reply, "usage", "input_tokens")
+            + token_count(reply, "usage", "cache_creation_input_tokens")
             + cached,
-            count(reply, "usage", "output_tokens"),
+            token_count(reply, "usage", "output_tokens"),
             cached,
-            count(reply, "usage", "output_tokens_details", "thinking_tokens"),
+            token_count(reply, "usage", "output_tokens_details", "thinking_tokens"),
         )
         self.response = ChatResponse(message, finish_reason(reply.get("stop_reason")), usage, reply)
 
     def feed(self, event: Json) -> Delta:
-        match _wire.checked(event).get("type"):
+        match _wire.require_success(event).get("type"):
             case "message_start":
                 self._message |= event["message"]
             case "content_block_start":
@@ -170,11 +170,13 @@ class Reader(_wire.Reader):
                 }
                 self._message |= {**event["delta"], "usage": {**self._message["usage"], **counts}}
                 if self._message.get("stop_reason"):
-                    self.read({**self._message, "content": list(map(_closed, self._blocks.values()))})
+                    self.read(
+                        {**self._message, "content": list(map(_with_parsed_input, self._blocks.values()))}
+                    )
         return Delta()
 
 
-def _closed(block: Json) -> Json:
+def _with_parsed_input(block: Json) -> Json:
     if arguments := block.pop("partial_json", ""):
         block["input"] = _wire.parsed(arguments)
     return block

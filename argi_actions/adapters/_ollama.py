@@ -9,7 +9,7 @@ from contextlib import suppress
 from pydantic_core import to_json
 
 from argi_actions.adapters import _chat_wire, _wire
-from argi_actions.adapters._sdk import PerLoop
+from argi_actions.adapters._sdk import ClientPerLoop
 from argi_actions.adapters._wire import Json
 from argi_actions.chat import ChatRequest, Message, RequestRejected, Usage
 from argi_actions.errors import needs_extra
@@ -27,7 +27,7 @@ _NO_RETRIES = {"max_retries": 0}
 class ContextGuard:
     """Refuses a request that does not fit the context of one model on one server."""
 
-    def __init__(self, model: str, base_url: str, clients: PerLoop) -> None:
+    def __init__(self, model: str, base_url: str, clients: ClientPerLoop) -> None:
         self._model, self._clients = model, clients
         self._api_url = f"{base_url.removesuffix('/v1')}/api"
         #: The context's size in tokens, as the server last reported it.
@@ -55,7 +55,9 @@ class ContextGuard:
         if read >= context or usage.total_tokens > context:
             return True
         # Ollama drops a message only if it does not fit, and a token takes at least one byte.
-        history = [message for message in _wire.joined(request.messages)[:-1] if message.role != "system"]
+        history = [
+            message for message in _wire.merge_neighbours(request.messages)[:-1] if message.role != "system"
+        ]
         longest = max((len(to_json(_native_message(message))) for message in history), default=0)
         # Some versions keep only half a context of a prompt that is too long.
         has_room = read + max(read, longest) + _TOKENS_AROUND_A_MESSAGE < context
@@ -95,7 +97,7 @@ def _likely_tokens(request: ChatRequest) -> int:
 
 
 def _native_prompt(request: ChatRequest) -> Json:
-    messages = [_native_message(message) for message in _wire.joined(request.messages)]
+    messages = [_native_message(message) for message in _wire.merge_neighbours(request.messages)]
     return {"messages": messages, "tools": _chat_wire.tools(request)}
 
 

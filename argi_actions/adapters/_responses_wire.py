@@ -5,7 +5,7 @@ from typing import Any
 
 from argi_actions.adapters import _wire
 from argi_actions.adapters._chat_wire import finish_reason, response_format
-from argi_actions.adapters._wire import SEARCH_TOOL, Json, count
+from argi_actions.adapters._wire import SEARCH_TOOL, Json, token_count
 from argi_actions.chat import (
     ChatRequest,
     ChatResponse,
@@ -64,7 +64,7 @@ def output_settings(output: OutputFormat | None) -> Json:
 
 
 def _function(tool: ToolSpec) -> Json:
-    # Left unsaid, the server makes the schema strict, and optional parameters become required.
+    # Without `strict`, the server makes the schema strict, and optional parameters become required.
     return {"type": "function", **_wire.function_of(tool), "strict": False}
 
 
@@ -93,7 +93,7 @@ def _items(request: ChatRequest, native_search: bool) -> Iterator[Json]:
     searches: set[str | None] = set()
     for message in request.messages:
         if message.role == "assistant":
-            for item in _wire.replayed(message, _REPLAY, _message_of) or _assistant_items(message):
+            for item in _wire.original_form(message, _REPLAY, _message_of) or _assistant_items(message):
                 item = _in_search_form(item, native_search)
                 if item.get("type") == "tool_search_call":
                     searches.add(item["call_id"])
@@ -139,7 +139,7 @@ def _parts(items: list[Json], kind: str, key: str) -> list[Json]:
 
 
 def _message_of(items: list[Json]) -> Message:
-    # Commentary is a remark on the way, which would spoil a JSON answer that follows it.
+    # Leave out the model's commentary, which would spoil a JSON answer that follows it.
     answers = [item for item in items if item.get("phase") == "final_answer"] or items
     text = "".join(
         part.get("text") or part.get("refusal") or "" for part in _parts(answers, "message", "content")
@@ -151,7 +151,7 @@ def _message_of(items: list[Json]) -> Message:
         if item.get("type") == "function_call"
         or (item.get("type") == "tool_search_call" and item.get("execution") == "client")
     )
-    # Reasoning without its encrypted content is only an id, of something that was never stored.
+    # Reasoning with no encrypted content cannot be sent back: the provider has not stored it.
     kept = [item for item in items if item.get("type") != "reasoning" or item.get("encrypted_content")]
     opaque = any(item.get("encrypted_content") or item.get("namespace") or item.get("phase") for item in kept)
     reasoning = "".join(part.get("text", "") for part in thoughts)
@@ -163,7 +163,7 @@ class Reader(_wire.Reader):
         self._done: list[Json] = []
 
     def read(self, reply: Json) -> None:
-        items = _wire.checked(reply, "output", "status").get("output") or []
+        items = _wire.require_success(reply, "output", "status").get("output") or []
         if any(part.get("type") == "refusal" for part in _parts(items, "message", "content")):
             finish = FinishReason.REFUSAL
         elif reply.get("status") == "completed":
@@ -171,15 +171,15 @@ class Reader(_wire.Reader):
         else:
             finish = finish_reason((reply.get("incomplete_details") or {}).get("reason"))
         usage = Usage(
-            count(reply, "usage", "input_tokens"),
-            count(reply, "usage", "output_tokens"),
-            count(reply, "usage", "input_tokens_details", "cached_tokens"),
-            count(reply, "usage", "output_tokens_details", "reasoning_tokens"),
+            token_count(reply, "usage", "input_tokens"),
+            token_count(reply, "usage", "output_tokens"),
+            token_count(reply, "usage", "input_tokens_details", "cached_tokens"),
+            token_count(reply, "usage", "output_tokens_details", "reasoning_tokens"),
         )
         self.response = ChatResponse(_message_of(items), finish, usage, reply)
 
     def feed(self, event: Json) -> Delta:
-        match _wire.checked(event).get("type"):
+        match _wire.require_success(event).get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
                 return Delta(event["delta"])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":

@@ -42,7 +42,7 @@ _CLOUD_CLIENTS = {"Azure": "azure.ai.openai", "Bedrock": "aws.bedrock", "Vertex"
 
 
 @dataclass(frozen=True, slots=True)
-class Provider:
+class Endpoint:
     """Where a provider is, and the environment variables that hold its key and move it."""
 
     url: str
@@ -50,18 +50,18 @@ class Provider:
     url_variable: str = ""
 
     @property
-    def home(self) -> str:
+    def configured_url(self) -> str:
         return os.environ.get(self.url_variable) or self.url
 
-    def is_home(self, url: str) -> bool:
-        return urlsplit(url)[:2] in (urlsplit(self.url)[:2], urlsplit(self.home)[:2])
+    def is_own_host(self, url: str) -> bool:
+        return urlsplit(url)[:2] in (urlsplit(self.url)[:2], urlsplit(self.configured_url)[:2])
 
-    def locate(self, base_url: str | None, api_key: str | None) -> tuple[str, str]:
+    def url_and_key(self, base_url: str | None, api_key: str | None) -> tuple[str, str]:
         """The URL and the key to use. A key from the environment goes only to its own provider."""
-        url = base_url or self.home
+        url = base_url or self.configured_url
         if not _URL.match(url):
             raise UsageError(f"The base URL {scrub(url)!r} is not of the form http://host:port/path.")
-        if not api_key and self.is_home(url):
+        if not api_key and self.is_own_host(url):
             api_key = next(filter(None, map(os.environ.get, self.key_variables)), None)
         key = (api_key or "").strip()
         if not key and self.key_variables and urlsplit(url).netloc == urlsplit(self.url).netloc:
@@ -102,14 +102,15 @@ def header_names(variable: str) -> list[str]:
     ]
 
 
-class PerLoop:
+class ClientPerLoop:
     """One async SDK client for each event loop, since connections belong to the loop that opened them."""
 
     def __init__(self, build: Callable[[], Any]) -> None:
         self._build = build
         # A forked child leaves its parent's entries alone: closing them would disturb shared sockets.
         self._clients: dict[tuple[int, asyncio.AbstractEventLoop], tuple[Any, object]] = {}
-        # Held from outside, or collecting a cycle would discard the sockets before their loop can close them.
+        # The finalizer keeps the clients alive. Otherwise the garbage collector could free their sockets
+        # before the loop closes them.
         weakref.finalize(self, self._clients.clear).atexit = False
 
     async def get(self) -> Any:
@@ -131,19 +132,20 @@ async def _close_with_loop(client: Any, forget: Callable[[], object]) -> AsyncGe
         await (client.aclose() if hasattr(client, "aclose") else client.close())
 
 
-class Pools:
-    """Connections for a user's async SDK client on any event loop, where its own serve only the first.
+class LoopPools:
+    """A connection pool for each event loop, for a user's async SDK client.
 
-    A client whose transport the user has set up keeps that transport.
+    The SDK client's own pool works only on the loop that first used it. If the user has set up a transport,
+    a proxy or workload identity, the client keeps its own pool.
     """
 
     def __init__(self, client: Any) -> None:
         own, sdk = getattr(client, "_client", None), sdk_of(client)
-        stock = type(own).__name__.endswith("AsyncHttpxClientWrapper")
+        is_standard = type(own).__name__.endswith("AsyncHttpxClientWrapper")
         proxied = any(route.pattern == "all://" for route in getattr(own, "_mounts", ()))
         self._pools = None
-        if own and sdk and stock and not proxied and not getattr(client, "workload_identity", None):
-            self._pools = PerLoop(lambda: sdk.DefaultAsyncHttpxClient(event_hooks=own.event_hooks))
+        if own and sdk and is_standard and not proxied and not getattr(client, "workload_identity", None):
+            self._pools = ClientPerLoop(lambda: sdk.DefaultAsyncHttpxClient(event_hooks=own.event_hooks))
 
     async def get(self) -> Any:
         """An HTTP client for the running loop, or None to keep the SDK client's own."""
@@ -154,27 +156,29 @@ class SdkAdapter(Adapter):
     """An adapter that posts a ready body through an SDK client: the user's own, or one for each loop."""
 
     _client: Any
-    _pools: Pools | None = None
+    _pools: LoopPools | None = None
     _key = ""
 
     def _secrets(self) -> list[str]:
         return [self._key, *keys_of(self._client)]
 
-    def _adopt(self, client: Any, sdk: ModuleType, base_url: str | None, api_key: str | None) -> None:
+    def _use_own_client(
+        self, client: Any, sdk: ModuleType, base_url: str | None, api_key: str | None
+    ) -> None:
         if base_url or api_key:
             raise UsageError("Pass either client=, or base_url= and api_key=. A client has its own.")
         if sdk_of(client) is not sdk:
             raise UsageError(
                 f"client= takes a client of the {sdk.__name__} package, not {type(client).__name__}."
             )
-        self._client, self._pools = client, Pools(client)
+        self._client, self._pools = client, LoopPools(client)
         self.provider = provider_of(client)
 
     async def _post(self, wire: ModuleType, body: Json, request: ChatRequest, **options: Any) -> Events:
         """Send `body` to the path of `wire`, and read the reply in its format. `options` are the SDK's."""
-        client = await self._client.get() if isinstance(self._client, PerLoop) else self._client
+        client = await self._client.get() if isinstance(self._client, ClientPerLoop) else self._client
         if self._pools and (pool := await self._pools.get()):
-            # Far cheaper than with_options, and it follows a key that the user rotates.
+            # A shallow copy is far cheaper than with_options, and picks up a key that the user has rotated.
             client = copy.copy(client)
             client._client = pool
         sdk, path, reader = sdk_of(client), wire.PATH, wire.Reader()
@@ -186,20 +190,11 @@ class SdkAdapter(Adapter):
             # A thread cannot be cancelled, so the request has to end by itself.
             options["timeout"] = timeout
         if sdk.__name__ == "openai":
-            # Left unsaid, an admin key from the environment could be sent in place of the model key.
+            # Without this, the SDK could send an admin key from the environment in place of the API key.
             options["security"] = {"bearer_auth": True}
         stream_class = sdk.AsyncStream if is_async else sdk.Stream
-        # Bytes skip the SDK's walk over the body, and `object` its typed copy of the reply. A cloud's
-        # subclass, such as Azure's or Bedrock's, reads the body to find its URL.
-        # Older SDKs take no bytes.
-        stock = (
-            type(client) in (sdk.Client, sdk.AsyncClient) and "content" in client.post.__code__.co_varnames
-        )
-        arguments: Json = (
-            {"content": to_json(body, fallback=dict)}
-            if stock
-            else {"body": to_jsonable_python(body, fallback=dict)}
-        )
+        arguments = _body_argument(body, client, sdk)
+        # A whole reply is read as text, as the SDK's own parsing would round long numbers.
         arguments |= {
             "cast_to": object if body.get("stream") else str,
             "options": {**options, "max_retries": 0},
@@ -212,14 +207,24 @@ class SdkAdapter(Adapter):
         if not body.get("stream"):
             reader.read(parsed(reply))
         else:
-            async with aclosing(drain(reply)) as events:
+            async with aclosing(stream_items(reply)) as events:
                 async for event in events:
                     yield reader.feed(event)
         if reader.response:
             yield reader.response
 
 
-async def drain(stream: Any) -> AsyncGenerator[Any, None]:
+def _body_argument(body: Json, client: Any, sdk: ModuleType) -> Json:
+    """Ready bytes where the client takes them, which spares the SDK a slow walk over the body.
+
+    Older SDKs take no bytes, and a cloud's client, such as Azure's, must read the body to find its URL.
+    """
+    if type(client) in (sdk.Client, sdk.AsyncClient) and "content" in client.post.__code__.co_varnames:
+        return {"content": to_json(body, fallback=dict)}
+    return {"body": to_jsonable_python(body, fallback=dict)}
+
+
+async def stream_items(stream: Any) -> AsyncGenerator[Any, None]:
     """The items of an SDK's sync or async stream, which is closed however the reading ends."""
     if hasattr(stream, "__aiter__"):
         async with stream:

@@ -39,8 +39,8 @@ def parsed(text: str) -> Any:
         return text
 
 
-def checked(reply: Any, *keys: str) -> Json:
-    """A reply or an event, unless it reports a failure, or lacks all the `keys` that mark its format."""
+def require_success(reply: Any, *keys: str) -> Json:
+    """Return a reply or an event. Raise if it reports a failure, or has none of the `keys` of its format."""
     if isinstance(reply, dict) and (reply.get("error") or reply.get("type") == "error"):
         raise ErrorInReply(reply)
     if not isinstance(reply, dict) or (keys and reply.keys().isdisjoint(keys)):
@@ -48,7 +48,7 @@ def checked(reply: Any, *keys: str) -> Json:
     return reply
 
 
-def count(holder: Any, *path: str) -> int:
+def token_count(holder: Any, *path: str) -> int:
     """A token count, which servers may leave out or set to null at any level."""
     for key in path:
         holder = holder.get(key) if isinstance(holder, Mapping) else None
@@ -84,7 +84,7 @@ def system_texts(messages: Sequence[Message]) -> list[str]:
     return [message.content for message in messages if message.role == "system" and message.content.strip()]
 
 
-def joined(messages: Sequence[Message]) -> list[Message]:
+def merge_neighbours(messages: Sequence[Message]) -> list[Message]:
     """Neighbouring system or user messages as one, since many chat templates insist on taking turns."""
     result: list[Message] = []
     for message in messages:
@@ -95,7 +95,7 @@ def joined(messages: Sequence[Message]) -> list[Message]:
     return result
 
 
-def replayed(message: Message, key: str, read: Callable[[Any], Message]) -> Any:
+def original_form(message: Message, key: str, read: Callable[[Any], Message]) -> Any:
     """The provider's own form of a past reply, unless the message has been edited since."""
     kept = (message.replay or {}).get(key)
     if not kept:

@@ -7,8 +7,8 @@ from argi_actions.adapters import _chat_wire, _wire
 from argi_actions.adapters._adk_tools import export_assistant, export_tools, import_tools
 from argi_actions.adapters._base import Events, Settings
 from argi_actions.adapters._failures import ErrorInReply
-from argi_actions.adapters._framework import FrameworkAdapter, Tap
-from argi_actions.adapters._sdk import keys_of, sdk_of
+from argi_actions.adapters._framework import FrameworkAdapter, Interceptor, client_attribute
+from argi_actions.adapters._sdk import keys_of
 from argi_actions.chat import Capabilities, ChatRequest, ChatResponse, Delta, FinishReason, Message, Usage
 from argi_actions.errors import UsageError, needs_extra
 
@@ -32,22 +32,20 @@ class AdkClient(FrameworkAdapter):
         if not isinstance(model, BaseLlm):
             raise UsageError(f"AdkClient takes an ADK model such as Gemini(...), not {type(model).__name__}.")
         self._model = model
-        self._attribute = next(
-            (name for name in _CLIENT_ATTRIBUTES if sdk_of(getattr(model, name, None))), ""
-        )
+        self._client_attribute = client_attribute(model, _CLIENT_ATTRIBUTES)
         generic = Capabilities(schema_dialect="gemini" if "gemini" in model.model else "openai")
-        super().__init__(model.model, getattr(model, self._attribute, None), generic, settings)
+        super().__init__(model.model, getattr(model, self._client_attribute, None), generic, settings)
 
     def _secrets(self) -> list[str]:
         passed = (getattr(self._model, "client_kwargs", None) or {}).get("api_key", "")
         inner = getattr(getattr(self._model, "client", None), "_api_client", None)
         return [passed, *keys_of(self._model), *keys_of(inner)]
 
-    async def _call(self, request: ChatRequest, stream: bool, tap: Tap) -> Events:
+    async def _call(self, request: ChatRequest, stream: bool, interceptor: Interceptor) -> Events:
         model = self._model
-        if self._attribute:
+        if self._client_attribute:
             model = model.model_copy()
-            vars(model)[self._attribute] = tap.client()
+            vars(model)[self._client_attribute] = interceptor.client()
         native = LlmRequest(model=model.model, contents=_contents(request), config=self._config(request))
         finals: list[LlmResponse] = []
         ended = not stream
@@ -58,13 +56,13 @@ class AdkClient(FrameworkAdapter):
                     yield Delta(said.content, said.reasoning)
                 else:
                     finals.append(response)
-                    ended = ended or bool(response.finish_reason or response.error_code or tap.reader)
+                    ended = ended or bool(response.finish_reason or response.error_code or interceptor.reader)
         if finals and ended:
             yield _response(finals)
 
     def _config(self, request: ChatRequest) -> types.GenerateContentConfig:
         config = types.GenerateContentConfig(
-            **{} if self._attribute else request.options,
+            **{} if self._client_attribute else request.options,
             system_instruction="\n\n".join(_wire.system_texts(request.messages)) or None,
         )
         for name, value in _wire.limits(request, "max_output_tokens").items():
@@ -74,7 +72,7 @@ class AdkClient(FrameworkAdapter):
         if isinstance(self._model, Gemini):
             config.http_options = (config.http_options or types.HttpOptions()).model_copy()
             config.http_options.retry_options = types.HttpRetryOptions(attempts=1)
-        if request.output and not self._attribute:
+        if request.output and not self._client_attribute:
             config.response_mime_type = "application/json"
             if request.output.schema is not None:
                 # Gemini's own `response_schema` is a narrower language, but other models read no other field.
@@ -102,7 +100,9 @@ def _contents(request: ChatRequest) -> list[types.Content]:
     names: dict[str | None, str] = {}
     contents: list[types.Content] = []
     previous = ""
-    for message in _wire.joined([message for message in request.messages if message.role != "system"]):
+    for message in _wire.merge_neighbours(
+        [message for message in request.messages if message.role != "system"]
+    ):
         names |= {call.id: call.name for call in message.tool_calls}
         if message.role == "tool":
             result = {"error" if message.is_error else "result": message.content}
@@ -112,7 +112,7 @@ def _contents(request: ChatRequest) -> list[types.Content]:
             earlier = contents.pop().parts if previous == "tool" else None
             parts = [*(earlier or ()), types.Part(function_response=answer)]
         else:
-            parts = _spoken_parts(message)
+            parts = _text_and_call_parts(message)
         if parts:
             contents.append(
                 types.Content(role="model" if message.role == "assistant" else "user", parts=parts)
@@ -121,8 +121,8 @@ def _contents(request: ChatRequest) -> list[types.Content]:
     return contents
 
 
-def _spoken_parts(message: Message) -> list[types.Part]:
-    if kept := _wire.replayed(message, _REPLAY, lambda kept: _message(_restored(kept))):
+def _text_and_call_parts(message: Message) -> list[types.Part]:
+    if kept := _wire.original_form(message, _REPLAY, lambda kept: _message(_restored(kept))):
         return _restored(kept)
     calls = [
         types.FunctionCall(id=c.id, name=c.name, args=_wire.arguments_object(c)) for c in message.tool_calls

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from argi_actions.adapters import _chat_wire, _wire
 from argi_actions.adapters._agentscope_tools import export_assistant, export_tools, import_tools
 from argi_actions.adapters._base import Events, Settings
-from argi_actions.adapters._framework import FrameworkAdapter, Tap
+from argi_actions.adapters._framework import FrameworkAdapter, Interceptor
 from argi_actions.adapters._sdk import keys_of
 from argi_actions.chat import Capabilities, ChatRequest, ChatResponse, Delta, FinishReason, Message, Usage
 from argi_actions.errors import UsageError, needs_extra
@@ -28,8 +28,8 @@ with needs_extra("agentscope"):
 __all__ = ["AgentScopeClient", "export_assistant", "export_tools", "import_tools"]
 
 _REPLAY = "agentscope.v1"
-# AgentScope reports no finish reason, so without a tap a stream that broke off would look whole.
-_UNTAPPED = Capabilities(streaming=False, json_schema=False, json_mode=False)
+# AgentScope reports no finish reason, so without an interceptor a stream that broke off would look whole.
+_WITHOUT_INTERCEPTOR = Capabilities(streaming=False, json_schema=False, json_mode=False)
 
 
 class AgentScopeClient(FrameworkAdapter):
@@ -41,19 +41,19 @@ class AgentScopeClient(FrameworkAdapter):
                 f"AgentScopeClient takes a model such as OpenAIChatModel(...), not {type(model).__name__}."
             )
         self._model = model
-        super().__init__(model.model, getattr(model, "client", None), _UNTAPPED, settings)
+        super().__init__(model.model, getattr(model, "client", None), _WITHOUT_INTERCEPTOR, settings)
 
     def _secrets(self) -> list[str]:
         return keys_of(self._model.credential)
 
-    async def _call(self, request: ChatRequest, stream: bool, tap: Tap) -> Events:
+    async def _call(self, request: ChatRequest, stream: bool, interceptor: Interceptor) -> Events:
         model: Any = copy.copy(self._model)
         model.stream, model.max_retries = stream, 0
         # AgentScope would log each failure that it could have retried as a warning.
         model._get_retryable_exceptions = tuple
         model.parameters = model.parameters.model_copy(update=_wire.limits(request, "max_tokens"))
         if self._client:
-            model.client = tap.client()
+            model.client = interceptor.client()
         reply = await model(
             _messages(request),
             tools=_chat_wire.tools(request) or None,
@@ -77,7 +77,7 @@ class AgentScopeClient(FrameworkAdapter):
 def _messages(request: ChatRequest) -> list[Msg]:
     names: dict[str | None, str] = {}
     result: list[Msg] = []
-    for message in _wire.joined(request.messages):
+    for message in _wire.merge_neighbours(request.messages):
         names |= {call.id: call.name for call in message.tool_calls}
         if message.role == "tool":
             block = ToolResultBlock(

@@ -9,8 +9,8 @@ from argi_actions.adapters import _messages_wire
 from argi_actions.adapters._base import Events, Settings
 from argi_actions.adapters._sdk import (
     CONNECT_SECONDS,
-    PerLoop,
-    Provider,
+    ClientPerLoop,
+    Endpoint,
     SdkAdapter,
     header_names,
     provider_at,
@@ -23,7 +23,7 @@ with needs_extra("anthropic"):
 
 __all__ = ["AnthropicClient"]
 
-_ANTHROPIC = Provider("https://api.anthropic.com", ("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL")
+_ANTHROPIC = Endpoint("https://api.anthropic.com", ("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL")
 _BEFORE_TOOL_SEARCH = re.compile(r"claude-(3|[a-z]+-4(-[01])?([-@]\d{8}|$))")
 
 
@@ -52,11 +52,11 @@ class AnthropicClient(SdkAdapter):
         defers = not _BEFORE_TOOL_SEARCH.search(str(model))
         super().__init__(model, replace(_messages_wire.CAPABILITIES, deferred_tools=defers), settings)
         if client is not None:
-            self._adopt(client, anthropic, base_url, api_key)
+            self._use_own_client(client, anthropic, base_url, api_key)
         else:
-            url, self._key = _ANTHROPIC.locate(base_url, api_key)
+            url, self._key = _ANTHROPIC.url_and_key(base_url, api_key)
             self.provider = provider_at(url, "anthropic")
-            self._client = PerLoop(functools.partial(_connect, url, self._key))
+            self._client = ClientPerLoop(functools.partial(_connect, url, self._key))
 
     def _send(self, request: ChatRequest, stream: bool) -> Events:
         body = _messages_wire.body(request, self.name, stream)
@@ -71,9 +71,9 @@ def _connect(url: str, key: str) -> anthropic.AsyncAnthropic:
         base_url=url.rstrip("/").removesuffix("/v1"),
         api_key=key,
         timeout=anthropic.Timeout(None, connect=CONNECT_SECONDS),
-        default_headers=None if _ANTHROPIC.is_home(url) else {**withheld, "X-Api-Key": key},
+        default_headers=None if _ANTHROPIC.is_own_host(url) else {**withheld, "X-Api-Key": key},
     )
-    if not _ANTHROPIC.is_home(url):
+    if not _ANTHROPIC.is_own_host(url):
         # Older SDKs send ANTHROPIC_AUTH_TOKEN beside the key.
         client.auth_token = None
     return client

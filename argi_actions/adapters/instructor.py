@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from argi_actions._sync import run_blocking
 from argi_actions.adapters import _chat_wire, _messages_wire, _responses_wire, _wire
 from argi_actions.adapters._base import Events, Settings
-from argi_actions.adapters._sdk import Pools, SdkAdapter, keys_of, provider_of, sdk_of
+from argi_actions.adapters._sdk import LoopPools, SdkAdapter, keys_of, provider_of, sdk_of
 from argi_actions.chat import (
     Capabilities,
     ChatRequest,
@@ -55,7 +55,7 @@ class InstructorClient(SdkAdapter):
         if not model:
             raise UsageError("This instructor client names no model. Pass model=, as in model='gpt-5'.")
         self._instructor, self._sdk = client, sdk_of(client.client)
-        self._client, self._pools = client.client, Pools(client.client)
+        self._client, self._pools = client.client, LoopPools(client.client)
         super().__init__(model, self._declared(), settings)
         if self._sdk:
             self.provider = provider_of(client.client)

@@ -6,10 +6,10 @@ from typing import Any, Unpack
 
 from argi_actions.adapters import _chat_wire, _wire
 from argi_actions.adapters._base import Events, Settings
-from argi_actions.adapters._framework import FrameworkAdapter, Tap
+from argi_actions.adapters._framework import FrameworkAdapter, Interceptor, client_attribute
 from argi_actions.adapters._langchain_tools import export_assistant, export_tools, import_tools
-from argi_actions.adapters._sdk import keys_of, sdk_of
-from argi_actions.adapters._wire import count
+from argi_actions.adapters._sdk import keys_of
+from argi_actions.adapters._wire import token_count
 from argi_actions.chat import (
     Capabilities,
     ChatRequest,
@@ -53,9 +53,7 @@ class LangChainClient(FrameworkAdapter):
                 "Pass the model before any bind() or with_...() call."
             )
         self._model = model
-        self._attribute = next(
-            (name for name in _CLIENT_ATTRIBUTES if sdk_of(getattr(model, name, None))), ""
-        )
+        self._client_attribute = client_attribute(model, _CLIENT_ATTRIBUTES)
         tools = type(model).bind_tools is not BaseChatModel.bind_tools
         generic = Capabilities(tools=tools, json_schema=tools, json_mode=False)
         if "google" in model._llm_type:
@@ -64,12 +62,12 @@ class LangChainClient(FrameworkAdapter):
             getattr(model, field, None) for field in ("model_name", "model", "model_id", "deployment_name")
         )
         name = next((name for name in names if name and isinstance(name, str)), type(model).__name__)
-        super().__init__(name, getattr(model, self._attribute, None), generic, settings)
+        super().__init__(name, getattr(model, self._client_attribute, None), generic, settings)
 
     def _secrets(self) -> list[str]:
         return keys_of(self._model)
 
-    def _configured(self, request: ChatRequest, stream: bool, tap: Tap) -> BaseChatModel:
+    def _configured(self, request: ChatRequest, stream: bool, interceptor: Interceptor) -> BaseChatModel:
         fields = type(self._model).model_fields
         wanted = {"max_retries": 0, "stream_usage": True, "temperature": request.temperature}
         wanted |= dict.fromkeys(_LIMIT_FIELDS, request.max_tokens)
@@ -79,27 +77,27 @@ class LangChainClient(FrameworkAdapter):
         model = self._model.model_copy(
             update={k: v for k, v in wanted.items() if k in fields and v is not None}
         )
-        if self._attribute:
-            client = vars(model)[self._attribute] = tap.client()
-            if self._attribute == "root_async_client":
+        if self._client_attribute:
+            client = vars(model)[self._client_attribute] = interceptor.client()
+            if self._client_attribute == "root_async_client":
                 vars(model)["async_client"] = client.chat.completions
             if model.cache is not False and (request.output or request.options):
-                # The tap adds these after LangChain has made its cache key.
+                # The interceptor adds these after LangChain has made its cache key.
                 model.cache = False
         return model
 
-    async def _call(self, request: ChatRequest, stream: bool, tap: Tap) -> Events:
-        model = self._configured(request, stream, tap)
-        messages = [_native(message) for message in _wire.joined(request.messages)]
-        options = {} if self._attribute else dict(request.options)
-        if request.output and not self._attribute:
+    async def _call(self, request: ChatRequest, stream: bool, interceptor: Interceptor) -> Events:
+        model = self._configured(request, stream, interceptor)
+        messages = [_native(message) for message in _wire.merge_neighbours(request.messages)]
+        options = {} if self._client_attribute else dict(request.options)
+        if request.output and not self._client_attribute:
             yield await _structured(model, messages, request)
             return
         runnable: Any = model
         if request.tools:
             choice = {"auto": None, "required": "any"}.get(request.tool_choice, request.tool_choice)
             runnable = model.bind_tools(
-                _chat_wire.tools(request), tool_choice=None if self._attribute else choice
+                _chat_wire.tools(request), tool_choice=None if self._client_attribute else choice
             )
         if not stream:
             yield _response(await runnable.ainvoke(messages, **options))
@@ -118,7 +116,7 @@ class LangChainClient(FrameworkAdapter):
             await events.aclose()
         if not isinstance(chunks[0], AIMessageChunk):
             yield _response(chunks[0])
-        elif _ending(merged := add_ai_message_chunks(*chunks)) or tap.reader:
+        elif _ending(merged := add_ai_message_chunks(*chunks)) or interceptor.reader:
             yield _response(merged)
 
 
@@ -149,7 +147,7 @@ def _native(message: Message) -> BaseMessage:
         status = "error" if message.is_error else "success"
         return ToolMessage(_wire.result_text(message), tool_call_id=message.tool_call_id, status=status)
     calls = [{"id": c.id, "name": c.name, "args": _wire.arguments_object(c)} for c in message.tool_calls]
-    kept = _wire.replayed(message, _REPLAY, lambda fields: _response(AIMessage(**fields)).message)
+    kept = _wire.original_form(message, _REPLAY, lambda fields: _response(AIMessage(**fields)).message)
     return AIMessage(**{**(kept or {"content": message.content}), "tool_calls": calls})
 
 
@@ -184,10 +182,10 @@ def _response(message: AIMessage) -> ChatResponse:
     ending, refusal = _ending(message), message.additional_kwargs.get("refusal")
     finish = FinishReason.REFUSAL if refusal else _chat_wire.finish_reason(ending or "stop")
     usage = Usage(
-        count(message.usage_metadata, "input_tokens"),
-        count(message.usage_metadata, "output_tokens"),
-        count(message.usage_metadata, "input_token_details", "cache_read"),
-        count(message.usage_metadata, "output_token_details", "reasoning"),
+        token_count(message.usage_metadata, "input_tokens"),
+        token_count(message.usage_metadata, "output_tokens"),
+        token_count(message.usage_metadata, "input_token_details", "cache_read"),
+        token_count(message.usage_metadata, "output_token_details", "reasoning"),
     )
     text = str(message.text) or refusal or ""
     neutral = Message("assistant", text, calls, reasoning=_reasoning(message), replay=_replay(message))

@@ -14,8 +14,8 @@ from argi_actions.adapters._ollama import ContextGuard
 from argi_actions.adapters._provider_rules import refuses_tools_on_chat
 from argi_actions.adapters._sdk import (
     CONNECT_SECONDS,
-    PerLoop,
-    Provider,
+    ClientPerLoop,
+    Endpoint,
     SdkAdapter,
     header_names,
     provider_at,
@@ -29,8 +29,8 @@ with needs_extra("openai"):
 
 __all__ = ["OpenAIClient"]
 
-_OPENAI = Provider("https://api.openai.com/v1", ("OPENAI_API_KEY",), "OPENAI_BASE_URL")
-_OLLAMA_CLOUD = Provider("https://ollama.com/v1", ("OLLAMA_API_KEY",))
+_OPENAI = Endpoint("https://api.openai.com/v1", ("OPENAI_API_KEY",), "OPENAI_BASE_URL")
+_OLLAMA_CLOUD = Endpoint("https://ollama.com/v1", ("OLLAMA_API_KEY",))
 _BEFORE_TOOL_SEARCH = re.compile(r"o\d|gpt-(oss|[34]|5(\.[0-3])?(-|$))")
 
 
@@ -65,11 +65,11 @@ class OpenAIClient(SdkAdapter):
         super().__init__(model, Capabilities(deferred_tools=defers), settings)
         self._api = api
         if client is not None:
-            self._adopt(client, openai, base_url, api_key)
+            self._use_own_client(client, openai, base_url, api_key)
         else:
-            url, self._key = _OPENAI.locate(base_url, api_key)
+            url, self._key = _OPENAI.url_and_key(base_url, api_key)
             self.provider = provider_at(url, "openai")
-            self._client = PerLoop(functools.partial(_connect, url, self._key))
+            self._client = ClientPerLoop(functools.partial(_connect, url, self._key))
 
     def _send(self, request: ChatRequest, stream: bool) -> Events:
         effort = request.options.get("reasoning_effort")
@@ -88,21 +88,23 @@ class OpenAIClient(SdkAdapter):
 
 def _connect(url: str, key: str) -> openai.AsyncOpenAI:
     # What the SDK takes from the environment is meant for OpenAI alone.
-    ambient = ["OpenAI-Organization", "OpenAI-Project", *header_names("OPENAI_CUSTOM_HEADERS")]
-    withheld: dict[str, Any] = {name: openai.omit for name in ambient if name.lower() != "authorization"}
+    from_environment = ["OpenAI-Organization", "OpenAI-Project", *header_names("OPENAI_CUSTOM_HEADERS")]
+    withheld: dict[str, Any] = {
+        name: openai.omit for name in from_environment if name.lower() != "authorization"
+    }
     return openai.AsyncOpenAI(
         base_url=url,
         api_key=key,
         timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
-        default_headers=None if _OPENAI.is_home(url) else {**withheld, "Authorization": f"Bearer {key}"},
+        default_headers=None if _OPENAI.is_own_host(url) else {**withheld, "Authorization": f"Bearer {key}"},
     )
 
 
-def _compatible(provider: Provider, **capabilities: object) -> Callable[..., OpenAIClient]:
+def _compatible(provider: Endpoint, **capabilities: object) -> Callable[..., OpenAIClient]:
     """The entry point of a provider that speaks Chat Completions."""
 
     def open_client(model: str, *, base_url: str | None = None, api_key: str | None = None) -> OpenAIClient:
-        url, key = provider.locate(base_url, api_key)
+        url, key = provider.url_and_key(base_url, api_key)
         client = OpenAIClient(model, base_url=url, api_key=key, api="chat", capabilities=capabilities)
         client.provider = provider_at(provider.url, "openai")
         return client
@@ -117,11 +119,11 @@ class _OllamaClient(OpenAIClient):
 
     def __init__(self, model: str, *, base_url: str | None = None, api_key: str | None = None) -> None:
         url = (base_url or _ollama_host()).rstrip("/")
-        url, key = _OLLAMA_CLOUD.locate(f"{url}/v1" if url.count("/") == 2 else url, api_key)
+        url, key = _OLLAMA_CLOUD.url_and_key(f"{url}/v1" if url.count("/") == 2 else url, api_key)
         super().__init__(model, base_url=url, api_key=key, api="chat")
         self.provider = "ollama"
         # Hosted models run at their full context, and each check would be billed.
-        is_hosted = _OLLAMA_CLOUD.is_home(url) or model.endswith((":cloud", "-cloud"))
+        is_hosted = _OLLAMA_CLOUD.is_own_host(url) or model.endswith((":cloud", "-cloud"))
         self._guard = None if is_hosted else ContextGuard(model, url, self._client)
 
     async def _send(self, request: ChatRequest, stream: bool) -> Events:
@@ -150,11 +152,11 @@ def _ollama_host() -> str:
 _ollama = _OllamaClient
 _responses = functools.partial(OpenAIClient, api="responses")
 _gemini = _compatible(
-    Provider("https://generativelanguage.googleapis.com/v1beta/openai", ("GEMINI_API_KEY", "GOOGLE_API_KEY")),
+    Endpoint("https://generativelanguage.googleapis.com/v1beta/openai", ("GEMINI_API_KEY", "GOOGLE_API_KEY")),
     schema_dialect="gemini",
 )
-_deepseek = _compatible(Provider("https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",)), json_schema=False)
-_groq = _compatible(Provider("https://api.groq.com/openai/v1", ("GROQ_API_KEY",)))
-_openrouter = _compatible(Provider("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)))
-_together = _compatible(Provider("https://api.together.xyz/v1", ("TOGETHER_API_KEY",)))
-_xai = _compatible(Provider("https://api.x.ai/v1", ("XAI_API_KEY",)))
+_deepseek = _compatible(Endpoint("https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",)), json_schema=False)
+_groq = _compatible(Endpoint("https://api.groq.com/openai/v1", ("GROQ_API_KEY",)))
+_openrouter = _compatible(Endpoint("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)))
+_together = _compatible(Endpoint("https://api.together.xyz/v1", ("TOGETHER_API_KEY",)))
+_xai = _compatible(Endpoint("https://api.x.ai/v1", ("XAI_API_KEY",)))

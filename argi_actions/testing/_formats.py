@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from argi_actions._options import Duration
 from argi_actions.chat import FinishReason, ToolCall, Usage
 
 Json = dict[str, Any]
@@ -18,9 +19,18 @@ SIGNATURE = "c2lnbmF0dXJl"
 class Reply:
     """What a `ProviderServer` answers, in whichever format it was asked.
 
-    With a `status` other than 200, `text` is the error's message. `empty` sends no choices at all.
-    `delay` holds back a plain reply, or the second half of a stream. `broken` ends a stream before its
-    finish reason: "closed" cleanly, "dropped" with the connection, or with an "error" event.
+    Attributes:
+        text: What the model says. With a `status` other than 200, it is the error's message.
+        tool_calls: The calls that the model makes.
+        reasoning: The model's reasoning, signed in the formats that sign it.
+        finish_reason: Why the reply ends.
+        usage: The token counts to report.
+        status: The HTTP status.
+        headers: More HTTP headers, such as "retry-after".
+        empty: Whether to send no choices at all.
+        delay: How long to hold back a plain reply, or the second half of a stream.
+        broken: How a stream ends before its finish reason: "closed" cleanly, "dropped" with the connection,
+            or with an "error" event.
     """
 
     text: str = ""
@@ -31,7 +41,7 @@ class Reply:
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)
     empty: bool = False
-    delay: float = 0
+    delay: Duration = 0
     broken: Literal["closed", "dropped", "error"] | None = None
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from argi_actions._options import Duration
 from argi_actions.chat import (
     AuthenticationFailed,
     ChatClient,
@@ -71,7 +72,7 @@ class ChatConformance:
 
     api_key = "conformance.secret.0123456789"
     # A sync SDK cannot be cancelled, and hangs up only when its request times out. Set this for one.
-    hang_up_seconds: float | None = None
+    hang_up_seconds: Duration | None = None
 
     def connect(self, server: ProviderServer) -> ChatClient:
         """A client aimed at `server.base_url` (or `server.url`), with the key `self.api_key`."""
@@ -79,15 +80,18 @@ class ChatConformance:
 
     @pytest.fixture
     def server(self) -> Iterator[ProviderServer]:
+        """A new scripted provider for each test."""
         with ProviderServer() as server:
             yield server
 
     @pytest.fixture
     def client(self, server: ProviderServer) -> ChatClient:
+        """The client under test."""
         return self.connect(server)
 
     @pytest.fixture(params=[False, True], ids=["plain", "streamed"])
     def streamed(self, request: pytest.FixtureRequest) -> bool:
+        """Runs a test twice: with a whole reply, and with a stream."""
         return bool(request.param)
 
     def test_text_reasoning_and_usage(

@@ -9,9 +9,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
+from argi_actions._options import Duration
 from argi_actions.testing._anthropic_format import Messages
 from argi_actions.testing._formats import Format, Reply
 from argi_actions.testing._gemini_format import Gemini
@@ -58,6 +60,7 @@ class ProviderServer:
         self._replies.extend(replies)
 
     def close(self) -> None:
+        """Stop the server, and drop its open connections."""
         self._http.shutdown()
         self._http.server_close()
         for connection in list(self._http.connections):
@@ -122,9 +125,9 @@ class _Handler(BaseHTTPRequestHandler):
             text = json.dumps(wire.whole(reply, body))
             self._send(200, text, reply.headers, cut=reply.broken is not None)
 
-    def _wait(self, seconds: float, request: ReceivedRequest) -> bool:
+    def _wait(self, delay: Duration, request: ReceivedRequest) -> bool:
         """Wait, and say whether the client is still there."""
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + (delay.total_seconds() if isinstance(delay, timedelta) else delay)
         while (left := deadline - time.monotonic()) > 0:
             if select.select([self.connection], [], [], left)[0]:
                 request.abandoned.set()
