@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Any, Unpack
 
-from argi_actions._options import check_seconds
+from argi_actions._options import Duration, seconds
 from argi_actions._sync import sync_form
+from argi_actions._text import quoted
 from argi_actions.errors import ActionFailed, ArgiError, InDoubt, UsageError, needs_extra
 from argi_actions.tools import ActionContext, Param, Tool, action
 from argi_actions.tools.action import OptionArguments
-from argi_actions.tools.values import quoted
 
 with needs_extra("a2a"):
     import httpx
@@ -45,10 +45,17 @@ _LONGEST_TEXT = 2_000
 
 
 class RemoteAgent:
-    """The agent whose card is under `url`. `headers` go to that origin alone, and `timeout` bounds a whole task."""
+    """An agent that is reached over the A2A protocol.
 
-    def __init__(self, url: str, *, headers: Mapping[str, str] | None = None, timeout: float = 120.0) -> None:
-        check_seconds("The timeout", timeout)
+    - `url`: the address under which its card is served.
+    - `headers`: sent with every request, and to that origin alone.
+    - `timeout`: the longest wait for one whole task, in seconds or as a `timedelta`.
+    """
+
+    def __init__(
+        self, url: str, *, headers: Mapping[str, str] | None = None, timeout: Duration = 120.0
+    ) -> None:
+        self._timeout = seconds("The timeout", timeout, allow_infinite=True)
         if (
             not isinstance(url, str)
             or not url.startswith(("http://", "https://"))
@@ -57,7 +64,6 @@ class RemoteAgent:
             raise UsageError("An A2A agent's url starts with http:// or https://, and names a host.")
         self._url = url.removesuffix("/.well-known/agent-card.json")
         self._headers = dict(headers or {})
-        self._timeout = timeout
 
     async def acard(self) -> AgentCard:
         """What the agent says of itself."""
@@ -79,6 +85,7 @@ class RemoteAgent:
         """A tool that sends one message, and gives the answer's `text` and `data`. It connects only when called.
 
         The description is yours and not the card's, so the remote side cannot change what your model is told.
+        `options` are those of `@action`.
         """
 
         async def send(
@@ -89,7 +96,7 @@ class RemoteAgent:
             task_id: Annotated[str | None, Param("Only to answer a question that this agent asked.")] = None,
         ) -> dict[str, Any]:
             async with self._connected() as client:
-                return await _Exchange(client, task_id or "").run(message, context, self._timeout)
+                return await _RemoteTask(client, task_id or "").run(message, context, self._timeout)
 
         return Tool.from_function(action(name=name, description=description, **options)(send))
 
@@ -122,14 +129,14 @@ class RemoteAgent:
             yield client
 
 
-class _Exchange:
+class _RemoteTask:
     """One message, followed until its task ends or waits."""
 
     def __init__(self, client: Client, task_id: str) -> None:
         self._client = client
         self._task_id = task_id
         self._sent = False
-        self._taken = False
+        self._accepted = False
 
     async def run(self, text: str, context: ActionContext, timeout: float) -> dict[str, Any]:
         following = asyncio.ensure_future(asyncio.wait_for(self._follow(text, context), timeout))
@@ -142,7 +149,7 @@ class _Exchange:
         except (ActionFailed, InDoubt):
             raise
         except Exception as error:
-            if not self._sent or (not self._taken and _was_turned_away(error)):
+            if not self._sent or (not self._accepted and _was_turned_away(error)):
                 raise ActionFailed(f"The remote agent did not take the message ({_cause(error)}).") from error
             task = f" Its task is {quoted(self._task_id)}." if self._task_id else ""
             raise InDoubt(
@@ -159,9 +166,11 @@ class _Exchange:
         request = SendMessageRequest(message=message)
         # So that a server which does not stream names its task at once, and that can be cancelled.
         request.configuration.return_immediately = not self._task_id
+        if context.cancelled:
+            raise ActionFailed("The run was cancelled, so nothing was sent.")
         self._sent = True
         async for event in self._client.send_message(request):
-            self._taken = True
+            self._accepted = True
             if event.HasField("message"):
                 return _content(list(event.message.parts))
             self._task_id = event.task.id or event.status_update.task_id or self._task_id
@@ -205,7 +214,7 @@ def _was_turned_away(error: Exception) -> bool:
 
 
 def _cause(error: Exception) -> str:
-    """Its kind alone, as its text may hold an address with a key in it."""
+    """The error's type alone, as its text may hold an address with a key in it."""
     if isinstance(error.__cause__, httpx.HTTPStatusError):
         return f"status {error.__cause__.response.status_code}"
     return type(error).__name__

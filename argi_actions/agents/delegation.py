@@ -1,95 +1,80 @@
 """An agent as a tool.
 
-A child that pauses leaves its step in doubt, so the ledger holds the place, and no later write overtakes
-it. The child's session is named by the step's idempotency key, so calling again goes on with the same one.
+A sub-agent that pauses leaves its step waiting, so no later write overtakes it. Its session is named by the
+step's idempotency key, so calling the step again goes on with the same session.
 """
 
 import asyncio
-import contextvars
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated, Any
 
+from argi_actions._text import in_words
+from argi_actions.agents import commands
+from argi_actions.agents.driver import AgentTool, Driver, current_parent
 from argi_actions.agents.result import AgentResult, AgentStatus
 from argi_actions.errors import ActionFailed, InDoubt, NotFound
-from argi_actions.execution import ExecutionResult, StepResult
-from argi_actions.execution.ledger import digest
+from argi_actions.execution.status import Waiting, has_waited
 from argi_actions.storage import MemoryStore
-from argi_actions.tools import ActionContext, Param, Tool, ToolRegistry, action
-from argi_actions.tools.values import in_words
-
-if TYPE_CHECKING:
-    from argi_actions.agents.agent import Agent
-
-#: What the user really said, while an agent runs a batch. A child's task is only its parent's words.
-_users_words: contextvars.ContextVar[Sequence[str]] = contextvars.ContextVar("argi_words", default=())
+from argi_actions.tools import ActionContext, Param, Tool, action
+from argi_actions.tools.action import OptionArguments
+from argi_actions.tools.ownership import APP
 
 _CANCEL_POLL = 0.05
 
 
-@contextmanager
-def speaking_for(said: Sequence[str]) -> Iterator[None]:
-    token = _users_words.set(said)
-    try:
-        yield
-    finally:
-        _users_words.reset(token)
-
-
-@dataclass(frozen=True)
-class Child:
-    agent: "Agent"
-    keys: Sequence[str]
-
-    def context(self, parent: ActionContext) -> ActionContext:
-        return ActionContext({key: parent[key] for key in self.keys if key in parent}, owner=parent.owner)
-
-    async def call(self, task: str, parent: ActionContext) -> Any:
-        session_id, context = parent.idempotency_key, self.context(parent)
-        work = self.agent._run(task, session_id, session_id, context, words=list(_users_words.get()))
-        running = asyncio.ensure_future(work)
-        try:
-            while not (await asyncio.wait([running], timeout=_CANCEL_POLL))[0]:
-                if parent.cancelled and session_id:
-                    with suppress(NotFound):
-                        await self.agent.acancel(session_id, context=context)
-        finally:
-            running.cancel()
-        return self._outcome(running.result())
-
-    def _outcome(self, result: AgentResult) -> Any:
-        if result.status in (AgentStatus.COMPLETED, AgentStatus.NEEDS_INPUT):
-            return result.output if result.value is None else result.value
-        where = f"The agent {self.agent.name} (session {result.session_id})"
-        told = f"{in_words(result.status)}. {result.error or ''}".strip()
-        if result.status.unfinished or (result.status is AgentStatus.REFUSED and result.run):
-            raise InDoubt(f"{where} has not ended: {told}")
-        begun = " It had already called tools, so part of the task may be done." if result.run_ids else ""
-        raise ActionFailed(f"{where} did not finish: {told}{begun}")
-
-
-class AgentTool(Tool):
-    child: Child
-
-
-def agent_tool(child: Child, name: str, description: str, options: dict[str, Any]) -> Tool:
+def agent_tool(
+    driver: Driver, name: str, description: str, passed_keys: Sequence[str], options: OptionArguments
+) -> Tool:
     async def delegate(
         task: Annotated[str, Param("The whole task. The agent sees nothing else of this conversation.")],
         context: ActionContext,
     ) -> Any:
-        return await child.call(task, context)
+        return _outcome(driver.name, await _call(tool, task, context))
 
     # A session in memory is gone after a crash, and calling again would then start the task afresh.
-    durable = not isinstance(child.agent.store, MemoryStore)
-    declared = action(name=name, description=description, **{"idempotent": durable, **options})
-    tool = AgentTool.from_function(declared(delegate))
-    tool.child = child
+    defaults: OptionArguments = {"idempotent": not isinstance(driver.sessions.store, MemoryStore)}
+    tool = AgentTool.from_function(action(name=name, description=description, **defaults | options)(delegate))
+    tool.driver, tool.passed_keys = driver, passed_keys
     return tool
 
 
-def children_in(run: ExecutionResult, tools: ToolRegistry) -> Iterator[tuple[StepResult, Child, str]]:
-    """Each step of a run that has called an agent, with that agent and its session's id."""
-    for step in run.steps:
-        if step.started_at and isinstance(tool := tools.get(step.action), AgentTool):
-            yield step, tool.child, digest(run.run_id, step.id)
+async def _call(tool: AgentTool, task: str, step: ActionContext) -> AgentResult:
+    driver, key = tool.driver, step.idempotency_key or os.urandom(12).hex()
+    session = await driver.sessions.find(key, APP.sees)
+    if session is None and has_waited.get():
+        raise InDoubt(f"The session {key} of the agent {driver.name} is gone, so what it did is not known.")
+    if step.cancelled:
+        if session is None:
+            return AgentResult(key, AgentStatus.CANCELLED)
+        return await driver.view(await driver.cancel(session))
+    parent = current_parent.get()
+    words = list(parent.said) if parent else []
+    running = asyncio.ensure_future(
+        commands.start(driver, task, key, key, tool.child_context(step), users_words=words)
+    )
+    try:
+        while not (await asyncio.wait([running], timeout=_CANCEL_POLL))[0]:
+            if step.cancelled:
+                with suppress(NotFound):
+                    await driver.cancel(await driver.load(key))
+    finally:
+        running.cancel()
+    result = running.result()
+    if parent and result.status is AgentStatus.REFUSED and result.run:
+        parent.refusal = result.error
+    return result
+
+
+def _outcome(name: str, result: AgentResult) -> Any:
+    if result.status in (AgentStatus.COMPLETED, AgentStatus.NEEDS_INPUT):
+        return result.output if result.value is None else result.value
+    where = f"The agent {name} (session {result.session_id})"
+    told = f"{in_words(result.status)}. {result.error or ''}".strip()
+    if result.status is AgentStatus.CANCELLED and result.run:
+        raise InDoubt(f"{where} was cancelled during a call, whose outcome is not known yet.")
+    if result.status.unfinished or result.run:
+        raise Waiting(f"{where} has not ended: {told}")
+    begun = " It had already called tools, so part of the task may be done." if result.run_ids else ""
+    raise ActionFailed(f"{where} did not finish: {told}{begun}")

@@ -1,5 +1,6 @@
 """A planner's turn: it plans, is shown the results, and plans what is left."""
 
+from argi_actions._json import compact
 from argi_actions.agents.reports import repeats, step_text
 from argi_actions.agents.result import AgentStatus
 from argi_actions.agents.session import Session, signatures
@@ -10,7 +11,6 @@ from argi_actions.plans import AttemptOutcome, Plan
 from argi_actions.plans.revision import step_document
 from argi_actions.plans.steps import reason_and_question
 from argi_actions.tools import ActionContext
-from argi_actions.tools.values import compact
 
 _IN_ROUNDS = Message(
     "system",
@@ -29,8 +29,8 @@ class Replanning:
 
     async def propose(self, session: Session, context: ActionContext, streamed: bool) -> None:
         """Take one turn, which ends the request, queues a plan, or tells the planner what was wrong."""
-        task, history = session.task, session.messages
-        request = task.request
+        task, history = session.request, session.messages
+        request = task.text
         if task.delegated and self._grounds:
             # A planner takes its request for the user's words, and this one is another model's.
             request = "Do the task above."
@@ -49,7 +49,7 @@ class Replanning:
         if plan.no_action and plan.metrics.successful_model:
             return _answer(session, AgentStatus.COMPLETED, plan.message)
         if plan.errors:
-            if not plan.metrics.attempts or plan.metrics.attempts[-1].outcome not in _MENDABLE:
+            if not plan.metrics.attempts or plan.metrics.attempts[-1].outcome not in _CORRECTABLE:
                 return session.end(AgentStatus.FAILED, error=plan.errors[0].message)
             return _tell(session, plan, [f"Not run: {error.id} {error.message}" for error in plan.errors])
         session.open_plan = plan if plan.pending_params else None
@@ -65,7 +65,7 @@ class Replanning:
         again = [
             f"Not run: {step.action} has already run with these arguments."
             for step in plan.calls
-            if [step.action, planned[step.id]] in session.task.writes
+            if (step.action, planned[step.id]) in session.request.writes
         ]
         return again + [f"Not run: {problem}" for _, problem in repeats(plan, (), tools)]
 
@@ -89,7 +89,7 @@ class Replanning:
         return []
 
 
-_MENDABLE = (AttemptOutcome.PARSE_FAILED, AttemptOutcome.VALIDATION_FAILED)
+_CORRECTABLE = (AttemptOutcome.PARSE_FAILED, AttemptOutcome.VALIDATION_FAILED)
 
 
 def _answer(session: Session, status: AgentStatus, text: str) -> None:

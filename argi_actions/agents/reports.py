@@ -1,13 +1,13 @@
 """What a model is told of its calls."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from argi_actions.agents.session import signatures
+from argi_actions._json import compact
+from argi_actions._text import in_words, result_for_model
+from argi_actions.agents.session import Write, signatures
 from argi_actions.execution import ExecutionResult, StepResult, StepStatus
 from argi_actions.plans import Plan
 from argi_actions.tools import ToolRegistry
-from argi_actions.tools.values import compact, in_words, result_for_model
 
 
 def step_text(step: StepResult, run: ExecutionResult) -> str:
@@ -15,6 +15,8 @@ def step_text(step: StepResult, run: ExecutionResult) -> str:
     if step.status is not StepStatus.SUCCEEDED:
         stopped = f" {run.error}" if run.error and step.status is StepStatus.NOT_RUN else ""
         return step.error or f"This call was {in_words(step.status)}.{stopped}"
+    if step.unstored and step.shown:
+        return f"Done, but its result cannot be shown: {step.unstored}"
     if not step.shown or step.id not in run.data:
         return "Done. Its result is not shown."
     text = result_for_model(step.data)
@@ -22,7 +24,7 @@ def step_text(step: StepResult, run: ExecutionResult) -> str:
     return f"{text}\n[The approver changed the arguments to {compact(edits[-1])}]" if edits else text
 
 
-def repeats(plan: Plan, made: Sequence[Sequence[Any]], tools: ToolRegistry) -> Iterator[tuple[str, str]]:
+def repeats(plan: Plan, made: Sequence[Write], tools: ToolRegistry) -> Iterator[tuple[str, str]]:
     """Each step that would make a write again, with what to say. Nobody reads an agent's plan beforehand.
 
     Another kind of write in between gives a repeat a purpose, as in build, edit, build.
@@ -31,8 +33,8 @@ def repeats(plan: Plan, made: Sequence[Sequence[Any]], tools: ToolRegistry) -> I
     for step in plan.calls:
         if not step.writes:
             continue
-        since = next((n for n in range(len(earlier), 0, -1) if earlier[n - 1][0] != step.action), 0)
-        call = [step.action, planned[step.id]]
+        since = next((n for n in range(len(earlier), 0, -1) if earlier[n - 1].action != step.action), 0)
+        call = Write(step.action, planned[step.id])
         if call in earlier[since:] and not tools[step.action].repeatable:
             yield step.id, f"{step.action} would run a second time with the same arguments."
         earlier.append(call)

@@ -33,6 +33,7 @@ class AgentStatus(StrEnum):
 class AgentResult:
     """A session's latest request, as it stands. `output` is the answer, or the question for the user.
 
+    `approvals` are those that it waits for, and `error` says why it stopped or was refused.
     `value` is the JSON result of a `return_direct` tool. `run` is the run that the agent waits for, which
     may be a sub-agent's. `run_ids`, `turns` and `usage` are of this request, and `messages` of the session.
     """

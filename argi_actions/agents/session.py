@@ -1,33 +1,42 @@
 """An agent's own record: the dialogue, and which run it waits for. What has run is in the ledger."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, get_type_hints
 
+from pydantic import TypeAdapter
+
+from argi_actions._json import compact
 from argi_actions.agents.result import AgentStatus
-from argi_actions.chat import Message, ToolCall, Usage
-from argi_actions.errors import FormatError
+from argi_actions.chat import Message, Usage
 from argi_actions.execution import ExecutionResult
 from argi_actions.execution.ledger import digest
 from argi_actions.plans import Plan, Source
 from argi_actions.plans.steps import Call, parent_id
-from argi_actions.storage.store import Record, check_format
-from argi_actions.tools.values import compact
-
-FORMAT = 1
+from argi_actions.storage.repository import Stored
+from argi_actions.storage.store import Record
 
 _REQUESTS_KEPT = 20
+_TURN_IDS_KEPT = 1_000
 _RUNS_KEPT = 200
 _HISTORY_CHARS = 400_000
 _RESULT_CHARS = 400_000
 
 
-@dataclass
-class Task:
-    """One request. `writes` are the calls that it has made, so that a repeat is noticed."""
+class Write(NamedTuple):
+    """A write that has been made. `signature` is the same for the same call."""
 
-    request: str = ""
+    action: str
+    signature: str
+
+
+@dataclass
+class Request:
+    """One request, and how far it has come. `delegated` means that another agent's model wrote it."""
+
+    text: str = ""
     number: int = 0
     turn_id: str | None = None
     delegated: bool = False
@@ -37,7 +46,7 @@ class Task:
     value: Any = None
     error: str | None = None
     run_ids: list[str] = field(default_factory=list)
-    writes: list[list[Any]] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)
 
 
 @dataclass
@@ -49,12 +58,15 @@ class Batch:
 
     run_id: str
     plan: Plan
-    answers: dict[str, Message] = field(default_factory=dict)
+    answers: dict[str, Message]
 
 
 @dataclass
-class Session:
-    """`said` is the user's words, and `results` what the model was shown: a grounded value is in one of them."""
+class Session(Stored):
+    """`said` is the user's words, and `results` is what the model was shown. A grounded value must be in one.
+
+    `working` has the context keys that steps added. `open_plan` is a planner's plan that waits for an answer.
+    """
 
     id: str
     owner: str | None
@@ -63,7 +75,7 @@ class Session:
     # Random, so that a session made again under an old id never meets the old one's runs.
     run_prefix: str = field(default_factory=lambda: os.urandom(12).hex())
     batches: int = 0
-    task: Task = field(default_factory=Task)
+    request: Request = field(default_factory=Request)
     batch: Batch | None = None
     open_plan: Plan | None = None
     messages: list[Message] = field(default_factory=list)
@@ -74,22 +86,27 @@ class Session:
     skills: list[str] = field(default_factory=list)
     past_turn_ids: list[str] = field(default_factory=list)
 
-    def begin(self, request: str, turn_id: str | None, words: list[str] | None, max_history: int) -> None:
-        """Start on a request. `words` are given where it is another model's, and not the user's own."""
-        if self.task.turn_id is not None:
-            self.past_turn_ids = [*self.past_turn_ids, self.task.turn_id][-_REQUESTS_KEPT:]
-        self.task = Task(request, self.task.number + 1, turn_id, delegated=words is not None)
-        self.said = [*self.said, *([request] if words is None else words)][-_REQUESTS_KEPT:]
-        self.messages = [*_latest(self.messages, max_history), Message("user", request)]
+    def begin(self, text: str, turn_id: str | None, users_words: list[str] | None, max_history: int) -> None:
+        """Start on a request. `users_words` are given where `text` was written by another agent's model."""
+        if self.request.turn_id is not None:
+            self.past_turn_ids = [*self.past_turn_ids, self.request.turn_id][-_TURN_IDS_KEPT:]
+        self.request = Request(text, self.request.number + 1, turn_id, delegated=users_words is not None)
+        self.said = [*self.said, *([text] if users_words is None else users_words)][-_REQUESTS_KEPT:]
+        self.messages = [*_trimmed(self.messages, max_history), Message("user", text)]
         self.status = AgentStatus.RUNNING
 
+    @property
+    def can_go_on(self) -> bool:
+        """Whether a resume, a decision or an answer could take the latest request further."""
+        return self.status.unfinished or self.status in (AgentStatus.FAILED, AgentStatus.NEEDS_INPUT)
+
     def end(self, status: AgentStatus, output: str = "", error: str | None = None) -> None:
-        self.status, self.task.output, self.task.error = status, output, error
+        self.status, self.request.output, self.request.error = status, output, error
 
     def queue(self, plan: Plan, answers: Mapping[str, Message] | None = None) -> None:
         self.batches += 1
         self.batch = Batch(self._run_id(self.batches), plan, dict(answers or {}))
-        self.task.run_ids.append(self.batch.run_id)
+        self.request.run_ids.append(self.batch.run_id)
 
     @property
     def latest_run_ids(self) -> list[str]:
@@ -103,7 +120,7 @@ class Session:
         """How a plan refers to a result of the latest run."""
         return f"r{self.batches}.{step_id}"
 
-    def absorb(self, run: ExecutionResult) -> None:
+    def keep_results(self, run: ExecutionResult) -> None:
         """Keep what later turns need of the batch's run, which has ended."""
         assert self.batch is not None
         self.working |= run.context
@@ -115,7 +132,9 @@ class Session:
                 self.results[self.result_name(step.id)] = run.data[step.id]
             # As it was called and as it was planned, since it may come back in either form.
             if called := [_signature(step, s.args or {}) for s in made if parent_id(s.id) == step.id]:
-                self.task.writes += [[step.action, each] for each in sorted({planned[step.id], *called})]
+                self.request.writes += [
+                    Write(step.action, each) for each in sorted({planned[step.id], *called})
+                ]
         sizes = {name: len(compact(data)) for name, data in self.results.items()}
         total = sum(sizes.values())
         for name, size in sizes.items():
@@ -127,45 +146,55 @@ class Session:
         batch = self.batch and {
             "run_id": self.batch.run_id,
             "plan": self.batch.plan.to_dict(),
-            "answers": {place: _written(answer) for place, answer in self.batch.answers.items()},
+            "answers": {step_id: _stored_form(answer) for step_id, answer in self.batch.answers.items()},
         }
+        request = asdict(self.request) | {"writes": list(map(list, self.request.writes))}
         data = {
-            "format": FORMAT,
-            **{name: getattr(self, name) for name in _PLAIN},
+            **{name: getattr(self, name) for name in _STORED_AS_IS},
             "status": self.status.value,
-            "task": asdict(self.task),
+            "task": {"request": request.pop("text"), **request},
             "batch": batch,
             "open_plan": self.open_plan and self.open_plan.to_dict(),
-            "messages": list(map(_written, self.messages)),
+            "messages": list(map(_stored_form, self.messages)),
         }
         keep = bool(batch) and self.status.unfinished
         return Record(kind, self.id, data, self.version, {}, self.status.value, self.owner, keep)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        check_format(record, FORMAT)
         data = record.data
-        try:
-            batch = data["batch"]
-            answers = {place: _read(answer) for place, answer in batch["answers"].items()} if batch else {}
-            return cls(
-                record.key,
-                record.owner,
-                record.version,
-                AgentStatus(data["status"]),
-                task=Task(**{**data["task"], "usage": Usage(**data["task"]["usage"])}),
-                batch=batch and Batch(batch["run_id"], Plan.from_json(batch["plan"]), answers),
-                open_plan=data["open_plan"] and Plan.from_json(data["open_plan"]),
-                messages=list(map(_read, data["messages"])),
-                **{name: data[name] for name in _PLAIN},
-            )
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise FormatError(
-                f"The agent session {record.key!r} is damaged, and was left as it is. Restore or delete it."
-            ) from None
+        if batch := data["batch"]:
+            answers = read_as(dict[str, Message], batch["answers"])
+            batch = Batch(read_as(str, batch["run_id"]), Plan.from_json(batch["plan"]), answers)
+        return cls(
+            record.key,
+            record.owner,
+            record.version,
+            AgentStatus(data["status"]),
+            request=read_as(Request, {**data["task"], "text": data["task"]["request"]}),
+            batch=batch,
+            open_plan=data["open_plan"] and Plan.from_json(data["open_plan"]),
+            **{name: read_as(_TYPES[name], data[name]) for name in (*_STORED_AS_IS, "messages")},
+        )
 
 
-_PLAIN = ("run_prefix", "batches", "said", "results", "working", "found_tools", "skills", "past_turn_ids")
+_TYPES = get_type_hints(Session)
+_STORED_AS_IS = (
+    "run_prefix",
+    "batches",
+    "said",
+    "results",
+    "working",
+    "found_tools",
+    "skills",
+    "past_turn_ids",
+)
+_adapter = functools.cache(TypeAdapter)
+
+
+def read_as(declared: Any, data: object) -> Any:
+    """Stored JSON as its declared type. Raises `ValueError` if it does not fit."""
+    return _adapter(declared).validate_python(data)
 
 
 def signatures(plan: Plan) -> dict[str, str]:
@@ -183,21 +212,23 @@ def _signature(step: Call, args: Mapping[str, Any], for_each: Any = None, inputs
     return digest(step.action, given, for_each, inputs)
 
 
-def _written(message: Message) -> dict[str, Any]:
+def _stored_form(message: Message) -> dict[str, Any]:
     return {key: value for key, value in asdict(message).items() if value}
 
 
-def _read(data: Mapping[str, Any]) -> Message:
-    calls = tuple(ToolCall(**call) for call in data.get("tool_calls", ()))
-    return Message(**{**data, "tool_calls": calls, "found_tools": tuple(data.get("found_tools", ()))})
+def _size(message: Message) -> int:
+    return len(message.content) + sum(len(call.arguments) for call in message.tool_calls)
 
 
-def _latest(messages: list[Message], limit: int) -> list[Message]:
-    """The end of a dialogue, from a user's message on, so that no call is parted from its result."""
+def _trimmed(messages: list[Message], limit: int) -> list[Message]:
+    """The end of a dialogue. It starts with a user's message, so that no call is parted from its result."""
+    if len(messages) <= limit and sum(map(_size, messages)) <= _HISTORY_CHARS:
+        return messages
+    # Every trim empties the provider's prompt cache, so it makes room for several requests.
     start, size = len(messages), 0
-    for index in range(len(messages) - 1, max(len(messages) - limit, 0) - 1, -1):
-        size += len(messages[index].content) + sum(len(call.arguments) for call in messages[index].tool_calls)
-        if size > _HISTORY_CHARS:
+    for index in reversed(range(len(messages))[-(limit - limit // 4) :]):
+        size += _size(messages[index])
+        if size > _HISTORY_CHARS * 0.75:
             break
         if messages[index].role == "user":
             start = index

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from argi_actions._json import compact
 from argi_actions._sync import run_blocking
+from argi_actions._text import quoted
 from argi_actions.errors import ActionFailed, UsageError, needs_extra
 from argi_actions.planning.catalog import describe_tool
 from argi_actions.tools import ActionContext, KeywordSearch, Tool, action
 from argi_actions.tools.policy import Policy, visible_tools
 from argi_actions.tools.registry import as_registry
-from argi_actions.tools.values import compact, quoted
 
 logger = logging.getLogger("argi_actions")
 
@@ -134,7 +135,10 @@ class Skills:
         return catalog, problems
 
     def for_planner(self, actions: Any, *, policy: Policy | None = None) -> dict[str, Any]:
-        """A planner's options for these skills: `Planner(model, actions, **skills.for_planner(actions))`."""
+        """A planner's options for these skills: `Planner(model, actions, **skills.for_planner(actions))`.
+
+        Give the planner's `policy` here, so that a skill shows no tool that the policy hides.
+        """
         registry = as_registry(actions)
 
         def skills() -> str:

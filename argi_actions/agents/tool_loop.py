@@ -5,13 +5,15 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from argi_actions._json import DECODER, depth_exceeds
 from argi_actions._sync import call_app
+from argi_actions._text import quoted
 from argi_actions.agents.interceptors import AgentTurn, Interceptor
 from argi_actions.agents.models import Models
 from argi_actions.agents.reports import repeats, step_text
 from argi_actions.agents.result import AgentStatus
 from argi_actions.agents.session import Session
-from argi_actions.agents.toolbox import Offer, Toolbox
+from argi_actions.agents.toolbox import OfferedTools, Toolbox
 from argi_actions.chat import ChatRequest, ChatResponse, Message, ToolCall
 from argi_actions.errors import ActionFailed, UsageError
 from argi_actions.execution import ExecutionResult, StepStatus
@@ -20,7 +22,6 @@ from argi_actions.plans import Plan
 from argi_actions.plans.forms import escape, form_of
 from argi_actions.plans.scope import leaves
 from argi_actions.tools import ActionContext, Tool
-from argi_actions.tools.values import DECODER, depth_exceeds, quoted
 
 _NOT_RUN = "Not run, because another call of this turn was refused. Send it again if it is still needed."
 
@@ -47,7 +48,7 @@ class ToolLoop:
         system = [Message("system", text) for text in (self._instructions, offer.prompt) if text]
         request = ChatRequest([*system, *session.messages], offer.specs)
         response = await self._ask(self._interceptors, turn, streamed, request)
-        session.task.usage += response.usage
+        session.request.usage += response.usage
         session.messages.append(response.message)
         if not (calls := response.message.tool_calls):
             return session.end(AgentStatus.COMPLETED, response.text)
@@ -57,7 +58,7 @@ class ToolLoop:
         for step_id, call in _numbered(calls):
             try:
                 args = self._arguments(call, offer)
-                if call.name in offer.aids:
+                if call.name in offer.built_in:
                     answers[step_id] = await offer.answer(call, args)
                 elif isinstance(given := await self._intercepted(call.name, args, turn), str):
                     answers[step_id] = Message("tool", given, tool_call_id=call.id)
@@ -78,7 +79,7 @@ class ToolLoop:
             session.messages.append(answers.get(step_id) or _error(call, text))
 
     async def report(self, session: Session, run: ExecutionResult, context: ActionContext) -> None:
-        """Answer every call of the last turn, from its run. One that was refused has no steps."""
+        """Answer every call of the last turn, from its run. A refused run has no steps."""
         assert session.batch is not None
         steps, turn = {step.id: step for step in run.steps}, _turn(session, context)
         for step_id, call in _numbered(session.messages[-1].tool_calls):
@@ -115,8 +116,8 @@ class ToolLoop:
             )
         return response
 
-    def _arguments(self, call: ToolCall, offer: Offer) -> dict[str, Any]:
-        if call.name not in offer.tools and call.name not in offer.aids:
+    def _arguments(self, call: ToolCall, offer: OfferedTools) -> dict[str, Any]:
+        if call.name not in offer.tools and call.name not in offer.built_in:
             raise ActionFailed(f"{quoted(call.name)} is not one of your tools.")
         try:
             args = DECODER.decode(call.arguments.strip() or "{}")
@@ -142,11 +143,13 @@ class ToolLoop:
             why = f" ({asked.reason})" if asked.reason else ""
             choices = f" Choices: {quoted(list(asked.choices), 500)}." if asked.choices else ""
             yield asked.step_id, f"{asked.name} is needed{why}.{choices} Do not guess. Ask: {asked.question}"
-        yield from repeats(plan, session.task.writes, self._binder.registry)
+        yield from repeats(plan, session.request.writes, self._binder.registry)
 
 
 def _turn(session: Session, context: ActionContext) -> AgentTurn:
-    return AgentTurn(session.id, session.task.request, session.task.turns, tuple(session.messages), context)
+    return AgentTurn(
+        session.id, session.request.text, session.request.turns, tuple(session.messages), context
+    )
 
 
 def _numbered(calls: Sequence[ToolCall]) -> list[tuple[str, ToolCall]]:
@@ -159,8 +162,7 @@ def _error(call: ToolCall, text: str) -> Message:
 
 
 def _as_plan_data(tool: Tool, args: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:
-    """Arguments as plain data. A tool call cannot hold a reference, so a grounded value that was copied whole
-    from a result is written as one."""
+    """A tool call's arguments as a plan's. A grounded value copied from a result becomes a reference to it."""
     grounded = {name for name, parameter in tool.params.items() if parameter.grounded}
     origins = {
         (type(leaf), leaf): {"from_result": name, "path": list(path)}

@@ -24,11 +24,11 @@ _SEARCH_NOTE = f"You have more tools than are listed. Look with {TOOL_SEARCH} be
 
 
 @dataclass
-class Offer:
-    """One turn's tools. `aids` are the agent's own, which only read, and so need no run."""
+class OfferedTools:
+    """One turn's tools. `built_in` has `tool_search` and `read_skill`, which only read and need no run."""
 
     tools: dict[str, Tool]
-    aids: dict[str, Tool]
+    built_in: dict[str, Tool]
     specs: list[ToolSpec]
     prompt: str
     session: Session
@@ -37,8 +37,8 @@ class Offer:
 
     async def answer(self, call: ToolCall, args: dict[str, Any]) -> Message:
         self.found.clear()
-        aids = LookUps(list(self.aids.values()), None, ToolRuntime(), self.context, 1)
-        ((text, failed),) = await aids.call_all([(call.name, args)])
+        lookups = LookUps(list(self.built_in.values()), None, ToolRuntime(), self.context, 1)
+        ((text, failed),) = await lookups.call_all([(call.name, args)])
         earlier = [name for name in self.session.found_tools if name not in self.found]
         self.session.found_tools = [*earlier, *self.found][-_MOST_FOUND:]
         return Message("tool", text, tool_call_id=call.id, is_error=failed, found_tools=tuple(self.found))
@@ -63,13 +63,13 @@ class Toolbox:
             if used and name in registry:
                 raise UsageError(f"The agent has its own tool named {name!r}. Rename yours with name=.")
 
-    async def offer(self, session: Session, turn: AgentTurn) -> Offer:
+    async def offer(self, session: Session, turn: AgentTurn) -> OfferedTools:
         tools = list(self._registry)
         if self._policy:
             tools = await visible_tools(self._policy, tools, turn.context)
-        aids, prompt, enabled = [], [], set()
+        built_in, prompt, enabled = [], [], set()
         if self._skills is not None and (catalog := await run_blocking(self._skills._catalog)):
-            aids.append(catalog.reader(tools, session.skills))
+            built_in.append(catalog.reader(tools, session.skills))
             prompt.append(catalog.summary())
             enabled = catalog.tools_of(session.skills)
             locked = catalog.tools_of(catalog) - enabled
@@ -84,16 +84,20 @@ class Toolbox:
         deferred: set[str] = set()
         listed = tools
         if self.search is not None and (self._always_searches or len(tools) > SHOW_ALL_UP_TO):
-            aids.append(tool_search(self.search, tools, found))
+            built_in.append(tool_search(self.search, tools, found))
             prompt.append(_SEARCH_NOTE)
-            # A provider loads a tool from the message that found it, so one whose message is gone is declared.
+            # A provider loads a tool from the message that found it. If that was trimmed, declare the tool.
             in_history = {name for message in session.messages for name in message.found_tools}
             declared = enabled | (set(session.found_tools) - in_history)
             deferred = {tool.name for tool in tools if not tool.always_visible} - declared
             if len(tools) >= _MOST_DEFERRED:
                 listed = [tool for tool in tools if tool.name not in deferred or tool.name in in_history]
-        specs = [ToolSpec(t.name, t.description, t.parameters, t.name in deferred) for t in (*aids, *listed)]
-        return Offer(_named(tools), _named(aids), specs, "\n\n".join(prompt), session, turn.context, found)
+        specs = [
+            ToolSpec(t.name, t.description, t.parameters, t.name in deferred) for t in (*built_in, *listed)
+        ]
+        return OfferedTools(
+            _named(tools), _named(built_in), specs, "\n\n".join(prompt), session, turn.context, found
+        )
 
 
 def _named(tools: Sequence[Tool]) -> dict[str, Tool]:

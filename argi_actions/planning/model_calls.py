@@ -9,6 +9,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import Protocol, TypeVar
 
+from argi_actions._json import DECODER, compact
 from argi_actions.chat import (
     ChatClient,
     ChatRequest,
@@ -22,7 +23,6 @@ from argi_actions.chat import (
 from argi_actions.errors import UsageError, scrub
 from argi_actions.plans.binding import BadDocument
 from argi_actions.tools.tracing import span
-from argi_actions.tools.values import DECODER, compact
 
 logger = logging.getLogger("argi_actions")
 
@@ -143,7 +143,7 @@ async def traced_reply(
 ) -> ChatResponse:
     """Make one model call inside an OpenTelemetry span. `send` replaces `client.acomplete`, to stream."""
     attributes = {
-        "gen_ai.provider.name": getattr(client, "provider", None) or "unknown",
+        "gen_ai.provider.name": client.provider,
         "gen_ai.request.model": client.name,
         "gen_ai.request.max_tokens": request.max_tokens,
         "gen_ai.request.temperature": request.temperature,

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from datetime import timedelta
 
 import pytest
 from a2a.helpers import new_data_part, new_task_from_user_message, new_text_message, new_text_part
@@ -106,3 +107,20 @@ def test_a_card_cannot_send_the_call_elsewhere():
 def test_a_bad_url_raises_early(url):
     with pytest.raises(UsageError, match="http"):
         RemoteAgent(url)
+
+
+async def test_a_run_that_is_cancelled_while_it_connects_sends_nothing():
+    class CancelledFirst(RemoteAgent):
+        async def acard(self):
+            await executor.acancel("run")
+            await asyncio.sleep(0.5)
+            return await super().acard()
+
+    with sdk_server(travel := Travel()) as url:
+        tools = [CancelledFirst(url, timeout=timedelta(minutes=1)).as_tool("travel", "Books trips.")]
+        plan = await Planner(model(), tools).abind(
+            {"steps": [{"action": "travel", "args": {"message": "Lyon"}}]}
+        )
+        executor = PlanExecutor(tools, lease=0.6)
+        run = await executor.aexecute(plan, run_id="run")
+    assert (run.status, travel.heard) == ("CANCELLED", [])

@@ -141,7 +141,7 @@ def test_in_an_ordinary_plan_a_waiting_child_holds_its_step(tmp_path):
     executor = PlanExecutor(tools, store=store)
     run = executor.execute(Planner(model(), tools).bind({"steps": steps}))
     (waiting,) = child.unfinished()
-    assert run.status == "IN_DOUBT" and waiting.session_id in run.error
+    assert run.status == "WAITING" and waiting.session_id in run.steps[0].error
     child.approve(waiting.session_id, waiting.approvals[0].id, by="ann")
     assert (executor.resume(run.run_id).status, shop.done) == ("SUCCEEDED", ["refund 40", "note Refunded."])
 

@@ -216,6 +216,14 @@ def test_history_is_bounded_and_keeps_each_call_with_its_result():
     assert [message.role for message in result.messages] == ["user", "assistant", "tool", "assistant"] * 3
 
 
+def test_the_start_of_a_long_history_seldom_changes():
+    agent = Agent(client := model(*["Hello."] * 60), max_history=40)
+    for number in range(60):
+        agent.run(f"Request {number}", "s")
+    assert len({request.messages[0].content for request in client.requests}) <= 8
+    assert max(len(request.messages) for request in client.requests) == 41
+
+
 def test_a_repeated_turn_id_starts_nothing():
     shop = Shop()
     agent = Agent(model(call("note", text="a"), "Done.", "Hello."), shop)

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from argi_actions._json import to_data
 from argi_actions._sync import call_app
-from argi_actions.agents.teams.members import Player
-from argi_actions.agents.teams.record import Run, Stop
+from argi_actions.agents.teams.members import BaseMember
+from argi_actions.agents.teams.record import Stop, TeamRun
 from argi_actions.agents.teams.result import TeamStatus, Turn
 from argi_actions.errors import UsageError
 from argi_actions.execution.ledger import digest
-from argi_actions.tools.values import to_data
 
 ExitTest = str | Callable[[Mapping[str, Any]], Any]
 
@@ -20,36 +20,38 @@ ExitTest = str | Callable[[Mapping[str, Any]], Any]
 class Choice:
     """The members of the next round, which run together."""
 
-    members: Sequence[Player]
+    members: Sequence[BaseMember]
     note: str = ""
 
 
-class Scene:
+class Progress:
     """A run between two rounds. `context` holds the keys of the caller's context."""
 
-    def __init__(self, run: Run, members: Mapping[str, Player], context: Collection[str] = ()) -> None:
+    def __init__(
+        self, run: TeamRun, members: Mapping[str, BaseMember], context: Collection[str] = ()
+    ) -> None:
         self.run, self.context = run, context
         self.members = list(members.values())
         self.state = run.state()
         self.latest = {turn.member: turn for turn in run.turns}
         #: Who wrote each key that is no longer an input.
-        self.givers = {key: members[turn.member] for turn in run.turns for key in turn.gave}
+        self.writers = {key: members[turn.member] for turn in run.turns for key in turn.gave}
 
     def typed_state(self) -> dict[str, Any]:
         return {
-            key: self.givers[key].typed(key, data) if key in self.givers else data
+            key: self.writers[key].typed(key, data) if key in self.writers else data
             for key, data in to_data(self.state).items()
         }
 
-    def lacks(self, member: Player) -> list[str]:
+    def lacks(self, member: BaseMember) -> list[str]:
         return member.lacks(self.state, self.context)
 
-    def seen_by(self, member: Player) -> str:
+    def inputs_digest(self, member: BaseMember) -> str:
         return digest({key: self.state[key] for key in member.reads if key in self.state})
 
-    def has_news_for(self, member: Player) -> bool:
+    def has_new_inputs(self, member: BaseMember) -> bool:
         """Whether the member has had no turn on its inputs as they are now."""
-        return member.name not in self.latest or self.latest[member.name].saw != self.seen_by(member)
+        return member.name not in self.latest or self.latest[member.name].saw != self.inputs_digest(member)
 
     def failure(self) -> Stop | None:
         """The first turn of the last round that did not succeed."""
@@ -72,7 +74,7 @@ def at_limit(max_rounds: int) -> Stop:
     return Stop(TeamStatus.LIMIT_REACHED, f"It had not finished after max_rounds={max_rounds}.")
 
 
-def together(candidates: Sequence[Player]) -> Choice:
+def together(candidates: Sequence[BaseMember]) -> Choice:
     """Of those that write the same key, only the first runs in this round."""
     chosen, taken = [], set[str]()
     for member in candidates:
@@ -86,17 +88,17 @@ class Chooser(ABC):
     #: Stored with each run, so that no other kind of team goes on with it.
     kind: str
 
-    def check_members(self, members: Sequence[Player]) -> None:  # noqa: B027
+    def check_members(self, members: Sequence[BaseMember]) -> None:  # noqa: B027
         """Raise `UsageError` if these members could never make such a team."""
 
-    def check_start(self, scene: Scene) -> None:  # noqa: B027
+    def check_start(self, progress: Progress) -> None:  # noqa: B027
         """Raise `UsageError` if the run is bound to fail halfway for want of an input."""
 
     @abstractmethod
-    async def choose(self, scene: Scene) -> Choice | Stop: ...
+    async def choose(self, progress: Progress) -> Choice | Stop: ...
 
 
-def _require_inputs(member: Player, state: Collection[str], context: Collection[str]) -> None:
+def _require_inputs(member: BaseMember, state: Collection[str], context: Collection[str]) -> None:
     if missing := member.lacks(state, context):
         where = "the inputs or in context=" if missing[0] in member.from_context else "the inputs"
         raise UsageError(
@@ -104,7 +106,7 @@ def _require_inputs(member: Player, state: Collection[str], context: Collection[
         )
 
 
-def require_writer(key: object, members: Sequence[Player], advice: str) -> None:
+def require_writer(key: object, members: Sequence[BaseMember], advice: str) -> None:
     written = dict.fromkeys(key for member in members for key in member.gives)
     if key not in written:
         raise UsageError(f"No member writes {key!r}; they write: {', '.join(written) or 'nothing'}. {advice}")
@@ -113,31 +115,31 @@ def require_writer(key: object, members: Sequence[Player], advice: str) -> None:
 class Sequential(Chooser):
     kind = "sequential"
 
-    def check_start(self, scene: Scene) -> None:
-        state = set(scene.state)
-        for member in scene.members:
-            _require_inputs(member, state, scene.context)
+    def check_start(self, progress: Progress) -> None:
+        state = set(progress.state)
+        for member in progress.members:
+            _require_inputs(member, state, progress.context)
             state.update(member.gives)
 
-    async def choose(self, scene: Scene) -> Choice | Stop:
-        rest = scene.members[len(scene.run.turns) :]
-        return scene.failure() or (Choice(rest[:1]) if rest else _ALL_RAN)
+    async def choose(self, progress: Progress) -> Choice | Stop:
+        rest = progress.members[len(progress.run.turns) :]
+        return progress.failure() or (Choice(rest[:1]) if rest else _ALL_RAN)
 
 
 class Parallel(Chooser):
     kind = "parallel"
 
-    def check_members(self, members: Sequence[Player]) -> None:
+    def check_members(self, members: Sequence[BaseMember]) -> None:
         first_writers = together(members).members
         if clash := next((member for member in members if member not in first_writers), None):
             raise UsageError(f"{clash.name} writes a key that another member writes. Give each its own key.")
 
-    def check_start(self, scene: Scene) -> None:
-        for member in scene.members:
-            _require_inputs(member, scene.state, scene.context)
+    def check_start(self, progress: Progress) -> None:
+        for member in progress.members:
+            _require_inputs(member, progress.state, progress.context)
 
-    async def choose(self, scene: Scene) -> Choice | Stop:
-        return (scene.failure() or _ALL_RAN) if scene.run.turns else Choice(scene.members)
+    async def choose(self, progress: Progress) -> Choice | Stop:
+        return (progress.failure() or _ALL_RAN) if progress.run.turns else Choice(progress.members)
 
 
 _ALL_RAN = Stop(TeamStatus.SUCCEEDED, "Every member has run.")
@@ -149,7 +151,7 @@ class _Repeating(Chooser):
     until: ExitTest | None
     max_rounds: int
 
-    def check_members(self, members: Sequence[Player]) -> None:
+    def check_members(self, members: Sequence[BaseMember]) -> None:
         if self.until is not None and not callable(self.until):
             require_writer(self.until, members, _NAME_THE_EXIT)
 
@@ -157,24 +159,28 @@ class _Repeating(Chooser):
 class Loop(_Repeating, Sequential):
     kind = "loop"
 
-    async def choose(self, scene: Scene) -> Choice | Stop:
-        passes, position = divmod(len(scene.run.turns), len(scene.members))
+    async def choose(self, progress: Progress) -> Choice | Stop:
+        passes, position = divmod(len(progress.run.turns), len(progress.members))
         # A key escalates as soon as it is set. A function may read any key, so it waits for a whole pass.
-        testable = scene.run.turns and (position == 0 or isinstance(self.until, str))
-        if stop := scene.failure() or (await scene.exit_reason(self.until) if testable else None):
+        testable = progress.run.turns and (position == 0 or isinstance(self.until, str))
+        if stop := progress.failure() or (await progress.exit_reason(self.until) if testable else None):
             return stop
-        return at_limit(self.max_rounds) if passes >= self.max_rounds else Choice([scene.members[position]])
+        return (
+            at_limit(self.max_rounds) if passes >= self.max_rounds else Choice([progress.members[position]])
+        )
 
 
 class Peers(_Repeating):
     kind = "peers"
 
-    async def choose(self, scene: Scene) -> Choice | Stop:
-        if stop := scene.failure() or await scene.exit_reason(self.until):
+    async def choose(self, progress: Progress) -> Choice | Stop:
+        if stop := progress.failure() or await progress.exit_reason(self.until):
             return stop
-        if ready := [m for m in scene.members if not scene.lacks(m) and scene.has_news_for(m)]:
-            return at_limit(self.max_rounds) if scene.run.round >= self.max_rounds else together(ready)
-        waiting = "".join(f" {m.name} lacks {scene.lacks(m)[0]!r}." for m in scene.members if scene.lacks(m))
+        if ready := [m for m in progress.members if not progress.lacks(m) and progress.has_new_inputs(m)]:
+            return at_limit(self.max_rounds) if progress.run.round >= self.max_rounds else together(ready)
+        waiting = "".join(
+            f" {m.name} lacks {progress.lacks(m)[0]!r}." for m in progress.members if progress.lacks(m)
+        )
         if self.until is None and not waiting:
             return Stop(TeamStatus.SUCCEEDED, "No member's inputs change any more.")
         return Stop(TeamStatus.UNREACHABLE, f"No member has new inputs, and the work is not done.{waiting}")
@@ -189,11 +195,11 @@ class Goal(Chooser):
     def __post_init__(self) -> None:
         self.kind = f"goal {self.goal}"
 
-    def check_members(self, members: Sequence[Player]) -> None:
+    def check_members(self, members: Sequence[BaseMember]) -> None:
         require_writer(self.goal, members, "The goal is an action's context_key, or what a Member writes.")
 
-    async def choose(self, scene: Scene) -> Choice | Stop:
-        route = self.route(scene)
+    async def choose(self, progress: Progress) -> Choice | Stop:
+        route = self.route(progress)
         if isinstance(route, Stop):
             return route
         ready, coming = [], set[str]()
@@ -203,29 +209,29 @@ class Goal(Chooser):
             coming.update(member.gives)
         return together(ready)
 
-    def route(self, scene: Scene) -> list[Player] | Stop:
+    def route(self, progress: Progress) -> list[BaseMember] | Stop:
         """The members that lead to the goal, each after those that it needs."""
-        if self.goal in scene.state:
+        if self.goal in progress.state:
             return Stop(TeamStatus.SUCCEEDED, f"The goal {self.goal!r} is reached.")
-        unused = [member for member in scene.members if member.name not in scene.latest]
-        reachable = _reachable(unused, scene.state, scene.context)
+        unused = [member for member in progress.members if member.name not in progress.latest]
+        reachable = _reachable(unused, progress.state, progress.context)
         if self.goal in reachable:
-            return list(_work_back(self.goal, unused, set(scene.state), scene.context))
-        causes = [turn.describe() for turn in scene.run.turns if turn.status is not TeamStatus.SUCCEEDED]
+            return list(_work_back(self.goal, unused, set(progress.state), progress.context))
+        causes = [turn.describe() for turn in progress.run.turns if turn.status is not TeamStatus.SUCCEEDED]
         wanted = [self.goal]
         for key in wanted:
             for member in unused:
-                if key in member.gives and (missing := member.lacks(reachable, scene.context)):
+                if key in member.gives and (missing := member.lacks(reachable, progress.context)):
                     causes.append(f"{member.name} lacks {missing[0]!r}.")
                     wanted += [each for each in missing if each not in wanted]
         reason = " ".join([f"Nothing can give {self.goal!r}.", *dict.fromkeys(causes)])
         by_model = any(
-            t.status is TeamStatus.MODEL_FAILED and t.round == scene.run.round for t in scene.run.turns
+            t.status is TeamStatus.MODEL_FAILED and t.round == progress.run.round for t in progress.run.turns
         )
         return Stop(TeamStatus.MODEL_FAILED if by_model else TeamStatus.UNREACHABLE, reason)
 
 
-def _reachable(members: Sequence[Player], have: Collection[str], context: Collection[str]) -> set[str]:
+def _reachable(members: Sequence[BaseMember], have: Collection[str], context: Collection[str]) -> set[str]:
     keys, size = set(have), -1
     while len(keys) != size:
         size = len(keys)
@@ -236,8 +242,8 @@ def _reachable(members: Sequence[Player], have: Collection[str], context: Collec
 
 
 def _work_back(
-    key: str, members: Sequence[Player], have: set[str], context: Collection[str]
-) -> Iterator[Player]:
+    key: str, members: Sequence[BaseMember], have: set[str], context: Collection[str]
+) -> Iterator[BaseMember]:
     """Take the first producer of a reachable key that can do without that key, which rules out cycles."""
     others = [member for member in members if key not in member.gives]
     producers = [member for member in members if key in member.gives]

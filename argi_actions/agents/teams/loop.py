@@ -11,80 +11,78 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from argi_actions._options import require_name
-from argi_actions.agents.teams.choosers import Choice, Chooser, Scene, stop_for
-from argi_actions.agents.teams.members import Inputs, Player, Report
-from argi_actions.agents.teams.record import KIND, Run, Stop
+from argi_actions.agents.teams.choosers import Choice, Chooser, Progress, stop_for
+from argi_actions.agents.teams.members import BaseMember, TurnInputs, TurnReport
+from argi_actions.agents.teams.record import Stop, TeamRun
 from argi_actions.agents.teams.result import TeamResult, TeamStatus, Turn
-from argi_actions.errors import Conflict, NotFound
-from argi_actions.storage import Store
+from argi_actions.errors import NotFound
+from argi_actions.storage.repository import Repository
 from argi_actions.tools import ActionContext, Approval
-from argi_actions.tools.context import visible_to
+from argi_actions.tools.context import Context
 from argi_actions.tools.events import emit
+from argi_actions.tools.ownership import APP, Caller
 
 
 @dataclass(frozen=True)
 class TeamLoop:
-    members: Mapping[str, Player]
+    members: Mapping[str, BaseMember]
     chooser: Chooser
-    store: Store
+    runs: Repository[TeamRun]
 
-    async def load(self, run_id: str, caller: str | None = None) -> Run:
-        record = await self.store.call(self.store.get, KIND, require_name("run_id", run_id))
-        if record is None or not visible_to(caller, record.owner):
-            raise NotFound(f"There is no team run {run_id!r}. Check the id, the store and the owner.")
-        return Run.from_record(record)
+    async def load(self, run_id: str, caller: Caller = APP) -> TeamRun:
+        return await self.runs.load(require_name("run_id", run_id), caller.sees)
 
-    async def save(self, run: Run) -> bool:
+    async def save(self, run: TeamRun) -> bool:
         """False if someone else has written the run since it was read."""
-        try:
-            run.version = await self.store.call(self.store.put, run.to_record())
-        except Conflict:
+        if not await self.runs.save(run):
             return False
         run.changed.clear()
         return True
 
-    async def drive(self, run: Run, context: ActionContext) -> Run:
+    async def drive(self, run: TeamRun, context: ActionContext) -> TeamRun:
         """Go on until the run ends or waits. Raises `Refused` if a paused turn may not go on."""
         while run.open_turns() or run.changed or not run.stop:
-            playing, stop = bool(run.open_turns()), run.stop
-            if playing:
-                await self._play(run, context)
+            had_turns, stop = bool(run.open_turns()), run.stop
+            if had_turns:
+                await self._run_round(run, context)
             elif not stop:
                 await self._choose(run, context)
             if (run.changed or run.stop != stop) and not await self.save(run):
-                run = await self._overtaken(run)
-            elif playing and run.open_turns() and run.stop == stop:
+                run = await self._reload(run)
+            elif had_turns and run.open_turns() and run.stop == stop:
                 break
         return run
 
-    async def _overtaken(self, stale: Run) -> Run:
-        """A cancellation may have taken a turn for unstarted just as this worker started it."""
+    async def _reload(self, stale: TeamRun) -> TeamRun:
+        """Read the run again. A turn that this worker started as it was being cancelled keeps its outcome."""
         run = await self.load(stale.id)
         for at, (ours, theirs) in enumerate(zip(stale.turns, run.turns, strict=False)):
             if at in stale.changed and ours.id == theirs.id and theirs.status is TeamStatus.CANCELLED:
                 run.set_turn(at, ours)
         return run
 
-    async def _choose(self, run: Run, context: ActionContext) -> None:
-        scene = Scene(run, self.members, context)
-        choice = await self.chooser.choose(scene)
+    async def _choose(self, run: TeamRun, context: ActionContext) -> None:
+        progress = Progress(run, self.members, context)
+        choice = await self.chooser.choose(progress)
         if isinstance(choice, Choice):
             number = run.round + 1
             for at, member in enumerate(choice.members, len(run.turns)):
                 # Random, so that a run id which is used again after pruning meets no older turn's record.
                 turn_id = f"{run.id}.{at + 1}.{os.urandom(4).hex()}"
                 run.set_turn(
-                    at, Turn(turn_id, member.name, number, note=choice.note, saw=scene.seen_by(member))
+                    at,
+                    Turn(turn_id, member.name, number, note=choice.note, saw=progress.inputs_digest(member)),
                 )
         else:
             run.stop = choice
 
-    async def _play(self, run: Run, context: ActionContext) -> None:
+    async def _run_round(self, run: TeamRun, context: ActionContext) -> None:
         turns = run.open_turns()
         rewritten = {key for turn in run.turns for key in turn.gave}
-        inputs = Inputs(run.state(run.round), run.inputs.keys() - rewritten, context)
+        inputs = TurnInputs(run.state(run.round), run.inputs.keys() - rewritten, context)
         calls = [
-            self._cancel(turn) if run.stop else self._advance(run, turn, inputs) for turn in turns.values()
+            self._cancel(run, turn) if run.stop else self._advance(run, turn, inputs)
+            for turn in turns.values()
         ]
         # One member's exception must not interrupt another's write, which would leave that in doubt.
         reports = await asyncio.gather(*calls, return_exceptions=True)
@@ -95,17 +93,19 @@ class TeamLoop:
             if report.turn.halts:
                 run.stop = run.stop or stop_for(report.turn)
 
-    async def _advance(self, run: Run, turn: Turn, inputs: Inputs) -> Report:
+    async def _advance(self, run: TeamRun, turn: Turn, inputs: TurnInputs) -> TurnReport:
         emit("team_turn", run.id, turn.id, member=turn.member, round=turn.round)
         return await self.members[turn.member].advance(turn, inputs)
 
-    async def _cancel(self, turn: Turn) -> Report:
+    async def _cancel(self, run: TeamRun, turn: Turn) -> TurnReport:
+        member = self.members[turn.member]
+        await member.prevent_start(turn, run.owner)
         try:
-            return await self.members[turn.member].command("acancel", turn)
+            return await member.cancel(turn)
         except NotFound:
-            return Report(replace(turn, status=TeamStatus.CANCELLED))
+            return TurnReport(replace(turn, status=TeamStatus.CANCELLED))
 
-    async def view(self, run: Run) -> TeamResult:
+    async def view(self, run: TeamRun) -> TeamResult:
         """The run as it stands, with each open turn as its member has it now. Nothing is recorded."""
         run = replace(run, turns=list(run.turns), changed=set())
         approvals: list[Approval] = []
@@ -114,18 +114,27 @@ class TeamLoop:
                 report = await self.members[turn.member].look(turn)
                 run.set_turn(at, report.turn)
                 approvals += report.approvals
-        status, reason = run.standing()
+        status, reason = run.current_status()
         return TeamResult(
             run.id,
             status,
             reason,
-            state=Scene(run, self.members).typed_state(),
+            state=Progress(run, self.members).typed_state(),
             turns=run.turns,
             approvals=approvals,
             usage=sum((turn.usage for turn in run.turns), run.usage),
         )
 
-    async def halt(self, run: Run, stop: Stop) -> Run:
+    async def cancel(self, run: TeamRun, by: str | None, context: Context) -> TeamRun:
+        """Raises `Refused` if a member's executor does not let `by` cancel."""
+        # Members stop first, so that a crash in between leaves no approval open.
+        for turn in run.turns:
+            if turn.status.unfinished or turn.status is TeamStatus.MODEL_FAILED:
+                with suppress(NotFound):
+                    await self.members[turn.member].cancel(turn, by, context)
+        return await self.halt(run, Stop(TeamStatus.CANCELLED, "The run was cancelled."))
+
+    async def halt(self, run: TeamRun, stop: Stop) -> TeamRun:
         """End a run that has not ended, and cancel its open turns."""
         while not run.stop or run.stop.status is TeamStatus.MODEL_FAILED:
             run.stop = stop
@@ -133,7 +142,12 @@ class TeamLoop:
                 run = await self.load(run.id)
         return await self.drive(run, ActionContext())
 
-    async def retry_model(self, run: Run) -> Run:
+    async def require_may_resume(self, run: TeamRun, caller: Caller) -> None:
+        for turn in run.open_turns().values() if caller.owner else ():
+            with suppress(NotFound):
+                await self.members[turn.member].require_may_resume(turn, caller)
+
+    async def retry_model(self, run: TeamRun) -> TeamRun:
         """Open a run that a model's failure stopped. An agent goes on where its session stands."""
         if not run.stop or run.stop.status is not TeamStatus.MODEL_FAILED:
             return run

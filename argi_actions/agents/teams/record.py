@@ -1,16 +1,13 @@
 """The record of one team run: its inputs, and a part for each turn. The state is derived from them."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
+from argi_actions.agents.session import read_as
 from argi_actions.agents.teams.result import TeamStatus, Turn
 from argi_actions.chat import Usage
-from argi_actions.errors import FormatError
-from argi_actions.storage.store import Record, check_format
-
-KIND = "team"
-FORMAT = 1
+from argi_actions.storage.repository import Stored
+from argi_actions.storage.store import Record
 
 
 class Stop(NamedTuple):
@@ -19,8 +16,8 @@ class Stop(NamedTuple):
 
 
 @dataclass
-class Run:
-    """`team` says which team made it. Of the caller's context it has only the names of the keys in use."""
+class TeamRun(Stored):
+    """`team` is the kind of team and its members' names. `context_keys` names the context's keys in use."""
 
     id: str
     owner: str | None
@@ -54,7 +51,7 @@ class Run:
             self.turns[at : at + 1] = [turn]
             self.changed.add(at)
 
-    def standing(self) -> Stop:
+    def current_status(self) -> Stop:
         """Why the run has ended, or what it waits for."""
         waiting = self.open_turns().values()
         for status, words in _WAITS.items():
@@ -64,10 +61,9 @@ class Run:
                 return Stop(status, words.format(names))
         return self.stop or Stop(TeamStatus.QUEUED, "The run can go on, if it is resumed.")
 
-    def to_record(self) -> Record:
-        status = self.standing().status
+    def to_record(self, kind: str) -> Record:
+        status = self.current_status().status
         head = {
-            "format": FORMAT,
             "team": self.team,
             "context_keys": self.context_keys,
             "turns": len(self.turns),
@@ -80,28 +76,22 @@ class Run:
         }
         if not self.version:
             parts["inputs"] = self.inputs
-        return Record(KIND, self.id, head, self.version, parts, status.value, self.owner, status.unfinished)
+        return Record(kind, self.id, head, self.version, parts, status.value, self.owner, status.unfinished)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        check_format(record, FORMAT)
         head, parts = record.data, record.parts
-        try:
-            return cls(
-                record.key,
-                record.owner,
-                list(head["team"]),
-                dict(parts["inputs"]),
-                list(head["context_keys"]),
-                [_turn(parts[f"turn:{at}"]) for at in range(head["turns"])],
-                head["stop"] and Stop(TeamStatus(head["stop"]["status"]), head["stop"]["reason"]),
-                Usage(**head["usage"]),
-                record.version,
-            )
-        except (LookupError, TypeError, ValueError):
-            raise FormatError(
-                f"The stored team run {record.key!r} is damaged, and was left as it is. Restore it from a backup."
-            ) from None
+        return cls(
+            record.key,
+            record.owner,
+            read_as(list[str], head["team"]),
+            read_as(dict[str, Any], parts["inputs"]),
+            read_as(list[str], head["context_keys"]),
+            [read_as(Turn, parts[f"turn:{at}"]) for at in range(head["turns"])],
+            read_as(Stop | None, head["stop"]),
+            read_as(Usage, head["usage"]),
+            record.version,
+        )
 
 
 _WAITS = {
@@ -109,12 +99,3 @@ _WAITS = {
     TeamStatus.AWAITING_APPROVAL: "Waiting for approval: {}.",
     TeamStatus.RUNNING: "Another worker is running {}.",
 }
-
-
-def _turn(data: Mapping[str, Any]) -> Turn:
-    typed = {
-        "status": TeamStatus(data["status"]),
-        "usage": Usage(**data["usage"]),
-        "gave": dict(data["gave"]),
-    }
-    return Turn(**{**data, **typed})

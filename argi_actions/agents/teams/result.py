@@ -5,9 +5,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from argi_actions._text import in_words, printable
 from argi_actions.chat import Usage
 from argi_actions.tools import Approval
-from argi_actions.tools.values import in_words, printable
 
 
 class TeamStatus(StrEnum):
@@ -61,7 +61,8 @@ class Turn:
 class TeamResult:
     """A team's run as it stands. `reason` says why it ended or paused, and `approvals` are the open ones.
 
-    `state` has the inputs and what the members wrote, each in its action's return type.
+    `state` has the inputs and what the members wrote, each in its action's return type. `turns` has every
+    member's turn in order, and `usage` the tokens of the agents and the supervisor.
     """
 
     run_id: str

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from argi_actions._json import to_data
 from argi_actions.agents.agent import Agent
-from argi_actions.agents.teams.members import ActionMember, Member, Player
+from argi_actions.agents.teams.members import ActionMember, AgentMember, BaseMember, Member
 from argi_actions.errors import UsageError
 from argi_actions.execution import Executor, PlanExecutor
 from argi_actions.storage import MemoryStore, Store
 from argi_actions.storage.store import require_store
 from argi_actions.tools import Tool, ToolRegistry
-from argi_actions.tools.values import to_data
 
 
 def flattened(members: Any) -> list[Tool | Member]:
@@ -25,16 +25,16 @@ def flattened(members: Any) -> list[Tool | Member]:
     return found
 
 
-def by_name(members: Sequence[Tool | Member], executor: Executor, store: Store) -> dict[str, Player]:
+def by_name(members: Sequence[Tool | Member], executor: Executor, store: Store) -> dict[str, BaseMember]:
     require_store(store)
-    players: dict[str, Player] = {}
+    named: dict[str, BaseMember] = {}
     for member in members:
-        if member.name in players:
+        if member.name in named:
             raise UsageError(f"Two members are named {member.name!r}. Give one another name=.")
         if isinstance(member, Member):
-            players[member.name], theirs = member, member.agent.store
+            named[member.name], theirs = AgentMember(member), member.agent.store
         elif tool := executor.registry.get(member.name):
-            players[member.name] = ActionMember(tool, executor)
+            named[member.name] = ActionMember(tool, executor)
             theirs = executor.store if isinstance(executor, PlanExecutor) else store
         else:
             raise UsageError(
@@ -46,10 +46,10 @@ def by_name(members: Sequence[Tool | Member], executor: Executor, store: Store) 
             raise UsageError(
                 f"{member.name} would forget its work in a restart. Give {holder} the team's store= too."
             )
-    return players
+    return named
 
 
-def checked_inputs(inputs: Any, members: Sequence[Player]) -> dict[str, Any]:
+def checked_inputs(inputs: Any, members: Sequence[BaseMember]) -> dict[str, Any]:
     """The inputs as JSON."""
     if not isinstance(inputs, Mapping) or not all(isinstance(key, str) for key in inputs):
         raise UsageError('A team\'s inputs are a dict with text keys, such as {"topic": "tides"}.')
