@@ -1,4 +1,4 @@
-"""The loop that takes a run as far as it can go. An engine supplies the `Host`, and no rule of its own."""
+"""The loop that takes a run as far as it can go. Each engine supplies a `Host`, and all share the rules."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -17,7 +17,7 @@ Change = Callable[[Ledger, float], object]
 
 
 class Host(Protocol):
-    """Keeps a ledger whose lease it holds, and reaches the tools."""
+    """What an engine gives the driver: a ledger whose lease it holds, a clock, and the tools."""
 
     ledger: Ledger
     #: Set by the host when someone else has changed the ledger.

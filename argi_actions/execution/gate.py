@@ -131,7 +131,7 @@ def _edited_plan(ledger: Ledger, edited_id: str, edited: Arguments) -> Plan:
     """The plan with every edit so far. An edited `for_each` step is written out as one step for each item."""
     steps = []
     for step in ledger.plan.calls:
-        ids = ledger.expanded(step.id)
+        ids = list(ledger.expanded(step.id))
         if edited_id not in ids and all(ledger.step(each).edited_args is None for each in ids):
             steps.append(step)
             continue

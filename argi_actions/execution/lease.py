@@ -15,8 +15,8 @@ from argi_actions.storage import Store
 from argi_actions.tools.events import emit
 
 _RETRY_AFTER = (0.1, 0.4)
-# A renewal is also how a worker hears of a cancellation, so a long lease does not slow it down.
-_LONGEST_SILENCE = 1.0
+# A worker learns of a cancel when it renews its lease, so it renews often even if the lease is long.
+_RENEW_AT_LEAST_EVERY = 1.0
 
 
 class LeaseLost(Exception):
@@ -45,7 +45,7 @@ class StoreHost:
         self._unsaved: list[Change] = []
         self._saving = asyncio.Lock()
         self._writes = 0
-        #: How many unsaved changes went with each write whose answer never came.
+        #: For each write that got no answer from the store: how many of the unsaved changes it held.
         self._unanswered: dict[int, int] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._renewal: asyncio.Task[None] | None = None
@@ -95,7 +95,7 @@ class StoreHost:
         announce(ledger, events)
 
     async def _catch_up(self) -> None:
-        """Someone decided or cancelled meanwhile, so the unsaved changes are made again on their version."""
+        """Someone else wrote the run. Read their version, and make the unsaved changes again on it."""
         record = await self._store.call(self._store.get, KIND, self.ledger.run_id)
         if record is None:
             raise LeaseLost
@@ -118,14 +118,14 @@ class StoreHost:
         self.wake.set()
 
     def keep_renewing(self) -> None:
-        delay = min(self._lease / 3, _LONGEST_SILENCE)
+        delay = min(self._lease / 3, _RENEW_AT_LEAST_EVERY)
         self._timer = asyncio.get_running_loop().call_later(delay, self._start_renewal)
 
     def _start_renewal(self) -> None:
         self._renewal = asyncio.create_task(self._renew())
 
     async def _renew(self) -> None:
-        # Whatever goes wrong here, the driver meets again at its own next save.
+        # If this fails, the driver gets the same error at its next save.
         with suppress(Exception):
             if self.claimed and self.ledger.head.lease:
                 self.ledger.set_head()
@@ -137,7 +137,7 @@ class StoreHost:
             if pending:
                 pending.cancel()
 
-    async def let_go(self) -> None:
+    async def give_up_lease(self) -> None:
         """Save what is known, and end the lease now, so that nobody has to wait for it."""
         self.ledger.set_head()
         self._saving = asyncio.Lock()  # Nothing else is saving now, and this may be another event loop.

@@ -230,10 +230,10 @@ class Ledger:
         entry = self.step(step_id)
         return (*entry.other_approvals, entry.approval) if entry.approval else ()
 
-    def expanded(self, step_id: str) -> list[str]:
+    def expanded(self, step_id: str) -> Iterator[str]:
         """The ids of a `for_each` step's items once they are known, and otherwise the step's own id."""
         count = loop.count if (loop := self.loops.get(step_id)) else 0
-        return [f"{step_id}[{index}]" for index in range(count)] or [step_id]
+        return (f"{step_id}[{index}]" for index in range(count)) if count else iter([step_id])
 
     def step_ids(self) -> list[str]:
         return [each for step_id in self.order for each in self.expanded(step_id)]

@@ -72,7 +72,7 @@ class PlanExecutor(Executor):
 
     async def _load(self, run_id: str) -> Ledger | None:
         if host := self._unsaved.pop(run_id, None):
-            await self._let_go(host)
+            await self._give_up_lease(host)
         record = await self.store.call(self.store.get, KIND, run_id)
         return None if record is None else Ledger.from_record(record)
 
@@ -135,7 +135,7 @@ class PlanExecutor(Executor):
         except BaseException:
             host.stop_renewing()
             with suppress(StoreError):
-                await self._let_go(host)
+                await self._give_up_lease(host)
             raise
         finally:
             host.stop_renewing()
@@ -143,9 +143,9 @@ class PlanExecutor(Executor):
             return taken_over
         raise NotFound(f"The run {run_id!r} was deleted while it was going.")
 
-    async def _let_go(self, host: StoreHost) -> None:
+    async def _give_up_lease(self, host: StoreHost) -> None:
         try:
-            await host.let_go()
+            await host.give_up_lease()
         except BaseException:
             self._unsaved[host.ledger.run_id] = host
             raise

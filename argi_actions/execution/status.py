@@ -8,7 +8,7 @@ from argi_actions.errors import ActionFailed, UsageError
 
 
 class RunStatus(StrEnum):
-    """`REFUSED` describes a call, and never a run: it recorded nothing, and ran nothing."""
+    """Where a run stands. `REFUSED` is never stored: it says that a call recorded nothing and ran nothing."""
 
     QUEUED = "QUEUED"
     RUNNING = "RUNNING"
@@ -31,7 +31,7 @@ class RunStatus(StrEnum):
 
 
 class StepStatus(StrEnum):
-    """`SKIPPED` is by the plan's own condition, and `NOT_RUN` because the run stopped first."""
+    """Where a step stands. It is `SKIPPED` if its condition was false, and `NOT_RUN` if the run stopped first."""
 
     PENDING = "PENDING"
     RUNNING = "RUNNING"

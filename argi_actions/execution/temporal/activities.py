@@ -44,7 +44,7 @@ class StepActivity:
                 if not attempt.writes:
                     working.cancel()
                     raise
-                # A write is seen through, also when its worker shuts down, and is told only of a real cancel.
+                # Finish a write even if the worker shuts down. Tell it only when its run is cancelled.
                 details = activity.cancellation_details()
                 if attempt.worker and details and details.cancel_requested:
                     attempt.worker.cancelled.set()

@@ -119,7 +119,7 @@ class TemporalExecutor(Executor):
                 client,
                 task_queue=name,
                 workflows=WORKFLOWS if name == main else [],
-                activities=[StepActivity(self._fit_worker).run],
+                activities=[StepActivity(self._worker_for).run],
                 build_id=BUILD_ID,
                 max_heartbeat_throttle_interval=min(beat, timedelta(seconds=self._lease / 3)),
                 # How long the runs that a dead worker had in memory wait for it.
@@ -127,7 +127,7 @@ class TemporalExecutor(Executor):
             )
             for name in names
         ]
-        # The listeners and the thread of whoever called this have nothing to do with other people's steps.
+        # An empty context, so that steps do not inherit this caller's listeners or thread.
         running = [asyncio.create_task(each.run(), context=contextvars.Context()) for each in workers]
         try:
             for ended in (await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED))[0]:
@@ -139,7 +139,7 @@ class TemporalExecutor(Executor):
 
     serve = sync_form(aserve)
 
-    async def _fit_worker(self, call: StepCall, owner: str | None) -> Worker:
+    async def _worker_for(self, call: StepCall, owner: str | None) -> Worker:
         tool = self._tools.get(call.action)
         if tool is None or tool.fingerprint != call.fingerprint:
             raise Refused(

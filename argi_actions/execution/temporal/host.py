@@ -19,8 +19,8 @@ from argi_actions.execution.temporal import wire
 
 ACTIVITY = "argi.step"
 
-# A step that takes its worker down must not go through the whole fleet for ever.
-_MOST_SETBACKS = 5
+# A step that crashes its worker must not crash one worker after another for ever.
+_MOST_LOST_TRIES = 5
 # Temporal takes 4 MiB in one message, and ends a workflow at 51,200 events or 50 MiB of history.
 _MOST_BYTES_IN_FLIGHT = 2_500_000
 _MOST_EVENTS, _MOST_HISTORY_BYTES = 30_000, 20_000_000
@@ -40,12 +40,12 @@ class WorkflowHost:
         self.not_taken: dict[str, str] = {}
         #: Whether a worker was lost in a write, which `resume` may then call again.
         self.lost_a_write = False
-        self._setbacks: Counter[str] = Counter()
+        self._lost_tries: Counter[str] = Counter()
         self._checked: dict[str, CheckResult] = {}
-        self._warned = False
+        self._cancelled = False
         self._calls_open = self._bytes_in_flight = 0
-        #: Without this, a new history could outgrow itself at the same point, for ever.
-        self._got_further = False
+        #: Start a new history only after some progress, or the run could restart at the same point for ever.
+        self._made_progress = False
         self._sizes: dict[str, int] = {}
         ledger.changed.update(ledger.parts)
 
@@ -61,12 +61,12 @@ class WorkflowHost:
         await self._pause_if_due()
 
     def warn_of_cancellation(self) -> None:
-        self._warned = True
+        self._cancelled = True
 
     async def check(self, call: StepCall) -> CheckResult:
         head, info = self.ledger.head, workflow.info()
         if head.settings.ask_upfront and not head.asked_upfront:
-            self._got_further = True  # This round cannot be split, but a new history may follow it.
+            self._made_progress = True  # Asking up front cannot be paused halfway.
         else:
             await self._pause_if_due()
         # Arguments are kept with the step, and again with its approval.
@@ -99,13 +99,13 @@ class WorkflowHost:
             reply = await self._ask(kind, call, cleared)
         finally:
             self._calls_open -= 1
-            self._got_further = True
+            self._made_progress = True
         if reply is None:
             again = self._may_try_again(call)
             if self.ledger.call_of(call.step_id).writes:
                 self.lost_a_write = again
             elif not again:
-                return CallResult("failed", f"Its worker stopped, {_MOST_SETBACKS} times over.")
+                return CallResult("failed", f"Its worker stopped, {_MOST_LOST_TRIES} times over.")
             return CallResult("unknown")
         if reply.ended is None:
             if reply.changed and not self._may_try_again(call):
@@ -155,15 +155,15 @@ class WorkflowHost:
             summary=f"{request.kind} {call.step_id} {call.action}"[:200],
         )
         try:
-            # The driver interrupts reads. The rest is cancelled here, once every result that has arrived
-            # is seen, since a cancel at any other moment could erase one.
+            # The driver cancels reads. Checks and writes are cancelled here, after testing whether a result
+            # has arrived, because a cancel would discard that result.
             if request.kind == "prepare" or request.writes:
                 await workflow.wait_condition(lambda: handle.done() or self._unwanted(request))
                 if not handle.done():
                     handle.cancel()
             return decode(wire.Reply, wire.unpack(await handle))
         except ActivityError as error:
-            # A write that has begun never ends as cancelled: its worker sees it through.
+            # A write that has begun never ends as cancelled: its worker finishes it.
             return wire.Reply() if isinstance(error.cause, CancelledError) else None
         finally:
             self._bytes_in_flight -= size
@@ -175,11 +175,11 @@ class WorkflowHost:
     def _unwanted(self, request: wire.Request) -> bool:
         if request.call.cancelled:
             return False
-        return self._stopped if request.kind == "prepare" else request.kind == "call" and self._warned
+        return self._stopped if request.kind == "prepare" else request.kind == "call" and self._cancelled
 
     def _may_try_again(self, call: StepCall) -> bool:
-        self._setbacks[call.step_id] += 1
-        return self._setbacks[call.step_id] < _MOST_SETBACKS
+        self._lost_tries[call.step_id] += 1
+        return self._lost_tries[call.step_id] < _MOST_LOST_TRIES
 
     def _size(self) -> int:
         """The ledger's size in bytes. The entry "" counts the results that are not recorded yet."""
@@ -189,8 +189,8 @@ class WorkflowHost:
         return sum(self._sizes.values())
 
     async def _pause_if_due(self) -> None:
-        outgrown = self._got_further and workflow.info().is_continue_as_new_suggested()
-        if self.ledger.head.lease and (self.not_taken or outgrown):
+        history_is_full = self._made_progress and workflow.info().is_continue_as_new_suggested()
+        if self.ledger.head.lease and (self.not_taken or history_is_full):
             await workflow.wait_condition(lambda: not self._calls_open or self._stopped)
             if not self._stopped:
                 raise Pause

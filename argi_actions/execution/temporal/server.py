@@ -171,10 +171,10 @@ class Server:
         started = history.events[0].workflow_execution_started_event_attributes
         if not any(event.HasField("workflow_task_completed_event_attributes") for event in history.events):
             return wire.ledger_of(await self.decode(started.input))
-        watcher, converter = _Watcher(), (await self.client()).data_converter
+        reader, converter = _ReplayReader(), (await self.client()).data_converter
         replayer = Replayer(
             workflows=WORKFLOWS,
-            interceptors=[watcher],
+            interceptors=[reader],
             data_converter=converter,
             build_id=BUILD_ID,
             debug_mode=True,
@@ -183,12 +183,12 @@ class Server:
             raise StoreError(
                 f"No worker answered for {history.workflow_id!r}, and its history does not replay."
             )
-        return wire.ledger_of(watcher.state)
+        return wire.ledger_of(reader.state)
 
     async def summaries(
         self, statuses: Sequence[str] | None, closed: bool
     ) -> AsyncIterator[tuple[str, dict[str, Any], float]]:
-        """Each run's id and summary, and a time after which neither it nor any that follows was created."""
+        """Each run's id and summary, with an upper bound on its creation time and on those of the runs after it."""
         types = {UNFINISHED if RunStatus(status).unfinished else FINISHED for status in statuses or RunStatus}
         states = ("Completed", "Terminated") if closed else ("Running",)
         query = (
@@ -208,8 +208,8 @@ class Server:
                     yield run_id, {**summary, "status": status.value}, latest
 
 
-class _Watcher(Interceptor):
-    """Notes the ledger after each stretch of a replay. At the end is too late: the workflow is torn down."""
+class _ReplayReader(Interceptor):
+    """Copies the ledger after each step of a replay, since the workflow is gone when the replay ends."""
 
     def __init__(self) -> None:
         self.state: dict[str, Any] = {}

@@ -32,11 +32,11 @@ class RunWatcher:
     def __init__(self, server: Server, run_id: str, events_told: int) -> None:
         self._server = server
         self._run_id = run_id
-        self._patience = server.timeout.total_seconds()
+        self._timeout = server.timeout.total_seconds()
         self._told = events_told
         self._keys_told: set[str] = set()
         self._heard_at = time.monotonic()
-        #: Since when each task that no worker has taken has been seen so.
+        #: When each task that no worker has taken was first seen.
         self._untaken: dict[tuple[str, int, int], float] = {}
 
     async def until_rest(self, execution: str | None) -> Ledger:
@@ -56,9 +56,9 @@ class RunWatcher:
     async def _until_closed(self, handle: Handle) -> HistoryEvent:
         closing = asyncio.create_task(self._last_event(handle))
         try:
-            interval = HEARTBEAT_SECONDS if listening() else min(self._patience / 4, 2.5)
+            interval = HEARTBEAT_SECONDS if listening() else min(self._timeout / 4, 2.5)
             while not (await asyncio.wait([closing], timeout=interval))[0]:
-                await self._look(handle)
+                await self._check_progress(handle)
             return closing.result()
         finally:
             closing.cancel()
@@ -66,7 +66,7 @@ class RunWatcher:
     async def _last_event(self, handle: Handle) -> HistoryEvent:
         only_last = WorkflowHistoryEventFilterType.CLOSE_EVENT
         while True:
-            # The server may be restarting, and `_look` says when that has taken too long.
+            # The server may be restarting, and `_check_progress` says when that has taken too long.
             with suppress(RPCError):
                 async for event in handle.fetch_history_events(
                     wait_new_event=True, event_filter_type=only_last
@@ -74,12 +74,12 @@ class RunWatcher:
                     return event
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
-    async def _look(self, handle: Handle) -> None:
+    async def _check_progress(self, handle: Handle) -> None:
         try:
             described = (await handle.describe(rpc_timeout=self._server.timeout)).raw_description
             await self._require_workers(described)
         except RPCError as error:
-            if time.monotonic() - self._heard_at > self._patience:
+            if time.monotonic() - self._heard_at > self._timeout:
                 raise StoreError(
                     f"Temporal stopped answering: {error.message.rstrip('.')}. "
                     f"The run {self._run_id!r} is recorded, and goes on when the server is back."
@@ -106,23 +106,23 @@ class RunWatcher:
         length = described.workflow_execution_info.history_length
         self._untaken = {(*task, length): self._untaken.get((*task, length), now) for task in untaken}
         for (queue, kind, _), since in self._untaken.items():
-            if now - since >= self._patience and not await self._is_polled(queue, kind):
+            if now - since >= self._timeout and not await self._is_polled(queue, kind):
                 outlook = f"The run {self._run_id!r} is recorded, and goes on as soon as one does."
-                raise no_worker(queue, self._patience, outlook)
+                raise no_worker(queue, self._timeout, outlook)
 
     async def _is_polled(self, queue: str, kind: Any) -> bool:
-        """Workers that are going through a backlog are worth waiting for."""
+        """Whether a worker has polled the queue lately. If so, it is only busy, and the caller keeps waiting."""
         client = await self._server.client()
         request = DescribeTaskQueueRequest(
             namespace=client.namespace, task_queue=TaskQueue(name=queue), task_queue_type=kind
         )
         described = await client.workflow_service.describe_task_queue(request, timeout=self._server.timeout)
         return any(
-            time.time() - each.last_access_time.ToSeconds() < self._patience for each in described.pollers
+            time.time() - each.last_access_time.ToSeconds() < self._timeout for each in described.pollers
         )
 
     async def _relay_events(self, handle: Handle) -> None:
-        # A listener can never affect the work, so events that no worker can give are not waited for.
+        # Events are optional, so do not wait for them if no worker answers.
         with suppress(RPCError, WorkflowQueryFailedError):
             while listening():
                 page = await handle.query(

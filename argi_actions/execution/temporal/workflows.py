@@ -1,7 +1,7 @@
 """One run as a Temporal workflow, whose input is its ledger.
 
-Whenever the run comes to rest, the workflow continues as new. So a run that waits can be read from its
-first event with no worker up, and has next to no history that a later release would have to replay.
+A run is at rest when it has ended or waits for someone. The workflow then continues as new. So such a run
+can be read from its first event without a worker, and has almost no history for a later release to replay.
 """
 
 import asyncio
@@ -39,25 +39,25 @@ class RunWorkflow:
 
     @workflow.run
     async def run(self, state: RawValue) -> None:
-        living = asyncio.create_task(self._live())
-        while not living.done():
+        working = asyncio.create_task(self._wait_and_drive())
+        while not working.done():
             try:
-                await workflow.wait_condition(living.done)
+                await workflow.wait_condition(working.done)
             except asyncio.CancelledError:
-                if workflow.cancellation_reason() is None:  # A worker only drops it from its memory.
+                if workflow.cancellation_reason() is None:  # The worker is only evicting it from its cache.
                     raise
                 self._apply(Cancel("Temporal"), go_on=False)
                 self._go_on_if(bool(self.ledger.having(StepStatus.WAITING)))
-        if living.result():
+        if working.result():
             kind = RunWorkflow if self.ledger.status(0).unfinished else FinishedRunWorkflow
             workflow.continue_as_new(self._state(), workflow=kind.run, memo=wire.summary_of(self.ledger))
 
-    async def _live(self) -> bool:
-        """Wait, go on, or both. False means that the run has been kept for long enough."""
+    async def _wait_and_drive(self) -> bool:
+        """Wait for a command if the run is at rest, then drive it. False means that `keep_for` is over."""
         ledger = self.ledger
         try:
             if self._begins_at_rest:
-                if not await self._rest():
+                if not await self._wait_for_command():
                     return False
                 if ledger.head.lease:
                     if workflow.info().workflow_type == FINISHED:
@@ -69,7 +69,7 @@ class RunWorkflow:
             self._closing = True
             ledger.version += 1
 
-    async def _rest(self) -> bool:
+    async def _wait_for_command(self) -> bool:
         ledger = self.ledger
         unfinished = ledger.status(0).unfinished
         ends = [entry.expires_at for entry in ledger.open_approvals.values() if entry.expires_at]
@@ -109,7 +109,7 @@ class RunWorkflow:
     def _apply(self, command: Command, go_on: bool) -> None:
         ledger, told = self.ledger, len(self.ledger.events)
         self._go_on_if(commands.apply(ledger, command, workflow.time()) and go_on)
-        del ledger.events[told:]  # Whoever decided has announced these.
+        del ledger.events[told:]  # The caller that sent the command has announced these.
         ledger.set_head(updated_at=workflow.time())
         ledger.version += 1
         self._host.wake.set()
@@ -117,7 +117,7 @@ class RunWorkflow:
     def _state(self) -> RawValue:
         state = wire.state_of(self.ledger)
         if self.ledger.stopped_as not in (None, RunStatus.EXPIRED):
-            # Items that will never run may be the very thing that overfilled the ledger.
+            # Drop the items that will never run. They may be what made the ledger too large.
             state["parts"] = {
                 name: {k: v for k, v in part.items() if k != "items"} if name.startswith("step:") else part
                 for name, part in state["parts"].items()
@@ -157,7 +157,7 @@ class RunWorkflow:
 
 @workflow.defn(name=FINISHED, sandboxed=False)
 class FinishedRunWorkflow(RunWorkflow):
-    """It stays open for a time, as the one place where an undo or a revival can be decided just once."""
+    """A finished run. It stays open for `keep_for`, so that it can still take an undo or a reapproval."""
 
     @workflow.run
     async def run(self, state: RawValue) -> None:
