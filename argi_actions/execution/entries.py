@@ -245,27 +245,32 @@ class ApprovalEntry:
         return self.args if self.edited_args is None else self.edited_args
 
 
-@functools.cache
-def _defaults(kind: Any) -> list[tuple[str, object]]:
-    return [(f.name, MISSING if f.metadata == ALWAYS_WRITTEN else f.default) for f in fields(kind)]
+_PLAIN = {type(None), str, int, float, bool, list}
+#: For each type of entry: its fields' names, and the value at which each is left out.
+_left_out: dict[type, list[tuple[str, object]]] = {}
 
 
 def encode(value: object) -> Any:
     """An entry, or a dict of entries, as JSON data. JSON values inside it are shared, not copied."""
-    if value is None or type(value) in (str, int, float, bool, list):
-        return value
+    if (names := _left_out.get(type(value))) is not None:
+        return {
+            name: member if type(member) in _PLAIN else encode(member)
+            for name, default in names
+            if (member := getattr(value, name)) is not default
+        }
     if isinstance(value, dict):
         holds_entries = is_dataclass(next(iter(value.values()), None))
         return {key: encode(entry) for key, entry in value.items()} if holds_entries else value
     if isinstance(value, tuple):
         return [encode(member) for member in value]
+    if isinstance(value, Enum):
+        return value.value
     if is_dataclass(value):
-        return {
-            name: encode(member)
-            for name, default in _defaults(type(value))  # type: ignore[arg-type]
-            if (member := getattr(value, name)) is not default
-        }
-    return value.value if isinstance(value, Enum) else value
+        _left_out[type(value)] = [
+            (f.name, MISSING if f.metadata == ALWAYS_WRITTEN else f.default) for f in fields(value)
+        ]
+        return encode(value)
+    return value
 
 
 _adapter: Callable[[object], TypeAdapter[Any]] = functools.cache(TypeAdapter)
