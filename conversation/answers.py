@@ -4,6 +4,7 @@ import datetime
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from argi_actions.plans import PendingParam
@@ -17,6 +18,9 @@ _TRUTH = dict.fromkeys(["yes", "y", "yeah", "yep", "true"], True) | dict.fromkey
     ["no", "n", "nope", "false"], False
 )
 _NUMBER = re.compile(r"-?[$€£]?(?!0\d)[\d,.]+|[a-z]+(?:[ -][a-z]+)*", re.ASCII)
+_NEEDS_LOCALE = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}$|,(?:\d\d?|\d{4,})$|\..*[.,]|(?<!\d)0,")
+_MENU_LABEL = re.compile(r"(?<![\w.,#])(\d{1,2})(?:[).:\]]| ?[-=–]| for)(?!\d)")
+_RANGE = re.compile(r"\d+ ?(?:to|and|-|–) ?\d+")
 _FORMATS = {
     "date": re.compile(r"\d{4}-\d\d-\d\d", re.ASCII),
     "date-time": re.compile(
@@ -98,7 +102,7 @@ def _readings(typed: str, bare: str, question: PendingParam) -> list[Any]:
     if types & {"array", "object"}:
         return []
     folded = bare.casefold()
-    number = read_number(folded) if _NUMBER.fullmatch(folded) else None
+    number = read_number(folded) if _NUMBER.fullmatch(folded) and not _is_ambiguous(folded) else None
     choices = [*question.choices, *(value for kind in kinds for value in allowed_values(kind) or ())]
     names = list(dict.fromkeys(choice for choice in choices if isinstance(choice, str)))
     named = [name for name in names if name == typed] or [
@@ -107,6 +111,8 @@ def _readings(typed: str, bare: str, question: PendingParam) -> list[Any]:
     if named:
         return named
     if number is not None:
+        if number not in choices and _may_pick_from_menu(number, question.question):
+            return []
         if not folded.isdigit() and set(folded) & set("$€£") and "number" not in types:
             return []
         if types & {"integer", "number"}:
@@ -121,6 +127,18 @@ def _readings(typed: str, bare: str, question: PendingParam) -> list[Any]:
             return [_TRUTH[folded]]
         return [question.choices[0]] if _TRUTH[folded] and is_suggestion(question) else []
     return [bare] if any(_has_format(bare, kind.get("format")) for kind in kinds) else []
+
+
+def _is_ambiguous(numeral: str) -> bool:
+    """Whether reading this needs the user's locale, as "1.200" and "19,90" do. "$1,200" does not."""
+    return bool(_NEEDS_LOCALE.search(numeral)) and not re.fullmatch(r"-?[$£]\d+,\d{3}", numeral)
+
+
+def _may_pick_from_menu(number: Decimal, question: str) -> bool:
+    """Whether the question lists options, so that "2" may mean the second of them."""
+    labels = _MENU_LABEL.findall(question)
+    listed = re.findall(r"\d[\d.,]*", _RANGE.sub("", question))
+    return (len(labels) > 1 and str(number) in labels) or (len(listed) > 1 and 1 <= number <= len(listed))
 
 
 def offers_a_value(question: PendingParam) -> bool:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from argi_actions._text import quoted
 from argi_actions.plans import flow
 from argi_actions.plans.choices import closest
 from argi_actions.plans.forms import Unresolvable, locate, put_at
 from argi_actions.plans.placeholders import is_placeholder
-from argi_actions.plans.scope import Scope, leaves
+from argi_actions.plans.scope import Invented, Open, Scope, leaves
 from argi_actions.plans.steps import PendingParam, Source
 from argi_actions.plans.words import tokens
 from argi_actions.tools.action import Param
@@ -17,7 +18,6 @@ from argi_actions.tools.coerce import Hole, Path, Problem, match_choice
 from argi_actions.tools.parameter import Parameter
 from argi_actions.tools.runtime import describe_problem
 from argi_actions.tools.schema import Schema, allowed_values, map_children, own_branches, resolve
-from argi_actions.tools.values import quoted
 
 _MOST_CHOICES_OFFERED = 200
 _MOST_QUESTIONS = 50
@@ -30,6 +30,7 @@ class Argument:
     parameter: Parameter
     scope: Scope
     at: Path
+    given: object = None
     data: Any = None
     value: Any = None
     source: Source = Source.INFERRED
@@ -103,9 +104,16 @@ class Argument:
     def said(self, value: Any, path: Path) -> bool:
         return self._vouched(path) is Source.USER or self.scope.evidence.words.has(value)
 
+    def is_from_result(self) -> bool:
+        """Whether a shown result gave this value. A null in it is then a value, and never means "use the default"."""
+        frozen = self.scope.frozen
+        places = (self.at, *self.items.values())
+        return bool(frozen) and any(at[:end] in frozen for at in places for end in range(1, len(at) + 1))
+
     def judge(self, given: Any) -> None:
         """Check data that `Scope.read` gave."""
-        self.data, self.value, problems = self.parameter.check(given)
+        self.given = given
+        self.data, self.value, problems = self.parameter.check(given, verbatim=self.is_from_result())
         self.known = not problems
         for problem in problems:
             self._weigh(problem)
@@ -167,6 +175,8 @@ class Argument:
             if isinstance(leaf, Hole):
                 if leaf.form.form == "ask":
                     self.ask(path, question=leaf.form.node["ask"])
+                elif self.parameter.grounded and self._is_made_up(leaf.form, path):
+                    self.ask(path[: path.index("join")] if "join" in path else path)
                 else:
                     sources.add(Source.RESULT)
             elif vouched := self._vouched(path):
@@ -196,6 +206,23 @@ class Argument:
             self.source = self._vouched(()) or Source.DEFAULT
         elif given in ([], {}) and not self._vouched(()):
             self.inferred[()] = given
+
+    def _is_made_up(self, reference: Open, path: Path) -> bool:
+        """A reference that passed in an earlier plan still does, unless its step has since been changed."""
+        return reference.invented > (Invented.BEFORE if self._vouched(path) else Invented.NO)
+
+    def invented(self) -> Invented:
+        """Whether the model made up any part of this value, or of what it refers to."""
+        found = Invented.NO
+        for path, leaf in leaves(self.given):
+            vouched = self._vouched(path)
+            if isinstance(leaf, Hole):
+                found = max(found, leaf.form.invented)
+            elif vouched in (None, Source.INFERRED) and leaf is not None and path not in self.questions:
+                is_glue = "join" in path and not tokens(str(leaf))
+                if not (is_glue or self.scope.evidence.words.has(leaf) or self._follows(leaf, path)):
+                    found = max(found, Invented.BEFORE if vouched else Invented.NOW)
+        return Invented.NO if self.source is Source.DEFAULT else found
 
     def ask_about_inferred(self) -> None:
         """Ask about what does not follow from the user's words, and suggest the model's value."""

@@ -1,23 +1,22 @@
 """A plan document becomes a `Plan`. The status is computed here, and never taken from the model."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from argi_actions._json import DECODER, canonical, compact, depth_exceeds, exact_data
+from argi_actions._text import quoted
 from argi_actions.plans import flow
 from argi_actions.plans.choices import closest
 from argi_actions.plans.forms import forms_in
 from argi_actions.plans.limits import Limits
 from argi_actions.plans.plan import Plan
-from argi_actions.plans.scope import Evidence, Scope
+from argi_actions.plans.scope import EarlierStep, Evidence, Invented, Scope
 from argi_actions.plans.step_binding import StepBinder
 from argi_actions.plans.steps import ActionStep, ErrorStep, Step, given_args
-from argi_actions.tools.schema import Schema
 from argi_actions.tools.tool import Tool
-from argi_actions.tools.values import DECODER, canonical, depth_exceeds, quoted, to_data
 
 _STEP_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 _STEP_KEYS = ("id", "action", "args", "for_each", "when")
@@ -53,6 +52,15 @@ def _decoded(value: Any) -> Any:
     return value
 
 
+def copied(value: object) -> Any:
+    """A fresh copy as JSON data. Raises `ValueError` if it would differ. Text is left for its parameter to judge."""
+    if isinstance(value, dict) and all(type(key) is str for key in value):
+        return {key: copied(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [copied(member) for member in value]
+    return value if type(value) is str else exact_data(value)
+
+
 def _check_depth(value: Any, levels: int, limits: Limits) -> None:
     if depth_exceeds(value, levels):
         raise BadDocument("too_large", f"The plan nests deeper than the limit of {limits.nesting} levels.")
@@ -62,12 +70,12 @@ def read_document(given: Any, limits: Limits) -> Document:
     """Check the outline and the limits, and copy the document. Raises `BadDocument`."""
     _check_depth(given, limits.nesting, limits)
     try:
-        text = json.dumps(given, allow_nan=False, ensure_ascii=False, separators=(",", ":"), default=to_data)
-    except (TypeError, ValueError, RecursionError):
-        raise BadDocument("unreadable", "The plan holds a value that is not JSON.") from None
-    if len(text.encode(errors="replace")) > limits.reply_bytes:
+        document = copied(given)
+        size = len(compact(document).encode(errors="replace"))
+    except (ValueError, RecursionError) as error:
+        raise BadDocument("unreadable", f"The plan holds a value that is not JSON: {error}.") from None
+    if size > limits.reply_bytes:
         raise BadDocument("too_large", f"The plan is larger than the limit of {limits.reply_bytes:,} bytes.")
-    document = json.loads(text)
     # A bare message is small talk. With anything else beside it, the steps may be under a wrong key.
     if (
         not isinstance(document, dict)
@@ -108,24 +116,34 @@ def bind(
     if not document.steps:
         nothing = ErrorStep("no_action", document.message or _NOTHING_FITS)
         return Plan([nothing], document.message, revises=revises)
-    result_types: dict[str, Schema] = {}
-    steps = []
+    earlier: dict[str, EarlierStep] = {}
+    steps: list[Step] = []
+    # Tracing what the model invented takes time, and only a grounded parameter needs it.
+    named = (tools.get(str(raw.get("action"))) for raw in document.steps[1:] if isinstance(raw, dict))
+    traces = any(parameter.grounded for tool in named if tool for parameter in tool.params.values())
     for position, raw in enumerate(document.steps, 1):
-        step = _bind_step(raw, f"s{position}", tools, evidence, result_types)
-        steps.append(step)
-        returns = tools[step.action].returns if step.action and step.action in tools else None
-        repeated = isinstance(raw, dict) and raw.get("for_each") is not None
-        result_types.setdefault(step.id, flow.list_of(returns) if repeated else returns or {})
+        binder = _binder_for(raw, f"s{position}", tools, evidence, earlier)
+        if isinstance(binder, ErrorStep):
+            steps.append(binder)
+            earlier.setdefault(binder.id, EarlierStep())
+            continue
+        steps.append(binder.bind(raw.get("args") or {}, raw.get("for_each"), raw.get("when")))
+        returns = binder.tool.returns
+        earlier[steps[-1].id] = EarlierStep(
+            (returns or {}) if raw.get("for_each") is None else flow.list_of(returns),
+            binder.tool.unstorable_result,
+            binder.invented() if traces else Invented.NO,
+        )
     return Plan(steps, document.message, list(_repeated_writes(steps, tools)), revises=revises)
 
 
-def _bind_step(
+def _binder_for(
     raw: Any,
     default_id: str,
     tools: Mapping[str, Tool],
     evidence: Evidence,
-    result_types: Mapping[str, Schema],
-) -> Step:
+    earlier: Mapping[str, EarlierStep],
+) -> StepBinder | ErrorStep:
     if not isinstance(raw, dict):
         return ErrorStep("bad_step", 'a step must be an object with "action" and "args"', default_id)
     step_id, name, args = raw.get("id") or default_id, raw.get("action"), raw.get("args")
@@ -133,7 +151,7 @@ def _bind_step(
         return ErrorStep(
             "bad_step", f'the id {quoted(step_id)} must be a short name such as "s1"', default_id
         )
-    if step_id in result_types:
+    if step_id in earlier:
         return ErrorStep("bad_step", f"two steps have the id {step_id}", step_id)
     if unknown := raw.keys() - _STEP_KEYS - _REMARKS:
         message = f"a step cannot have the key {quoted(min(unknown))}; only {', '.join(_STEP_KEYS)}"
@@ -144,8 +162,7 @@ def _bind_step(
         )
     if args is not None and not isinstance(args, dict):
         return ErrorStep("bad_step", '"args" must be an object that names each argument', step_id, name)
-    binder = StepBinder(tools[name], Scope(evidence, step_id, result_types))
-    return binder.bind(args or {}, raw.get("for_each"), raw.get("when"))
+    return StepBinder(tools[name], Scope(evidence, step_id, earlier))
 
 
 def _valid_names(name: Any, tools: Mapping[str, Tool]) -> str:

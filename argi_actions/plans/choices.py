@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from argi_actions._json import canonical
 from argi_actions.tools.parameter import Parameter
 from argi_actions.tools.tool import Tool
-from argi_actions.tools.values import canonical
 
 Key = tuple[str, str, str]
 

@@ -1,7 +1,9 @@
 """Dates and times of day in English text."""
 
 import calendar
+import functools
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 
@@ -107,19 +109,32 @@ def read_time(match: re.Match[str]) -> time | None:
     return (clock + timedelta(minutes=minutes)).time()
 
 
-def _matches(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
-    spaced = " ".join(re.sub(r",(?!\d{3}\b)", " , ", text).split())
-    return list(re.finditer(rf"(?<![\w:./])(?:{pattern.pattern})(?![\w/]|[:.]\d)", spaced))
+class Moments:
+    """The dates and times that a lower-case text states. Without `today`, only full dates count."""
 
+    def __init__(self, text: str, today: date | None) -> None:
+        self._text = text
+        self._today = today
 
-def states_moment(text: str, value: str, today: date | None) -> bool:
-    """Whether lower-case `text` states this ISO date, time, or date and time. A time zone is never stated."""
-    if not (parts := _MOMENT.fullmatch(value)):
+    def _matches(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
+        text = re.sub(r"\b(\d\d?)h(\d\d)\b", r"\1:\2", self._text)
+        text = re.sub(r"\b(\d{4})[./](\d\d?)[./](\d\d?)\b", lambda m: f"{m[1]}-{m[2]:0>2}-{m[3]:0>2}", text)
+        text = re.sub(r"(?<=\d)t(?=\d\d:)", " ", text).replace(",", " , ")
+        return re.finditer(rf"(?<![\w:./])(?:{pattern.pattern})(?![\w/]|[:.]\d)", " ".join(text.split()))
+
+    @functools.cached_property
+    def _days(self) -> set[date | None]:
+        return {read_date(match, self._today) for match in self._matches(DATE)}
+
+    @functools.cached_property
+    def _times(self) -> set[time | None]:
+        return {read_time(match) for match in self._matches(TIME) if is_time(match)}
+
+    def has(self, value: str) -> bool:
+        """Whether the text states this ISO date, time, or date and time. A time zone is never stated."""
+        if parts := _MOMENT.fullmatch(value):
+            with suppress(ValueError):
+                return (not parts["day"] or date.fromisoformat(parts["day"]) in self._days) and (
+                    not parts["time"] or time.fromisoformat(parts["time"]) in self._times
+                )
         return False
-    days = {read_date(match, today) for match in _matches(DATE, text)}
-    times = {read_time(match) for match in _matches(TIME, text) if is_time(match)}
-    with suppress(ValueError):
-        return (not parts["day"] or date.fromisoformat(parts["day"]) in days) and (
-            not parts["time"] or time.fromisoformat(parts["time"]) in times
-        )
-    return False

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from argi_actions._text import quoted
 from argi_actions.plans.forms import Unresolvable, index_of
 from argi_actions.tools.schema import Schema, branches, child_schema, own_branches, required_of, resolve
-from argi_actions.tools.values import quoted
 
 # What binding can make of a result of each type. Text may hold any of them.
 _BECOMES = {
@@ -16,6 +16,7 @@ _BECOMES = {
     "object": {"object"},
     "null": {"null"},
 }
+_KEY_RULES = frozenset({"properties", "patternProperties", "propertyNames"})
 
 
 def list_of(schema: Schema | None) -> Schema:
@@ -52,6 +53,23 @@ def schema_at(schema: Schema, path: list[str | int], label: str) -> Schema:
             raise Unresolvable(f"{label} has nothing at {quoted(place)}: {_contents(options)}")
         schema = {"anyOf": found, "$defs": definitions}
     return schema
+
+
+def looks_like_position(key: str | int) -> bool:
+    """A longer number is more likely to be an id."""
+    index = index_of(key)
+    return index is not None and -10 < index < 10
+
+
+def refuse_position_in_mapping(schema: Schema, path: list[str | int], label: str) -> None:
+    """Raise `Unresolvable` if the last key of `path` is a position in a mapping, which has only keys."""
+    holders = [b for b in own_branches(schema_at(schema, path[:-1], label)) if b.get("type") != "null"]
+    if all(b.get("type") == "object" and _KEY_RULES.isdisjoint(b) for b in holders) and holders:
+        place, exact = ".".join(map(str, path)), [*path[:-1], str(path[-1])]
+        raise Unresolvable(
+            f"{label} has nothing at {quoted(place)}: it is a mapping there, and has no positions. "
+            f"Give one of its keys. If this is one, write the path as {quoted(exact)}"
+        )
 
 
 def _member(branch: Mapping[str, Any], key: str | int) -> Any:

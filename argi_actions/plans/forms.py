@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from argi_actions._text import quoted
 from argi_actions.tools.coerce import Path
-from argi_actions.tools.values import quoted
 
 REFERENCES = ("from_step", "from_item", "from_result")
 PLAIN_TESTS = ("true", "false", "empty", "not_empty")
@@ -127,7 +127,7 @@ def resolve(value: Any, result_of: Callable[[str], Any], item: Any = None) -> An
     raise Unresolvable("A value is still missing.")
 
 
-def holds(test: str, value: Any, to: Any = None) -> bool:
+def holds(test: str, value: Any, to: Any = None, compare_as: str | None = None) -> bool:
     """Whether a `when` test passes. Values that cannot be compared raise, and never pass for false."""
     if test in ("empty", "not_empty"):
         return (value is None or value in ("", [], {})) == (test == "empty")
@@ -137,12 +137,8 @@ def holds(test: str, value: Any, to: Any = None) -> bool:
         return value is (test == "true")
     left, right = _as_number(value), _as_number(to)
     both_text = isinstance(value, str) and isinstance(to, str)
-    # A Decimal is stored as text, so numbers in text compare as numbers. But the ids "007" and "7" differ.
-    if (
-        left is not None
-        and right is not None
-        and not (both_text and test in ("eq", "ne") and "." not in value + to)
-    ):
+    as_text = both_text and test in ("eq", "ne") and compare_as != "number"
+    if left is not None and right is not None and not as_text:
         return bool(getattr(operator, test)(left, right))
     if test in ("eq", "ne"):
         return (value == to and isinstance(value, bool) == isinstance(to, bool)) == (test == "eq")
@@ -153,7 +149,7 @@ def holds(test: str, value: Any, to: Any = None) -> bool:
 
 def _as_number(value: Any) -> Decimal | None:
     try:
-        number = Decimal(str(value)) if type(value) in (int, float, str) else None
+        number = Decimal(str(value)) if isinstance(value, int | float | str) else None
     except InvalidOperation:
         return None
     return number if number is not None and number.is_finite() else None

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 
-from argi_actions.plans.dates import states_moment
+from argi_actions.plans.dates import Moments
 from argi_actions.plans.words import Words, read_number, tokens
 from argi_actions.tools.schema import Schema
 
@@ -23,7 +23,7 @@ _NEGATIONS = frozenset(
     {"no", "not", "non", "never", "without", "don't", "dont", "doesn't", "isn't", "exclude", "excluding"}
     | {"disable", "skip", "off", "stop", "remove", "neither", "nor", "won't", "can't", "shouldn't"}
 )
-_ENDING = re.compile(r"(?<=[^\W\d]{3})(?:ies|ied|ing|ed|es|ly|(?<!s)s|e|y)$")
+_ENDING = re.compile(r"(?<=[^\W\d]{3})(?:i[sz]ation|i[sz]e|ies|ied|ing|ed|es|ly|(?<!s)s|e|y)$")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 _COUNTS = {"once": 1, "single": 1, "twice": 2} | {word: n for n, word in enumerate(_ORDINALS, 1)}
 _CURRENCIES = {"usd": ("$", "dollar"), "eur": ("€", "euro"), "gbp": ("£", "pound"), "inr": ("₹", "rupee")}
@@ -51,7 +51,7 @@ class Implied:
 
     def __init__(self, words: Words, today: date | None) -> None:
         self._words = words
-        self._today = today
+        self._moments = Moments(words.typed, today)
 
     @functools.cached_property
     def _said(self) -> list[str]:
@@ -79,14 +79,14 @@ class Implied:
         """Whether this value follows, for a parameter or field with this name, schema and choices."""
         if _is_default(value, schema) or list(choices) == [value]:
             return True
-        if isinstance(value, bool):
-            return self._flag(name) is value
+        if isinstance(value, bool | str) and (truth := str(value).lower()) in ("true", "false"):
+            return self._flag(name) is (truth == "true")
         if isinstance(value, int | float):
             return Decimal(repr(value)) in self._numbers
         if not isinstance(value, str):
             return False
         return (
-            states_moment(self._words.typed, value, self._today)
+            self._moments.has(value)
             or read_number(value) in self._numbers
             or any(sign in self._words.typed for sign in _CURRENCIES.get(value.casefold(), ()))
             or self._is_reworded(value)

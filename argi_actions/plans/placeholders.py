@@ -9,7 +9,7 @@ _NAME = r"[^\W\d][\w .'/-]{2,40}"
 _PLACEHOLDER = re.compile(
     rf"<{_NAME}>|\[{_NAME}\]|\$?\{{{_NAME}\}}|\{{\{{[\w .'/-]{{1,40}}\}}\}}"
     r"|(?-i:TODO)|tbd|t\.b\.d\.|n/a|unknown|unspecified|undefined|placeholder|not (?:provided|specified|given|known)"
-    r"|\.\.\.|…|\?+|x{3,}"
+    r"|\.\.\.|…|\?+|x{3,}|\*{10}"
     r"|(?:your|insert|enter|placeholder)_\w+|\w+_here|[\w-]+_placeholder"
     r"|your-(?:api-)?(?:key|token|id|name|email)"
     r"|(?:recipient|sender|customer|user|your)(?:'s)?[ _](?:e-?mail[ _])?(?:address|name|e-?mail|id)"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
+from argi_actions._json import fields_of
 from argi_actions.chat import Usage
 from argi_actions.errors import FormatError
 from argi_actions.plans import render
@@ -22,7 +23,6 @@ from argi_actions.plans.steps import (
     Source,
     Step,
 )
-from argi_actions.tools.values import fields_of
 
 FORMAT = 1
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+from argi_actions._text import printable, quoted
 from argi_actions.plans.forms import form_of, path_of
 from argi_actions.plans.steps import Call, ErrorStep, PendingActionStep, Source, reason_and_question
-from argi_actions.tools.values import printable, quoted
 
 if TYPE_CHECKING:
     from argi_actions.plans.plan import Plan

@@ -4,8 +4,10 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from argi_actions._json import canonical
+from argi_actions._text import quoted
 from argi_actions.errors import UsageError
-from argi_actions.plans.binding import BadDocument, Document
+from argi_actions.plans.binding import BadDocument, Document, copied
 from argi_actions.plans.forms import escape, form_of, forms_in
 from argi_actions.plans.frozen import thaw
 from argi_actions.plans.plan import Plan
@@ -14,7 +16,6 @@ from argi_actions.plans.steps import ActionStep, PendingActionStep, PendingParam
 from argi_actions.plans.words import Words
 from argi_actions.tools.coerce import Path
 from argi_actions.tools.tool import Tool
-from argi_actions.tools.values import canonical, quoted, to_data
 
 _Call = ActionStep | PendingActionStep
 
@@ -226,10 +227,10 @@ def edit(
     for key, value in values.items():
         step_id, path = _place_of(key, kept, tools)
         try:
-            data = value if type(value) is str else escape(to_data(value))
+            data = escape(copied(value))
             answered += [(step_id, *place) for place in _put_answer(documents[step_id], path, data)]
-        except (ValueError, RecursionError):
-            raise UsageError(f"The value for {key!r} has no JSON form: {type(value).__name__}.") from None
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"The value for {key!r} has no JSON form that is exact: {error}.") from None
         except (LookupError, TypeError):
             raise UsageError(
                 f"{key!r} is inside an argument that is replaced too. Give one of the two."

@@ -4,8 +4,11 @@ import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from enum import IntEnum
 from typing import Any
 
+from argi_actions._json import holds_mask
+from argi_actions._text import quoted
 from argi_actions.plans import flow
 from argi_actions.plans.choices import LiveChoices
 from argi_actions.plans.forms import Unresolvable, escape, form_of, joined, locate, path_of
@@ -15,7 +18,6 @@ from argi_actions.plans.steps import Source
 from argi_actions.plans.words import Words
 from argi_actions.tools.coerce import Hole, Path
 from argi_actions.tools.schema import Schema
-from argi_actions.tools.values import quoted
 
 _SCALAR = {"type": ["string", "number", "boolean"]}
 
@@ -48,6 +50,12 @@ class Evidence:
         return Implied(self.words, self.today)
 
 
+class Invented(IntEnum):
+    NO = 0
+    BEFORE = 1
+    NOW = 2
+
+
 @dataclass(slots=True)
 class Open:
     """What a `Hole` stands for: a question, a reference to a value of type `schema`, or a join of `parts`."""
@@ -56,6 +64,18 @@ class Open:
     node: Mapping[str, Any]
     schema: Schema = field(default_factory=dict)
     parts: list[Any] = field(default_factory=list)
+    invented: Invented = Invented.NO
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierStep:
+    """What a reference needs to know about the step that it names."""
+
+    result_type: Schema = field(default_factory=dict)
+    #: The name of the declared return type, if it has no JSON form.
+    unstorable: str | None = None
+    #: Whether the model invented a value that the result is made from, now or in a plan that this one revises.
+    invented: Invented = Invented.NO
 
 
 @dataclass
@@ -64,8 +84,9 @@ class Scope:
 
     evidence: Evidence
     step_id: str
-    result_types: Mapping[str, Schema]
+    earlier: Mapping[str, EarlierStep]
     item_type: Schema | None = None
+    items_invented: Invented = Invented.NO
     #: Paths in this step at which a shown result was frozen.
     frozen: set[Path] = field(default_factory=set)
 
@@ -113,17 +134,38 @@ class Scope:
         if form == "from_item":
             if self.item_type is None:
                 raise Unresolvable("from_item needs a for_each on its step")
-            return Hole(Open(form, node, flow.schema_at(self.item_type, keys, "the item")))
-        known = self.result_types if form == "from_step" else self.evidence.results
+            return self._hole(
+                form, node, path, EarlierStep(self.item_type, None, self.items_invented), "the item"
+            )
+        known = self.earlier if form == "from_step" else self.evidence.results
         if not isinstance(name, str) or name not in known:
             what = "an earlier step" if form == "from_step" else "a result that has been shown"
             raise Unresolvable(
                 f"{quoted(name)} is not {what} (there are: {', '.join(list(known)[-20:]) or 'none'})"
             )
         if form == "from_step":
-            return Hole(Open(form, node, flow.schema_at(known[name], keys, f"the result of {name}")))
+            return self._hole(form, node, path, known[name], f"the result of {name}")
         self.frozen.add(path)
-        return locate(known[name], keys, f"the result {name}")[0]
+        value = locate(known[name], keys, f"the result {name}")[0]
+        if holds_mask(value):
+            raise Unresolvable(f"the result {name} holds a secret, of which only a mask was kept")
+        return value
+
+    def _hole(self, form: str, node: dict[str, Any], path: Path, source: EarlierStep, label: str) -> Hole:
+        if source.unstorable:
+            raise Unresolvable(
+                f"{label} is a {source.unstorable}, which has no JSON form, so no step can use it"
+            )
+        keys = path_of(node)
+        # A list of keys says exactly which are positions, and a number that the user gave may be a key.
+        is_exact = isinstance(node.get("path") or node[form], list)
+        for at, key in enumerate(keys):
+            is_position = flow.looks_like_position(key) and not (is_exact and isinstance(key, str))
+            if is_position and not self.vouched(path) and not self.evidence.words.has(key):
+                flow.refuse_position_in_mapping(source.result_type, keys[: at + 1], label)
+        return Hole(
+            Open(form, node, flow.schema_at(source.result_type, keys, label), invented=source.invented)
+        )
 
 
 def leaves(data: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:

@@ -5,6 +5,7 @@ import difflib
 from collections.abc import Mapping
 from typing import Any
 
+from argi_actions._text import quoted
 from argi_actions.plans import flow
 from argi_actions.plans.arguments import Argument
 from argi_actions.plans.forms import (
@@ -17,14 +18,13 @@ from argi_actions.plans.forms import (
     locate,
     path_of,
 )
-from argi_actions.plans.scope import Scope, leaves, without_asks, written
+from argi_actions.plans.scope import Invented, Scope, leaves, without_asks, written
 from argi_actions.plans.steps import ActionStep, ErrorStep, PendingActionStep, PendingParam, Source, Step
 from argi_actions.tools.coerce import Hole, Path, coerce
 from argi_actions.tools.parameter import Parameter
 from argi_actions.tools.runtime import describe_problem
 from argi_actions.tools.schema import allowed_values, own_branches
 from argi_actions.tools.tool import Tool
-from argi_actions.tools.values import quoted
 
 _MOST_FAULTS_TOLD = 20
 
@@ -40,6 +40,12 @@ class StepBinder:
         self.faults: list[tuple[str, str]] = []
         self.arguments: dict[str, Argument] = {}
         self.item_questions: dict[Path, PendingParam] = {}
+        self.item_arguments: list[Argument] = []
+
+    def invented(self) -> Invented:
+        """Whether the model made up a value that this step's result will come from."""
+        found = (argument.invented() for argument in (*self.arguments.values(), *self.item_arguments))
+        return max(found, default=Invented.NO)
 
     def bind(self, args: Mapping[str, Any], for_each: Any, when: Any) -> Step:
         items = None if for_each is None else self._read_items(for_each)
@@ -70,6 +76,7 @@ class StepBinder:
             items = self.scope.read(for_each, ("for_each",))
             if isinstance(items, Hole) and items.form.form == "from_step":
                 self.scope.item_type = flow.item_of(items.form.schema)
+                self.scope.items_invented = items.form.invented
                 return items
             items, _ = coerce(items, {"type": "array"})
             if not isinstance(items, list):
@@ -92,7 +99,7 @@ class StepBinder:
             if (
                 test not in PLAIN_TESTS + COMPARISONS
                 or "value" not in when
-                or when.keys() - {"value", "is", "to"}
+                or when.keys() - {"value", "is", "to", "as"}
             ):
                 raise Unresolvable(
                     f'write {{"value": ..., "is": ...}}, with one of {", ".join(PLAIN_TESTS + COMPARISONS)}'
@@ -112,6 +119,10 @@ class StepBinder:
                     wanted = "boolean" if test in PLAIN_TESTS else "number"
                     flow.check_fit(side.form.schema, {"type": wanted}, "the value tested")
             other = {"to": written(sides["to"])} if test in COMPARISONS else {}
+            # A Decimal is stored as text, and other texts are compared letter by letter.
+            if test in ("eq", "ne") and all(isinstance(side, Hole | str) for side in sides.values()):
+                formats = [b.get("format") for hole in holes for b in own_branches(hole.schema)]
+                other |= {"as": "number"} if "decimal" in formats or when.get("as") == "number" else {}
             return {"value": written(sides["value"]), "is": test, **other}
         except Unresolvable as error:
             self.faults.append(("bad_condition", f"when: {error}"))
@@ -137,7 +148,8 @@ class StepBinder:
             return
         if args.get(name) == "null" and not self._means_the_word_null(argument):
             given = None
-        if not argument.is_blank(given) and (given is not None or (name in args and parameter.nullable)):
+        is_given = given is not None or (name in args and parameter.nullable) or argument.is_from_result()
+        if is_given and not argument.is_blank(given):
             argument.judge(argument.without_blanks(given))
         elif parameter.required:
             argument.ask(())
@@ -192,6 +204,7 @@ class StepBinder:
             checked = {name: self._for_item(argument, item, index) for name, argument in uses.items()}
             self._apply_choices(checked)
             self._ask_about_inferred(checked)
+            self.item_arguments += checked.values()
             for name, argument in checked.items():
                 sources[name].add(argument.source)
                 self.faults += [(code, f"item {index}: {message}") for code, message in argument.faults]
@@ -240,7 +253,7 @@ class StepBinder:
             return argument
         if parameter.required and argument.is_blank(given):
             argument.ask(())
-        elif given is not None or parameter.nullable:
+        elif given is not None or parameter.nullable or argument.is_from_result():
             argument.judge(given)
         elif parameter.required:
             argument.ask(())

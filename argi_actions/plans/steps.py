@@ -5,10 +5,10 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
+from argi_actions._text import quoted
 from argi_actions.plans.forms import steps_used
 from argi_actions.plans.frozen import freeze
 from argi_actions.tools.coerce import Path
-from argi_actions.tools.values import quoted
 
 
 class Source(StrEnum):

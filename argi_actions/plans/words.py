@@ -7,18 +7,9 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-)
-_UNITS = {word: n for n, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())}
-_TENS = dict(
-    zip(
-        ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"],
-        range(20, 100, 10),
-        strict=True,
-    )
-)
-_SCALES = {"dozen": 12, "hundred": 100, "thousand": 1_000, "million": 10**6, "billion": 10**9}
+from argi_actions.plans import numbers
+from argi_actions.plans.dates import Moments
+
 _TRUTH = {True: ("yes", "true"), False: ("no", "false")}
 # Without one of these, "on" is as likely to be that of "on Monday".
 _SWITCHING = ("turn", "switch", "toggle", "set")
@@ -32,89 +23,54 @@ _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
 _TOKEN = re.compile(
     rf"[{_UNSPACED}]"
     rf"|(?:(?<![\w.)-])-[$€£]?(?=\.?\d))?(?:(?<![\w.])\.(?=\d))?"
-    rf"{_LETTER}++(?:(?:[@.+/:'-]|://|(?<=\d),(?=\d{{3}}(?!\d))){_LETTER}++)*+"
+    rf"{_LETTER}++(?:(?:[@.+/:'-]|://|(?<=\d)[,^](?=\d)){_LETTER}++)*+"
 )
 _PLAIN_COMPOUND = re.compile(r"[^\W\d_]+(?:[_/-][^\W\d_]+)+")
-_NUMERAL = re.compile(r"(-?)[$€£]?((?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(?:\.\d+)?|\.\d+)([a-z]*)", re.ASCII)
 _TIME_OF_DAY = re.compile(r"(\d+:\d+)([ap]m)")
-_LONGEST_NUMERAL = 60
+_GROUPED_BY_DOT = re.compile(r"(?<![\w.,/:-])[1-9]\d{0,2}\.\d{3}(?![.,]?\w)")
+_DIGIT = re.compile(r"\d")
+_PLAIN_SIGNS = str.maketrans("’−⁄٫٬", "'-/.,")
+# What a language joins to a name: French and Italian articles, and Hebrew and Arabic prepositions.
+_PARTICLE = r"(?:[dl]|qu|(?:d|n|s)?[aeu]ll)'|[ובלמהשכ]{1,2}|و?[بلك]|و"
+# Turkish case endings, and Korean particles.
+_SUFFIX = (
+    r"'(?:[yn]?[aeıiuü]|n?[dt][ae](?:n|ki)?|n?[ıiuü]n|y?l[ae]|l[ıiuü])"
+    r"|(?:에게서?|에서?|한테|께|으?로|까지|부터|이?랑|하고)[는도]?|[은는이가을를의와과도]"
+)
 # Signs between tokens that change a value's meaning, as in "../report" or "report*".
 _SIGNS = re.compile(r"[*/\\~|;<>=+^`{}\[\]@%&]|\.\.")
 _PATH = re.compile(r"[\w.~-]*/")
 
 
-def _spell(number: Decimal) -> str:
-    text = f"{number:f}"
-    return text.rstrip("0").rstrip(".") if "." in text else text
-
-
 def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("−", "-")
+    if not text.isascii():
+        # Normalising alone would turn "2½" into "21/2", and "10²" into "102".
+        text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", re.sub(r"(?<=\d)(?=[²³¹⁰⁴-⁹])", "^", text))
+        text = re.sub(r"(?<![\w])–(?=\d)", "-", unicodedata.normalize("NFKC", text).translate(_PLAIN_SIGNS))
+    return text.casefold()
 
 
 def tokens(text: str) -> list[str]:
+    """The words and numbers of `text`, in the form by which they are compared."""
     found: list[str] = []
-    for token in _TOKEN.findall(_fold(text)):
+    folded = _fold(text)
+    for token in _TOKEN.findall(numbers.joined_up(folded) if _DIGIT.search(folded) else folded):
         token = token.removesuffix("'s")
         if token.isalpha():
             found.append(token)
-        elif len(token) < _LONGEST_NUMERAL and (numeral := _NUMERAL.fullmatch(token)):
-            number, unit = Decimal(numeral[1] + numeral[2].replace(",", "")), numeral[3]
-            found += [_spell(number * 1000)] if unit == "k" else filter(None, [_spell(number), unit])
+        elif numeral := numbers.split_numeral(token):
+            found += numeral
         elif time := _TIME_OF_DAY.fullmatch(token):
             found += time.groups()
         else:
             found += re.split("[_/-]", token) if _PLAIN_COMPOUND.fullmatch(token) else [token]
-    return _with_numerals(found)
-
-
-def _with_numerals(words: list[str]) -> list[str]:
-    out, at = [], 0
-    while at < len(words):
-        number, end = _read_number(words, at)
-        out.append(words[at] if end == at else _spell(number))
-        at = max(end, at + 1)
-    return out
-
-
-def _read_number(words: list[str], start: int) -> tuple[Decimal, int]:
-    """The number that the words from `start` spell, and where it ends. "two three" is two numbers."""
-    total = group = Decimal(0)
-    at, room, ceiling = start, 100, 10**12
-    ahead = words[start : start + 3]
-    if ahead in (["half", "a", "dozen"], ["a", "half", "dozen"]):
-        return Decimal(6), start + 3
-    if len(ahead) > 1 and ahead[1] in _SCALES and (ahead[0] == "a" or _NUMERAL.fullmatch(ahead[0])):
-        group, at, room = Decimal(1 if ahead[0] == "a" else ahead[0]), start + 1, 0
-    elif ahead[0] not in _UNITS and ahead[0] not in _TENS and ahead[0] not in _SCALES:
-        return total, start
-    while at < len(words):
-        word = words[at]
-        following = words[at + 1] if at + 1 < len(words) else ""
-        value = _UNITS.get(word, _TENS.get(word))
-        if value is not None and value < room and (value or at == start):
-            group, room = group + value, 10 if word in _TENS else 0
-        elif (
-            word in _SCALES
-            and _SCALES[word] < ceiling
-            and (group or at == start)
-            and group < _SCALES[word] * 10
-        ):
-            group, room = (group or 1) * Decimal(_SCALES[word]), 0 if word == "dozen" else 100
-            if _SCALES[word] > 100:
-                total, group, ceiling = total + group, Decimal(0), _SCALES[word]
-        elif not (
-            word == "and" and room == 100 and at > start and (following in _UNITS or following in _TENS)
-        ):
-            break
-        at += 1
-    return total + group, at
+    return numbers.with_numerals(found)
 
 
 def read_number(text: str) -> Decimal | None:
     """The number that all of `text` spells, such as "6", "six" or "$1,200"."""
     found = tokens(text)
-    return Decimal(found[0]) if len(found) == 1 and re.fullmatch(r"-?\d+(\.\d+)?", found[0]) else None
+    return Decimal(found[0]) if len(found) == 1 and numbers.is_number(found[0]) else None
 
 
 class Words:
@@ -126,7 +82,13 @@ class Words:
     @functools.cached_property
     def _index(self) -> tuple[str, frozenset[str]]:
         said = [tokens(turn) for turn in self.turns]
-        return " \n ".join(" ".join(["", *turn, ""]) for turn in said), frozenset().union(*said)
+        # "1.200" is 1.2 as a token. Which of its two readings is meant is for the model to say.
+        grouped = [numeral.replace(".", "") for numeral in _GROUPED_BY_DOT.findall(self.typed)]
+        return " \n ".join(" ".join(["", *turn, ""]) for turn in said), frozenset(grouped).union(*said)
+
+    @functools.cached_property
+    def _moments(self) -> Moments:
+        return Moments(self.typed, today=None)
 
     @functools.cached_property
     def typed(self) -> str:
@@ -158,7 +120,7 @@ class Words:
             switched = ("on" if value else "off") in vocabulary and not vocabulary.isdisjoint(_SWITCHING)
             return switched or not vocabulary.isdisjoint(_TRUTH[value])
         if not isinstance(value, str):
-            return isinstance(value, int | float) and _spell(Decimal(repr(value))) in vocabulary
+            return isinstance(value, int | float) and numbers.spell(Decimal(repr(value))) in vocabulary
         wanted = tokens(value)
         if not wanted:
             signs = value.strip()
@@ -166,7 +128,18 @@ class Words:
         if not all(sign in self.typed for sign in _SIGNS.findall(_TOKEN.sub(" ", _fold(value)))):
             return False
         found = vocabulary.issuperset(wanted) and (len(wanted) == 1 or f" {' '.join(wanted)} " in sequence)
-        return found and all(self._stands_alone(word) for word in value.split() if _PATH.match(word))
+        if not found:
+            return self._moments.has(value) or self._has_with_affix(value)
+        return all(self._stands_alone(word) for word in value.split() if _PATH.match(word))
+
+    def _has_with_affix(self, name: str) -> bool:
+        """Whether this was typed with a particle or an ending joined to it: "d'Orléans", "Ankara'ya"."""
+        text = _fold(name)
+        if text not in self.typed or numbers.is_number(text):
+            return False
+        text = re.escape(text)
+        joined = rf"(?:{_PARTICLE}){text}(?:{_SUFFIX})?|{text}(?:{_SUFFIX})"
+        return bool(re.search(rf"(?<![\w@.,/:+'-])(?:{joined})(?!\w|[@./:+'-]\w)", self.typed))
 
     def _stands_alone(self, text: str) -> bool:
         """Whether this was typed as more than a piece of a path: "/srv" and "/" are not in "/srv/old"."""

@@ -41,7 +41,7 @@ def asking_for(**types):
         (int, "a dozen", 12),
         (int, "0", 0),
         (int, "-3", -3),
-        (int | None, "1,200", 1200),
+        (int | None, "1,200.00", 1200),
         (float, "$12.50", 12.5),
         (bool, "Yes!", True),
         (bool, "no", False),
