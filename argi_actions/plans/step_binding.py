@@ -149,7 +149,7 @@ class StepBinder:
         if args.get(name) == "null" and not self._means_the_word_null(argument):
             given = None
         is_given = given is not None or (name in args and parameter.nullable) or argument.is_from_result()
-        if is_given and not argument.is_blank(given):
+        if is_given and not argument.is_blank(args.get(name)):
             argument.judge(argument.without_blanks(given))
         elif parameter.required:
             argument.ask(())

@@ -102,7 +102,8 @@ class Words:
     def asks_for_empty(self, name: str) -> bool:
         """Whether the user may want empty text for `name`: they typed "", or said "blank" or "clear the note"."""
         vocabulary = self._index[1]
-        if re.search(r"\"\"|''|“”|\b(?:empty|blank)\b", self.typed):
+        # Without any words, the document is the app's or a caller's own, and so is its empty text.
+        if not self.turns or re.search(r"\"\"|''|“”|\b(?:empty|blank)\b", self.typed):
             return True
         return not vocabulary.isdisjoint(_CLEARING) and not vocabulary.isdisjoint(["it", *tokens(name)])
 

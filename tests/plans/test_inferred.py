@@ -115,13 +115,17 @@ def test_items_and_the_parts_beside_a_reference_are_asked_one_by_one():
 def test_empty_text_is_a_missing_value():
     (call,) = bind([book], step("book", city="", seats="", note=""), request="a table").steps
     assert (call.missing, call.args["note"], call.sources["note"]) == (["city", "seats"], None, "default")
-    (call,) = bind_value(Contact, {"name": "", "phone": ""}).steps
+    (call,) = bind_value(Contact, {"name": "", "phone": ""}, "add her").steps
     assert (call.missing, call.args) == (["value.name"], {"value": {}})
 
 
 @pytest.mark.parametrize("said", ['set the note to ""', "leave it blank", "clear the note"])
 def test_empty_text_that_the_user_asked_for_stays(said):
     assert bind([book], step("book", city="a", seats=1, note=""), request=said).steps[0].args["note"] == ""
+
+
+def test_empty_text_stays_where_it_is_marked_literal_or_no_user_spoke():
+    assert bind_value(str, {"literal": ""}, "go on").status == bind_value(str, "").status == "READY"
 
 
 def test_an_empty_answer_stays():
