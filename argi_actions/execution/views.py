@@ -94,10 +94,11 @@ class RunView:
         return [self._step(step_id) for step_id in self._ledger.step_ids()]
 
     def approvals(self) -> list[Approval]:
-        ledger = self._ledger
-        for key in ledger.open_approvals.keys() - self._known.keys():
-            self._known[key] = approval_of(ledger, key, ledger.approvals[key], self._tools)
-        return [self._known[key] for key in ledger.open_approvals]
+        ledger, known = self._ledger, self._known
+        return [
+            known.get(key) or known.setdefault(key, approval_of(ledger, key, entry, self._tools))
+            for key, entry in ledger.open_approvals.items()
+        ]
 
     def decisions(self) -> list[Approval]:
         entries = sorted(self._ledger.approvals.items(), key=lambda pair: pair[1].number)

@@ -1,9 +1,13 @@
 """A step whose action has paused."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from argi_actions import ActionContext, ActionFailed, PlanExecutor, Verdict, action
 from argi_actions.execution.status import Waiting, has_waited
+from argi_actions.storage import Record
 from tests.execution.support import Bank, approve, bind, ref, statuses, step
 
 
@@ -76,3 +80,14 @@ def test_only_a_run_that_needs_format_2_is_stored_in_it():
     steps = [step("pay", amount=1), step("pay", amount=1, memo="finance"), step("look_up")]
     runs = [approve(runner, runner.execute(bind(actions, each))) for each in steps]
     assert [runner.store.get("run", run.run_id).data["format"] for run in runs] == [1, 2, 2]
+
+
+def test_a_run_of_format_2_goes_on():
+    runner = PlanExecutor([desk := Desk(), bank := Bank()])
+    runner.store.put(Record(**json.loads(Path(__file__).with_name("run_v2.json").read_text())))
+    desk.answer = "yes"
+    run = runner.resume("format-2")
+    assert ([each.role for each in run.decisions], bank.effects) == (
+        ["manager", "finance", None],
+        ["email yes"],
+    )

@@ -9,10 +9,12 @@ from temporalio.client import Client, WorkflowHistory
 from temporalio.common import RawValue
 from temporalio.worker import Replayer
 
-from argi_actions.execution.temporal import TemporalExecutor
+from argi_actions import action
+from argi_actions.execution.temporal import TemporalExecutor, wire
 from argi_actions.execution.temporal.workflows import WORKFLOWS
 from tests.execution.support import Bank, approve
 from tests.execution.temporal.histories import FOLDER
+from tests.services import eventually
 from tests.temporal import new_queue, serving
 
 RECORDED = {path.name: json.loads(gzip.decompress(path.read_bytes())) for path in sorted(FOLDER.iterdir())}
@@ -41,19 +43,41 @@ async def test_a_change_to_the_order_of_steps_would_be_noticed(monkeypatch):
     assert await failures(next(iter(RECORDED.values()))["failed"])
 
 
-@pytest.mark.parametrize("name", RECORDED)
-def test_a_run_that_an_earlier_release_left_waiting_goes_on(temporal_server, name):
-    first = WorkflowHistory.from_json("argi/waiting", RECORDED[name]["waiting"][-1]).events[0]
-    started, queue, bank = first.workflow_execution_started_event_attributes, new_queue(), Bank()
+def restore(server, name, run_id, queue, **head):
+    """Start the recorded run's last execution on this server."""
+    first = WorkflowHistory.from_json(f"argi/{run_id}", RECORDED[name][run_id][-1]).events[0]
+    started = first.workflow_execution_started_event_attributes
+    state = wire.unpack(RawValue(started.input.payloads[0]))
+    memo = wire.summary_of(wire.ledger_of(state))
+    state["data"] |= head
 
-    async def restore():
-        client = await Client.connect(temporal_server.address)
-        state = RawValue(started.input.payloads[0])
+    async def start():
+        client = await Client.connect(server.address)
         await client.start_workflow(
-            started.workflow_type.name, state, id=f"{queue}/waiting", task_queue=queue
+            started.workflow_type.name, wire.pack(state), id=f"{queue}/{run_id}", task_queue=queue, memo=memo
         )
 
-    asyncio.run(restore())
-    with serving(TemporalExecutor(bank, temporal_server.address, task_queue=queue)) as runner:
+    asyncio.run(start())
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_runs_that_an_earlier_release_left_waiting_go_on(temporal_server, name):
+    queue, bank = new_queue(), Bank()
+    for run_id in ("waiting", "held"):
+        restore(temporal_server, name, run_id, queue)
+    actions = [bank, action(lambda: None, name="unknown")]
+    with serving(TemporalExecutor(actions, temporal_server.address, task_queue=queue)) as runner:
         assert approve(runner, runner.get("waiting")).status == "SUCCEEDED"
+        assert "No worker has unknown" in runner.get("held").error
+        assert runner.resume("held").status == "SUCCEEDED"
     assert bank.effects == ["pay 40", "email ticket-A1"]
+
+
+def test_a_run_of_a_later_release_is_left_out_of_a_listing(temporal_server, caplog):
+    queue, name = new_queue(), next(iter(RECORDED))
+    restore(temporal_server, name, "waiting", queue)
+    restore(temporal_server, name, "held", queue, format=99)
+    runner = TemporalExecutor([], temporal_server.address, task_queue=queue)
+    eventually(
+        lambda: [run.run_id for run in runner.runs(limit=1)] == ["waiting"] and "Upgrade" in caplog.text
+    )
