@@ -135,7 +135,7 @@ def _move(ledger: Ledger, step: Call, step_id: str, now: float, item: object = N
     try:
         if step.when and not (is_loop and _uses_item(list(step.when.values()))):
             sides = {key: resolve(side, ledger.result_of, item) for key, side in step.when.items()}
-            if not holds(sides["is"], sides["value"], sides.get("to")):
+            if not holds(sides["is"], sides["value"], sides.get("to"), sides.get("as")):
                 return Skip(step_id)
         if is_loop:
             return StartLoop(step_id, _items(ledger, step))
