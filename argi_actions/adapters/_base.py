@@ -11,8 +11,7 @@ from typing import Any, TypedDict
 from argi_actions._options import Duration, seconds
 from argi_actions.adapters import _tool_schemas
 from argi_actions.adapters._failures import neutral_error
-from argi_actions.adapters._tool_names import ToolNames
-from argi_actions.adapters._tool_names import portable_name as portable_name
+from argi_actions.adapters._tool_names import ToolNames, portable_name
 from argi_actions.adapters._wire import SEARCH_TOOL, timeout_of
 from argi_actions.chat import (
     Capabilities,

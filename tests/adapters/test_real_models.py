@@ -1,10 +1,10 @@
-"""A planning request through each adapter to a real model: a small one on llama-server, or a live provider's."""
+"""Requests to a real model: Granite 4.0 350M on Ollama, or a live provider's."""
 
 import json
 import os
 import shutil
+import signal
 import subprocess
-import time
 import urllib.request
 from contextlib import suppress
 from typing import Literal
@@ -12,25 +12,24 @@ from typing import Literal
 import pytest
 
 from argi_actions import Planner, PlanStatus, Tier, action
-from argi_actions.chat import ChatRequest, Delta, FinishReason, Message, open_model
+from argi_actions.chat import ChatRequest, Delta, FinishReason, Message, RequestRejected, ToolSpec, open_model
 from argi_actions.plans import AttemptOutcome
 from tests.adapters import clients
-from tests.services import free_port, missing
+from tests.services import eventually, free_port, missing
 
 
-@action(examples={"switch the lamp on": {"state": "on"}})
+@action
 def set_lamp(state: Literal["on", "off"]) -> None:
     """Switch the lamp on or off."""
 
 
-def worked_example():
-    """A model of 135M parameters cannot follow the instructions alone."""
-    step = {"id": "s1", "action": "set_lamp", "args": {"state": "on"}, "for_each": None, "when": None}
-    return f"Reply to 'switch the lamp on' with:\n{json.dumps({'message': 'OK', 'steps': [step]})}"
+@action
+def set_timer(minutes: int) -> None:
+    """Start a kitchen timer."""
 
 
-def plan_with(model, *contributors):
-    plan = Planner(model, [set_lamp], contributors=contributors).plan("switch the lamp off")
+def plan_with(model, request="switch the lamp off"):
+    plan = Planner(model, [set_lamp, set_timer]).plan(request)
     (attempt,) = plan.metrics.attempts
     assert attempt.outcome is AttemptOutcome.SUCCESS, attempt
     assert attempt.usage.input_tokens > 0 and attempt.usage.output_tokens > 0
@@ -43,31 +42,41 @@ def small_trust_store():
 
 
 @pytest.fixture(scope="module")
-def llama_url(tmp_path_factory):
-    program = shutil.which("llama-server")
+def ollama_url(tmp_path_factory):
+    """A server of our own, whose only model is "granite"."""
+    program = shutil.which("ollama")
     if not program:
-        missing("llama-server. Install conda-forge's llama.cpp, and put it on PATH")
-    from tests.adapters.tiny_model import gguf_file
+        missing("ollama. Install it, and put it on PATH")
+    from tests.adapters.tiny_model import modelfile
 
     try:
-        model = gguf_file()
+        recipe = modelfile()
     except OSError as error:
-        missing(f"SmolLM2-135M-Instruct from Hugging Face: {error}")
-    port, log = free_port(), tmp_path_factory.mktemp("llama") / "log"
-    # One slot, so that each request finds the prompt of the one before in its cache.
-    options = f"--host 127.0.0.1 --port {port} --threads 1 --parallel 1 --ctx-size 2048 --temp 0 --no-warmup"
-    with log.open("wb") as output:
-        process = subprocess.Popen(
-            [program, "--model", model, *options.split()], stdout=output, stderr=output
-        )
+        missing(f"Granite 4.0 350M from Hugging Face: {error}")
+    home, url = tmp_path_factory.mktemp("ollama"), f"http://127.0.0.1:{free_port()}"
+    env = {name: value for name, value in os.environ.items() if not name.startswith("OLLAMA_")}
+    env |= {"HOME": str(home), "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": "4096"}
+    with (home / "log").open("wb") as log:
+        server = subprocess.Popen([program, "serve"], env=env, stdout=log, stderr=log, start_new_session=True)
     try:
-        while not is_ready(f"http://127.0.0.1:{port}/health"):
-            assert process.poll() is None, log.read_text()
-            time.sleep(0.05)
-        yield f"http://127.0.0.1:{port}/v1"
+        eventually(lambda: server.poll() is not None or is_ready(url))
+        assert server.poll() is None, (home / "log").read_text()
+        created = subprocess.run(
+            [program, "create", "granite", "--file", recipe], env=env, capture_output=True
+        )
+        assert created.returncode == 0, created.stderr.decode()
+        yield url
     finally:
-        process.kill()
-        process.wait()
+        # The model runs in a child of the server.
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+        shutil.rmtree(home)
+
+
+@pytest.fixture
+def granite(ollama_url):
+    return open_model("ollama:granite", base_url=ollama_url)
 
 
 def is_ready(url):
@@ -76,20 +85,47 @@ def is_ready(url):
     return False
 
 
-@pytest.mark.parametrize("build", clients.CHAT_COMPLETIONS)
-def test_a_small_models_reply_binds(build, llama_url):
-    """This proves the protocol. A model of this size cannot be relied on for the right plan."""
-    plan = plan_with(Tier(build(llama_url, "smollm2", "no-key"), max_tokens=120), worked_example)
-    assert plan.status in (PlanStatus.READY, PlanStatus.PENDING)
+@pytest.mark.parametrize(
+    ("request_", "calls"),
+    [
+        ("switch the lamp off", [("set_lamp", {"state": "off"})]),
+        ("set a timer for 12 minutes", [("set_timer", {"minutes": 12})]),
+        (
+            "switch the lamp on and set a timer for 5 minutes",
+            [("set_lamp", {"state": "on"}), ("set_timer", {"minutes": 5})],
+        ),
+    ],
+)
+def test_a_small_model_plans_with_no_worked_example(request_, calls, granite):
+    plan = plan_with(Tier(granite, max_tokens=120), request_)
+    assert (plan.status, [(step.action, step.args) for step in plan.steps]) == (PlanStatus.READY, calls)
 
 
 @pytest.mark.parametrize("build", clients.CHAT_COMPLETIONS)
-def test_a_real_stream_that_is_cut_off_says_so(build, llama_url):
-    request = ChatRequest([Message("user", "Tell me a long story.")], max_tokens=4)
-    *deltas, reply = build(llama_url, "smollm2", "no-key").stream(request)
+def test_a_real_tool_call_comes_through_each_client(build, ollama_url):
+    tool = ToolSpec("set_timer", "Start a timer.", {"properties": {"minutes": {"type": "integer"}}})
+    request = ChatRequest([Message("user", "A timer for 3 minutes")], [tool], temperature=0, max_tokens=60)
+    (call,) = build(f"{ollama_url}/v1", "granite", "no-key").complete(request).message.tool_calls
+    assert (call.name, json.loads(call.arguments)) == ("set_timer", {"minutes": 3})
+
+
+@pytest.mark.parametrize("build", clients.CHAT_COMPLETIONS)
+def test_a_real_stream_that_is_cut_off_says_so(build, ollama_url):
+    # These clients would send max_completion_tokens, and Ollama documents only the older name.
+    request = ChatRequest(
+        [Message("user", "Tell me a long story.")], temperature=0, options={"max_tokens": 4}
+    )
+    *deltas, reply = build(f"{ollama_url}/v1", "granite", "no-key").stream(request)
     assert all(isinstance(delta, Delta) for delta in deltas)
     assert "".join(delta.text for delta in deltas) == reply.text != ""
     assert (reply.finish_reason, reply.usage.output_tokens) == (FinishReason.LENGTH, 4)
+
+
+@pytest.mark.parametrize("old_message", ["Many words. " * 3000, "1 2 3 " * 1000], ids=["long", "dense"])
+def test_a_history_that_ollama_would_cut_is_refused(old_message, granite):
+    messages = [Message("user", old_message), Message("assistant", "Noted."), Message("user", "Hello")]
+    with pytest.raises(RequestRejected, match="OLLAMA_CONTEXT_LENGTH"):
+        granite.complete(ChatRequest(messages, max_tokens=1))
 
 
 # Where the other adapters find the provider of ARGI_MODEL, unless ARGI_BASE_URL says.
