@@ -18,12 +18,14 @@ from argi_actions.cli.loading import load_app
 from argi_actions.cli.options import (
     MEMORY,
     AppArgument,
+    AskInferredOption,
     ModelOption,
     OwnerOption,
     StoreOption,
     chosen_model,
     context_of,
     open_executor,
+    planner_options,
     user_name,
 )
 from argi_actions.cli.temporal_url import records_url
@@ -54,6 +56,7 @@ def command(
         str | None, typer.Option(metavar="ID", help="With --store: the one to go on with.")
     ] = None,
     owner: OwnerOption = None,
+    ask_inferred: AskInferredOption = False,
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Run plans unasked. Approvals are still asked.")
     ] = False,
@@ -69,7 +72,7 @@ def command(
     app = load_app(spec, store)
     planning_model, context = chosen_model(app, model), context_of(app, owner)
     with open_executor(app, store) as (executor, sessions):
-        manager = app.manager(planning_model, sessions, executor=executor)
+        manager = app.manager(planning_model, sessions, executor=executor, **planner_options(ask_inferred))
         chat = _Chat(
             app, manager, session or os.urandom(6).hex(), context, screen, keyboard, yes, spec, store
         )
@@ -81,7 +84,7 @@ def command(
 
 @dataclass
 class _Chat:
-    """A method that asks yes or no gives back any other reply, which is then the next message."""
+    """One terminal conversation. A method that asks yes or no returns any other reply as the next message."""
 
     app: App
     manager: ConversationManager
@@ -89,13 +92,13 @@ class _Chat:
     context: ActionContext
     screen: Screen
     keyboard: Keyboard
-    unasked: bool
+    skip_confirmation: bool
     spec: str
     store: str
 
     def run(self) -> None:
         self._greet()
-        line = self._pick_up()
+        line = self._resume_session()
         while True:
             if line is None:
                 self.screen.say()
@@ -134,7 +137,7 @@ class _Chat:
         if self._durable:
             self.screen.show(text(f"To come back to this conversation, add: --session {self.session}", "dim"))
 
-    def _pick_up(self) -> str | None:
+    def _resume_session(self) -> str | None:
         """Go on from wherever an earlier process left this session."""
         try:
             state = self.manager.state(self.session, context=self.context)
@@ -143,7 +146,7 @@ class _Chat:
         said = [entry.text for entry in state.transcript if entry.role == "user"]
         self.screen.show(text("Welcome back." + (f" You last said: {said[-1]}" if said else "")))
         if state.plan is None or state.plan.id in state.run_ids:
-            return self._ask_again()
+            return self._follow_unfinished()
         # Even with --yes: whoever starts this process has not seen the plan.
         return self._propose(state.plan, replies.for_plan(state.plan), always_ask=True)
 
@@ -174,7 +177,7 @@ class _Chat:
             self.screen.say("/actions lists what I can do.", "dim")
         return None
 
-    def _ask_again(self, otherwise: str = "") -> str | None:
+    def _follow_unfinished(self, otherwise: str = "") -> str | None:
         """Take up the latest run that has not ended."""
         run = next((run for run in self._runs() if run.status.unfinished), None)
         if run is None and otherwise:
@@ -191,7 +194,7 @@ class _Chat:
         # The panel says what the reply's last sentence does.
         for words in filter(None, [reply.removesuffix(replies.for_plan(plan)).strip(), plan.message]):
             self.screen.say(words)
-        if any(step.writes for step in plan.calls) and (always_ask or not self.unasked):
+        if any(step.writes for step in plan.calls) and (always_ask or not self.skip_confirmation):
             answer = self._ask("Run this plan? [y/n] ")
             if isinstance(answer, str):
                 return answer
@@ -211,10 +214,10 @@ class _Chat:
             reports.show_steps(self.screen, settled)
             seen.update(step.id for step in settled)
             if not run.approvals:
-                self._conclude(run)
+                self._show_outcome(run)
                 return None
             approval = run.approvals[0]
-            if any(past.step_id == approval.step_id for past in run.decisions):
+            if any((past.step_id, past.role) == (approval.step_id, approval.role) for past in run.decisions):
                 self.screen.say("This has changed since it was last asked.", "yellow")
             reports.show_approval(self.screen, approval)
             try:
@@ -230,12 +233,12 @@ class _Chat:
                 run.run_id, approval.id, by=self._user, session_id=self.session, context=self.context
             )
             if decided.status is RunStatus.REFUSED:
-                self._conclude(decided)
+                self._show_outcome(decided)
                 self._leave_waiting(run)
                 return None
             run = decided
 
-    def _conclude(self, run: ExecutionResult) -> None:
+    def _show_outcome(self, run: ExecutionResult) -> None:
         if run.status not in (RunStatus.SUCCEEDED, RunStatus.UNDONE) and not any(s.error for s in run.steps):
             self.screen.show(text(f"{run.status.capitalize()}. {run.error or ''}".strip(), "red"))
         if self._durable:
@@ -253,7 +256,7 @@ class _Chat:
             case "/cancel":
                 self._cancel()
             case "/waiting":
-                return self._ask_again("Nothing is waiting.")
+                return self._follow_unfinished("Nothing is waiting.")
             case "/undo":
                 return self._undo()
             case _:
@@ -266,7 +269,7 @@ class _Chat:
             runs = self.manager.cancel(self.session, by=self._user, context=self.context)
             left = [run for run in runs if run.status.unfinished or run.status is RunStatus.REFUSED]
         for run in left:
-            self._conclude(run)
+            self._show_outcome(run)
         if not any(run.status is RunStatus.REFUSED for run in left):
             self.screen.say("Nothing is open now.")
 
@@ -282,7 +285,7 @@ class _Chat:
         if answer is True:
             run = self.manager.executor.undo(run.run_id, by=self._user, context=self.context)
             reports.show_steps(self.screen, [s for s in reversed(run.steps) if s.id in {d.id for d in done}])
-            self._conclude(run)
+            self._show_outcome(run)
         return answer if isinstance(answer, str) else None
 
     def _ask(self, question: str) -> bool | str:

@@ -4,7 +4,7 @@ import getpass
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -47,6 +47,9 @@ StoreOption = Annotated[
 OwnerOption = Annotated[
     str | None, typer.Option("--owner", help="The user whose sessions and runs these are.")
 ]
+AskInferredOption = Annotated[
+    bool, typer.Option("--ask-inferred", help="Ask about each value of a write that you did not give.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -62,6 +65,11 @@ def chosen_model(app: App, model: str | None) -> Model:
     except UsageError as error:
         raise UsageError(str(error).replace("pass api_key=", "ARGI_API_KEY")) from error
     return opened
+
+
+def planner_options(ask_inferred: bool) -> dict[str, Any]:
+    """A flag that is not given leaves the app's own setting as it is."""
+    return {"ask_inferred": True} if ask_inferred else {}
 
 
 def context_of(app: App, owner: str | None) -> ActionContext:

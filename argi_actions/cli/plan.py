@@ -10,11 +10,13 @@ from argi_actions.cli.display import Screen
 from argi_actions.cli.loading import load_app
 from argi_actions.cli.options import (
     AppArgument,
+    AskInferredOption,
     JsonOption,
     ModelOption,
     OwnerOption,
     chosen_model,
     context_of,
+    planner_options,
 )
 from argi_actions.errors import ArgiError
 
@@ -24,13 +26,15 @@ def command(
     request: Annotated[list[str], typer.Argument(metavar="REQUEST", help="What to do, or - to read it.")],
     model: ModelOption = None,
     owner: OwnerOption = None,
+    ask_inferred: AskInferredOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Show the plan for one request. Nothing is run."""
     app = load_app(spec)
     words = sys.stdin.read() if request == ["-"] else " ".join(request)
     with redirect_stdout(sys.stderr):
-        plan = app.planner(chosen_model(app, model)).plan(words, context=context_of(app, owner))
+        planner = app.planner(chosen_model(app, model), **planner_options(ask_inferred))
+        plan = planner.plan(words, context=context_of(app, owner))
     failed = plan.errors and not plan.no_action
     if as_json:
         print(plan.to_json())

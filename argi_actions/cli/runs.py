@@ -193,7 +193,7 @@ def _act(
 
 
 def _only_approval(run: ExecutionResult) -> str:
-    """With a second approval about, a repeated command could decide one that nobody has seen."""
+    """The run's one approval. With several, a repeated command could decide one that nobody has seen."""
     every = [*run.decisions, *run.approvals]
     if len(every) == 1:
         return every[0].id

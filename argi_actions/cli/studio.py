@@ -18,12 +18,14 @@ from argi_actions.cli.loading import load_app
 from argi_actions.cli.options import (
     MEMORY,
     AppArgument,
+    AskInferredOption,
     ModelOption,
     OwnerOption,
     StoreOption,
     chosen_model,
     context_of,
     open_executor,
+    planner_options,
     user_name,
 )
 from argi_actions.errors import UsageError, needs_extra
@@ -36,6 +38,7 @@ def command(
     model: ModelOption = None,
     store: StoreOption = MEMORY,
     owner: OwnerOption = None,
+    ask_inferred: AskInferredOption = False,
     port: Annotated[
         int | None,
         typer.Option(min=0, max=65535, help="0 takes any free one.", show_default=str(_USUAL_PORT)),
@@ -58,7 +61,9 @@ def command(
         owner or user_name(), owner=owner, context=context_of(app, owner), reviewer=not owner, developer=True
     )
     with _listen(port) as listener, open_executor(app, store) as (executor, sessions):
-        manager = app.manager(chosen_model(app, model), sessions, executor=executor)
+        manager = app.manager(
+            chosen_model(app, model), sessions, executor=executor, **planner_options(ask_inferred)
+        )
         link = f"http://{_LOOPBACK}:{listener.getsockname()[1]}/?token={token}"
 
         def greet() -> None:

@@ -150,7 +150,7 @@ class Studio:
         return respond_to_the_end
 
     async def _page(self, request: Request) -> Response:
-        """It holds no data. A refused visitor gets it too, and it tells them how to get in."""
+        """The page holds no data. A refused visitor gets it too, and it tells them how to sign in."""
         status = 200
         try:
             await self._user(request)

@@ -113,11 +113,11 @@ class SessionsApi:
     async def _state(self, call: Call) -> SessionState:
         return await self._manager.astate(call["session"], context=call.context)
 
-    async def _turn(self, call: Call, taking: Awaitable[Turn]) -> dict[str, Any]:
+    async def _turn(self, call: Call, pending_turn: Awaitable[Turn]) -> dict[str, Any]:
         prompts: dict[str, Prompt] = {}
         token = prompts_used.set(prompts)
         try:
-            turn = await taking
+            turn = await pending_turn
         finally:
             prompts_used.reset(token)
         # A turn that lost a race was planned again, so the last prompt is the one that counts.
@@ -132,7 +132,7 @@ class SessionsApi:
 
 
 def _transcript(state: SessionState, traces: dict[str, Trace]) -> list[dict[str, Any]]:
-    """A session names no plan for a turn that failed, but those are the ones that a developer looks into."""
+    """The transcript, with a plan id added to each failed turn. The session stores none, and developers want it."""
     entries = [asdict(entry) for entry in state.transcript]
     failed = [trace for trace in traces.values() if trace["plan"]["status"] == "ERROR"]
     for entry in reversed(entries):

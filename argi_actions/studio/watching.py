@@ -15,7 +15,7 @@ from argi_actions.tools import Event
 _SECONDS_BETWEEN_READS = 1.0
 _SECONDS_TO_GATHER = 0.05
 _SECONDS_TO_START = 15
-# A browser then connects again, and so is authenticated again.
+# A stream ends after this long. The browser then reconnects, and so is authenticated again.
 _SECONDS_OPEN = 25
 
 
@@ -38,7 +38,7 @@ class _Watcher:
 
 
 class Watchers:
-    """The open streams of this process. Its own events only wake them early, and bring progress."""
+    """This process's open streams. Each polls its run. A local event wakes it early, and brings progress."""
 
     def __init__(self) -> None:
         self._open: set[_Watcher] = set()

@@ -110,7 +110,7 @@ def json_response(data: Any, status: int = 200) -> Response:
 
 
 def failure(error: Exception) -> Response:
-    """What may be said of an error. The text of one that is not the library's own goes only to the log."""
+    """An error as a response. If it is not one of the library's own, its text goes only to the log."""
     if isinstance(error, HTTPException):
         response = json_response({"error": error.detail}, error.status_code)
         response.headers.update(error.headers or {})

@@ -122,6 +122,13 @@ def test_each_stage_is_picked_up_after_a_restart(chat, propose, ledger, folder):
     assert "[y/n" not in chat(options=STORE) and ledger() == ["paid 40"]
 
 
+@pytest.mark.parametrize(("answer", "amount"), [("yes", 40), ("25", 25)])
+def test_an_inferred_value_is_asked_about_and_suggested(chat, propose, ledger, answer, amount):
+    propose(PAY)
+    assert "Say yes to use 40." in chat("pay the bill", answer, "y", "y", options=["--ask-inferred"])
+    assert ledger() == [f"paid {amount}"]
+
+
 def test_a_session_is_kept_from_other_owners(argi, chat, propose):
     propose(PAY)
     chat("pay 40", options=[*STORE, "--owner", "ann"])
