@@ -108,8 +108,7 @@ class StoredTasks(TaskStore):
             stored = await self._find(task.id, call)
             if stored and stored.task.status.state == TaskState.TASK_STATE_CANCELED:
                 return False
-            # The writer may have read the task before its plan started, and the run must stay reachable.
-            if stored and stored.task.status.state == TaskState.TASK_STATE_WORKING and plan_of(stored.task):
+            if stored and plan_of(stored.task) and _may_be_stale(task, stored.task):
                 task.metadata["plan_id"] = plan_of(stored.task)
             version = stored.version if stored else 0
             if await self._records.save(
@@ -160,6 +159,13 @@ class StoredTasks(TaskStore):
             task.status.message.CopyFrom(message)
             task.artifacts.extend(() if task.artifacts else artifacts)
         return task
+
+
+def _may_be_stale(task: Task, stored: Task) -> bool:
+    """Whether `task` may have been read before its plan started, and so lacks the id that a cancel needs."""
+    if task.status.state == TaskState.TASK_STATE_CANCELED:
+        return True
+    return stored.status.state == TaskState.TASK_STATE_WORKING and task.status.state != stored.status.state
 
 
 def _key(task_id: str, call: ServerCallContext) -> str:

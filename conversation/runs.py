@@ -150,7 +150,7 @@ class SessionRuns:
         """Tell a run's session what a command came to. `asked_in` is the session that it was given in."""
 
         async def record(session: Session) -> None:
-            if (note := session.run(run.run_id)) is None:
+            if (note := session.run(run.run_id)) is None or note.status == run.status:
                 return
             latest = await self.get(session, note.id)  # Another command may have been reported meanwhile.
             if caller.owns(session) and (caller.owner is not None or session.id == asked_in):
@@ -186,7 +186,10 @@ class SessionRuns:
             return await self.executor._cancel_before_start(task.plan, by=by, context=context)
         if run and run.owner is None:
             by, context = by or context.owner, ActionContext(context)
-        return await self.executor.acancel(run_id, by=by, context=context)
+        run = await self.executor.acancel(run_id, by=by, context=context)
+        if run.status is RunStatus.CANCELLED:
+            await self._sessions.links.delete(run_id)
+        return run
 
     async def cancel_all(
         self, session: Session, plan_id: str | None, by: str | None, context: ActionContext

@@ -209,6 +209,14 @@ def test_a_conversation_learns_a_decision_once(decide, status, words, user, opti
     assert not chat.manager.store.list("run_link")
 
 
+def test_approvals_that_leave_a_run_waiting_add_nothing_to_the_transcript():
+    chat = Chat(context=ANN)
+    run = chat.run(chat.say("pay 1, 2, 3", new(*(step("pay", amount=n) for n in (1, 2, 3)))))
+    while run.approvals:
+        run = chat.manager.approve(run.run_id, run.approvals[0].id, by="boss")
+    assert (len(chat.desk.done), sum(bool(entry.run_id) for entry in chat.state.transcript)) == (3, 2)
+
+
 def test_a_correction_that_crosses_someone_elses_approval_pays_nothing_more():
     chat = Chat(context=ANN)
     run = waiting(chat)
