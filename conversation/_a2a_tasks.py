@@ -1,5 +1,6 @@
 """A2A tasks in a `Store`. One that waits for a run takes its state from the ledger whenever it is read."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ _STATES = {
 }
 _FOLLOWS_ITS_RUN = (TaskState.TASK_STATE_WORKING, TaskState.TASK_STATE_AUTH_REQUIRED)
 _PAGE = 50
+_SECONDS_TO_STORE = 60
 
 
 def context_of(call: ServerCallContext) -> ActionContext:
@@ -96,6 +98,10 @@ class StoredTasks(TaskStore):
 
     async def start(self, task: Task, plan_id: str, call: ServerCallContext) -> bool:
         """Store the plan's id before it runs, so that a cancel in any process finds it. False if one came first."""
+        # The SDK stores a new task in the background, and logs an error if it finds one there already.
+        async with asyncio.timeout(_SECONDS_TO_STORE):
+            while not await self._find(task.id, call):
+                await asyncio.sleep(0.005)
         working = Task()
         working.CopyFrom(task)
         working.status.state = TaskState.TASK_STATE_WORKING
