@@ -40,7 +40,7 @@ class FinishedWrites:
 
     @classmethod
     def of(cls, run: ExecutionResult, hidden: Collection[str] = (), *, goes_on: bool = False) -> Self:
-        """The results of the `hidden` actions are not usable.
+        """The results of the `hidden` actions are not usable, nor are those that JSON does not hold exactly.
 
         If the run `goes_on`, because nobody is about to cancel it, the writes that it has yet to make count too.
         """
@@ -48,6 +48,7 @@ class FinishedWrites:
         ignored = _NO_EFFECT if goes_on else (*_NO_EFFECT, *_NOT_STARTED)
         calls = [step for step in run.steps if step.writes and step.status not in ignored]
         shown = {step.id for step in run.plan.calls if step.action not in hidden}
+        shown -= {parent_id(step.id) for step in run.steps if step.inexact}
         usable = {key: data for key, data in run.data.items() if parent_id(key) in shown}
         return cls(run.plan, {call.id: call.action for call in calls}, run.data, usable, calls)
 

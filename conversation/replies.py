@@ -101,18 +101,19 @@ def forgotten(plan: Plan) -> str:
     return f"I've dropped {_name(plan)}, as too much is set aside."
 
 
-def news(plan: Plan, status: RunStatus | None) -> str:
+def news(plan: Plan, run: ExecutionResult | None) -> str:
     """What became of a plan since the user last heard of it."""
-    outcome = _NEWS.get(status, "has already started")
-    return f"The earlier plan ({_actions(plan)}) {outcome}."
+    outcome = f"The earlier plan ({_actions(plan)}) {_NEWS.get(run.status if run else None, 'has already started')}."
+    if run is None or run.status is RunStatus.SUCCEEDED:
+        return outcome
+    done = [step.action for step in run.steps if step.writes and step.status == "SUCCEEDED"]
+    return f"{outcome} {stands(done)}" if done else outcome
 
 
 def too_late(plan: Plan, run: ExecutionResult | None) -> str:
-    status = run.status if run else None
-    if run and (status is RunStatus.CANCELLED or (run.stopped and run.status.unfinished)):
-        what = f"The earlier plan ({_actions(plan)}) was approved and had partly run. The rest is cancelled."
-    else:
-        what = news(plan, status)
+    what = news(plan, run)
+    if run and run.stopped and run.status.unfinished:
+        what += " Nothing more of it will start."
     return f"{what} It is too late to change it, so I have planned nothing new."
 
 

@@ -12,9 +12,11 @@ from argi_actions.conversation.session import RunNote, Session, Task, WorkingVal
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError, UsageError
 from argi_actions.execution import ExecutionResult, Executor, RunStatus
 from argi_actions.plans import PlanStatus
+from argi_actions.plans.steps import parent_id
 from argi_actions.tools import ActionContext, ToolRegistry
 from argi_actions.tools.events import logger
 from argi_actions.tools.ownership import APP, Caller
+from argi_actions.tools.results import mask_inexact
 
 _RUNS_SHOWN = 5
 _LATEST_RUN_CHARS, _EARLIER_RUN_CHARS, _WORKING_CHARS = 4_000, 1_000, 8_000
@@ -68,8 +70,7 @@ class SessionRuns:
                 self.note(session, note, run)
             elif not _is_starting(note):
                 # It may have run and been pruned since, so its plan must not run again.
-                note.ended = True
-                session.close(note.id)
+                note.ended, note.withdrawn = True, False
         return found
 
     def note(self, session: Session, note: RunNote, run: ExecutionResult) -> None:
@@ -224,7 +225,10 @@ class SessionRuns:
             room = _LATEST_RUN_CHARS if note is recent[-1] else _EARLIER_RUN_CHARS
             described[label] = describe(run, self.hidden, room, f"{label}.")
             for step_id, data in shown_results(run, self.hidden).items():
-                results[f"{label}.{step_id}"] = data
+                inexact = [
+                    part for step in run.steps if parent_id(step.id) == step_id for part in step.inexact
+                ]
+                results[f"{label}.{step_id}"] = mask_inexact(data, inexact)
         working = {
             key: clip(data, _WORKING_CHARS)
             for key, data in self.working_data(session).items()

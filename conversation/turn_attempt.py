@@ -77,7 +77,7 @@ class TurnAttempt:
         session = self._session
         await self._catch_up(results=False)
         task = session.task(plan_id) if plan_id is not None else next(iter(session.tasks), None)
-        if task is None or task.id not in self._revisable:
+        if task is None:
             code, reply = (
                 ("expired", replies.EXPIRED) if session.plan_expired else ("stale_plan", replies.STALE)
             )
@@ -109,10 +109,10 @@ class TurnAttempt:
                 self._revisable[task.id] = dataclasses.replace(rest, id=task.id)
                 continue
             if note and run and note.status != seen[note.id]:
-                self._news[task.id] = replies.news(task.plan, run.status)
-            # A user who has not heard that their plan ran may be correcting it, and must be told.
-            if not (note and note.ended) or (note.status == RunStatus.SUCCEEDED and task is session.current):
-                self._revisable[task.id] = task.plan
+                self._news[task.id] = replies.news(task.plan, run)
+            # A task is still open if its user has not heard that its run ended. They may be correcting it,
+            # and a model that was not shown the plan would propose all of its writes again.
+            self._revisable[task.id] = task.plan
 
     def _is_paused(self, task: Task) -> bool:
         """Whether its run waits for approval, or did until an earlier attempt at a turn cancelled it."""
@@ -131,7 +131,7 @@ class TurnAttempt:
         task = self._session.task(plan.revises)
         if task is None or plan.errors:
             return plan
-        rest, before, warnings = plan, self._revisable.get(task.id, task.plan), list[str]()
+        rest, before, warnings = plan, self._revisable[task.id], list[str]()
         for earlier in task.earlier_runs:
             run = self._found.get(earlier.id) or await self._runs.find(self._session, earlier.id)
             finished = self._writes_of(run, goes_on=True) if run else FinishedWrites.from_note(earlier)
@@ -166,7 +166,7 @@ class TurnAttempt:
     async def _read_refusal(self, text: str, plan: Plan) -> Plan:
         """Act on a plain "forget it" where the model found nothing to do in it, or took it for the answer."""
         current = self._session.current
-        if current is None or current.id not in self._revisable:
+        if current is None:
             return plan
         if not plan.no_action and not (
             plan.revises == current.id and _takes_as_value(plan, current.plan, text)
@@ -216,7 +216,7 @@ class TurnAttempt:
         notices = [replies.EXPIRED] if session.plan_expired and plan.pending_params else []
         task = Task.of(plan, after).hear(*session.loose, text)
         if after:
-            # A run that is only just starting will make all of its plan's writes.
+            # A run that is still starting, or has been pruned, counts as making all of its plan's writes.
             every = {step.id: step.action for step in after.plan.calls if step.writes}
             run = self._found.get(after.id)
             writes = self._writes_of(run, goes_on=True) if run else FinishedWrites(after.plan, every, {}, {})
@@ -297,7 +297,7 @@ class TurnAttempt:
     async def _after_start(self, task: Task, plan: Plan, text: str | None) -> Turn:
         """A plan that runs or has run cannot change. It can be given up, and what is added can stand alone."""
         note, run = self._session.run(task.id), self._found.get(task.id)
-        if plan.no_action and note and not note.ended:
+        if plan.no_action and note and note.may_go_on:
             self._news.pop(task.id, None)
             if (run := await self._cancel(task, note)).status is RunStatus.REFUSED:
                 return self._failure("too_late", replies.not_cancelled(task.plan), plan)

@@ -74,6 +74,27 @@ def test_a_finished_write_stays_out_after_its_run_is_pruned():
     assert args_of(chat.say("make it 3", revise(*buying(3)))) == [{"amount": 3, "line": 1}]
 
 
+@pytest.mark.parametrize("parked", [False, True])
+@pytest.mark.parametrize("end", ["expired", "rejected", "cancelled", "pruned"])
+def test_a_revision_of_a_run_that_ended_unheard_repeats_nothing(end, parked, monkeypatch):
+    desk = Desk()
+    chat = Chat(desk=desk, executor=PlanExecutor([desk], approval_ttl=60))
+    run = waiting(chat)
+    if parked:
+        chat.say("invite someone", new(step("invite")))
+    if end == "expired":
+        later(monkeypatch, 120)
+    elif end == "rejected":
+        chat.executor.reject(run.run_id, run.approvals[0].id, by="boss")
+    else:
+        chat.executor.cancel(run.run_id)
+    if end == "pruned":
+        chat.manager.store.prune("run", older_than=0)
+    turn = chat.say("make it 2", revise(*buying(2)))
+    assert turn.plan.errors[0].code == "too_late"
+    assert ("already started" if end == "pruned" else "stands: add item") in turn.reply
+
+
 @pytest.mark.parametrize("noted", [True, False])
 def test_a_pruned_run_does_not_start_again(noted, monkeypatch):
     chat = Chat()

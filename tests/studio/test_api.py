@@ -121,7 +121,7 @@ def test_hidden_results_and_actions_stay_hidden(site):
 def test_only_a_reviewer_sees_an_argument_that_was_made_from_a_hidden_result(site):
     desk = site(plan(step("api_key"), step("refund", order_id=7, reason={"from_step": "s1"})))
     address = f"runs/{desk.run()['run_id']}"
-    assert not any("hunter2" in desk.ann.get(path).text for path in (address, "runs"))
+    assert not any("hunter2" in desk.ann.get(path).text for path in (address, "runs", "sessions/c1"))
     assert desk.client("boss").get(address).json()["approvals"][0]["args"]["reason"] == "hunter2"
 
 
