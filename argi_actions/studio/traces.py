@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Self, TypedDict
 
+from argi_actions._json import compact
 from argi_actions.conversation import Turn
 from argi_actions.errors import FormatError, StoreError
 from argi_actions.planning.prompt import Prompt
@@ -43,6 +44,17 @@ class _SessionTraces(Stored):
         return Record(kind, self.session_id, {"plans": list(kept)}, self.version, parts, owner=self.owner)
 
 
+def _shown(prompt: Prompt) -> list[dict[str, str]]:
+    """A prompt's messages as text. The tools that it offers follow the first message, under the role "tools"."""
+    shown = []
+    for message in prompt.messages:
+        lines = [message.content, *(f"{call.name}({call.arguments})" for call in message.tool_calls)]
+        shown.append({"role": message.role, "content": "\n".join(filter(None, lines))})
+    if tools := [f"{tool.name}: {tool.description}\n{compact(tool.parameters)}" for tool in prompt.tools]:
+        shown.insert(1, {"role": "tools", "content": "\n\n".join(tools)})
+    return shown
+
+
 class Traces:
     def __init__(self, store: Store) -> None:
         self._records = Repository(store, "studio", _SessionTraces, "studio trace")
@@ -53,8 +65,7 @@ class Traces:
         return found.traces if found and Caller(owner).owns(found) else {}
 
     async def add(self, session_id: str, owner: str | None, turn: Turn, prompt: Prompt | None) -> None:
-        messages = [{"role": m.role, "content": m.content} for m in prompt.messages] if prompt else None
-        trace = Trace(plan=turn.plan.to_dict(), reply=turn.reply, prompt=messages)
+        trace = Trace(plan=turn.plan.to_dict(), reply=turn.reply, prompt=_shown(prompt) if prompt else None)
         # The turn is saved already, and must not be reported as failed for the lack of its trace.
         try:
             for _ in range(_WRITE_ATTEMPTS):

@@ -88,10 +88,13 @@ def test_the_prompt_is_the_one_sent_and_only_for_a_developer(site):
     desk = site(*[plan(REFUND)] * 3)
     desk.say("first words")
     kept = desk.ann.get(f"sessions/c1/prompts/{desk.say('more words')['id']}").json()["messages"]
-    sent = [message.content for message in desk.model.requests[-1].messages]
-    assert "first words" in sent
-    # Only the note on the reply's encoding, which depends on the tier, is added later.
-    assert [message["content"] for message in kept] == [sent[0], *sent[2:]]
+    sent, tools = desk.model.requests[-1], kept.pop(1)
+    assert (tools["role"], "refund" in [tool.name for tool in sent.tools]) == ("tools", True)
+    assert all(tool.description in tools["content"] for tool in sent.tools)
+    assert {"role": "user", "content": "first words"} in kept
+    for shown, message in zip(kept, sent.messages, strict=True):
+        assert shown["content"].startswith(message.content)
+        assert all(call.arguments in shown["content"] for call in message.tool_calls)
     assert desk.ann.delete("sessions/c1").json() == {"deleted": True}
     assert desk.manager.store.list("studio") == []
     bob = desk.client("bob")
