@@ -2,6 +2,7 @@
 
 The core has no numpy, and a Python loop over a common word's thousands of documents is slow. So scores are
 32-bit whole numbers, and such a word's are laid side by side in one big `int`: one `+` adds them all.
+With plain lists, a search of 10,000 tools is several times slower: see `benchmarks/search.py`.
 """
 
 import heapq

@@ -1,5 +1,6 @@
 import contextlib
 import random
+import re
 
 import pytest
 
@@ -59,6 +60,20 @@ def test_a_dialects_everyday_queries_pass(dialect):
         except BadSql as error:
             refused[sql] = str(error)
     assert refused == {}
+
+
+@pytest.mark.parametrize("dialect", sorted({*idioms.RUN, *idioms.PARSED}))
+def test_an_unlisted_column_is_out_of_reach_in_every_place_of_every_idiom(dialect):
+    docs, reached, tried = idioms.catalog(dialect), [], 0
+    for sql in idioms.RUN.get(dialect, []) + idioms.PARSED.get(dialect, []):
+        for name in re.finditer(r"\b(title|made|doc|tags|vec|addr|items|ref|total|placed)\b", sql):
+            tried += 1
+            with contextlib.suppress(BadSql):
+                written = docs.check(f"{sql[: name.start()]}password{sql[name.end() :]}").sql
+                # Where only the database knows every name, the table is narrowed to its listed columns.
+                if not re.search(r"\(SELECT \Wid\W, [^()]* FROM (docs|orders)\)", written, re.IGNORECASE):
+                    reached.append(written)
+    assert tried and reached == []
 
 
 @pytest.mark.parametrize("operator", ["<->", "<=>", "<#>", "<+>", "<~>", "<%>"])
