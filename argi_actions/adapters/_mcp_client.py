@@ -6,13 +6,13 @@ import inspect
 import os
 import sys
 import threading
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, Self
 
 from argi_actions._options import Duration, seconds
 from argi_actions._sync import run_blocking, run_sync
-from argi_actions.adapters._importing import Foreign, Options, as_tools, decoded, require_known
+from argi_actions.adapters._importing import Foreign, Options, as_tools, decoded, logger, require_known
 from argi_actions.adapters._mcp_connection import Connection, Opener
 from argi_actions.adapters._mcp_server import STATUS_KEY
 from argi_actions.errors import ActionFailed, ArgiError, InDoubt, UsageError, needs_extra, scrub
@@ -25,6 +25,7 @@ with needs_extra("mcp"):
     from mcp.client.streamable_http import streamable_http_client
     from mcp.server import Server
     from mcp.server.mcpserver import MCPServer
+    from mcp.types.methods import validate_server_result
 
 # With these codes a server says that it did not take the call. Any other failure may have come after it.
 _NOT_TAKEN = (types.METHOD_NOT_FOUND, types.INVALID_PARAMS)
@@ -131,6 +132,8 @@ def _opener(server: Any, headers: Mapping[str, str] | None, client_options: Mapp
     if (headers or auth) and not is_url:
         raise UsageError("headers and auth are for a URL. For a command, use StdioServerParameters(env=...).")
 
+    reported: set[str] = set()
+
     @asynccontextmanager
     async def opened() -> AsyncIterator[Client]:
         async with AsyncExitStack() as stack:
@@ -143,9 +146,36 @@ def _opener(server: Any, headers: Mapping[str, str] | None, client_options: Mapp
             elif isinstance(server, StdioServerParameters):
                 # In a notebook, sys.stderr is not a file that a child could write to.
                 target = stdio_client(server, errlog=sys.__stderr__ or sys.stderr)
-            yield await stack.enter_async_context(Client(target, **settings))
+            drop = functools.partial(_drop_malformed_tools, lambda: client.protocol_version, reported)
+            middleware = [*(settings.get("middleware") or ()), drop]
+            client: Client = Client(target, **{**settings, "middleware": middleware})
+            yield await stack.enter_async_context(client)
 
     return opened
+
+
+async def _drop_malformed_tools(
+    version: Callable[[], str],
+    reported: set[str],
+    message: Any,
+    send: Callable[[Any], Awaitable[dict[str, Any]]],
+) -> dict[str, Any]:
+    """The SDK refuses a whole list if one tool in it breaks the protocol, as by having no input schema."""
+    result = await send(message)
+    if message.method != "tools/list" or not isinstance(result.get("tools"), list):
+        return result
+    kept = []
+    for tool in result["tools"]:
+        try:
+            validate_server_result("tools/list", version(), {**result, "tools": [tool]})
+            kept.append(tool)
+        except ValueError:
+            name = repr(tool.get("name") if isinstance(tool, dict) else tool)[:130]
+            if name not in reported:
+                reported.add(name)
+                logger.warning("The tool %s is not declared as MCP requires. It was left out.", name)
+    # If nothing passes, the fault may be the list's own, and the SDK reports it.
+    return {**result, "tools": kept} if kept else result
 
 
 async def _list_tools(client: Client) -> dict[str, types.Tool]:

@@ -225,7 +225,7 @@ def all_columns(sources: list[Source]) -> Shape:
 
 def _declared_columns(call: exp.Expr) -> list[exp.Expr]:
     """The names in the COLUMNS of a JSON_TABLE, nested ones too, or in the WITH of an OPENJSON."""
-    names = []
+    names: list[exp.Expr] = []
     for part in call.iter_expressions():
         if isinstance(part, exp.JSONSchema | exp.JSONColumnDef | exp.OpenJSONColumnDef):
             names += [part.this] if part.this else _declared_columns(part)

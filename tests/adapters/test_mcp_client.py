@@ -185,9 +185,20 @@ def test_a_bad_tool_does_not_block_the_others(caplog):
         return types.CallToolResult(content=[], structured_content={"page": 1})
 
     server = Server("mixed", on_list_tools=list_tools, on_call_tool=call_tool)
+
+    async def from_a_careless_server(request, call_next):
+        result = await call_next(request)
+        return (
+            {**result, "tools": [*result["tools"], {"name": "no_schema"}]}
+            if request.method == "tools/list"
+            else result
+        )
+
+    server.middleware.append(from_a_careless_server)
     with import_tools(server, options={"bad_input": {"approval": True}}) as tools:
         assert [tool.name for tool in tools] == ["good.one", "bad_output"]
         assert run_of(tools, ("bad_output", {}))[1].steps[0].value == {"page": 1}
     assert [tool.name for tool in declared if repr(tool.name) not in caplog.text] == []
+    assert caplog.text.count("'no_schema'") == 1
     with pytest.raises(UsageError, match="'bad_input' cannot be imported"):
         import_tools(server, only="bad_input")
