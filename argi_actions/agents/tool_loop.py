@@ -18,6 +18,7 @@ from argi_actions.chat import ChatRequest, ChatResponse, Message, ToolCall
 from argi_actions.errors import ActionFailed, UsageError
 from argi_actions.execution import ExecutionResult, StepStatus
 from argi_actions.planning import Dialogue, Planner
+from argi_actions.planning.templates import today_line
 from argi_actions.plans import Plan
 from argi_actions.plans.forms import escape, form_of
 from argi_actions.plans.scope import leaves
@@ -45,7 +46,9 @@ class ToolLoop:
         """Take one turn, which ends the request, queues a batch, or tells the model what was wrong."""
         turn = _turn(session, context)
         offer = await self._toolbox.offer(session, turn)
-        system = [Message("system", text) for text in (self._instructions, offer.prompt) if text]
+        # The date comes last, so that the text before it stays in the provider's cache from day to day.
+        texts = (self._instructions, offer.prompt, today_line())
+        system = [Message("system", text) for text in texts if text]
         request = ChatRequest([*system, *session.messages], offer.specs)
         response = await self._ask(self._interceptors, turn, streamed, request)
         session.request.usage += response.usage

@@ -28,7 +28,7 @@ def test_a_child_sees_only_its_task_the_owner_and_what_is_passed():
     result = parent.run("A secret", context=ActionContext({"tenant": 1, "token": "x"}, owner="ann"))
     assert told(result) == ['"I am done."', '"Again."']
     assert client.requests[1].messages[-1].content == '["ann","tenant"]'
-    assert [[m.content for m in client.requests[n].messages] for n in (0, 2)] == [["One"], ["Two"]]
+    assert [[m.content for m in client.requests[n].messages[1:]] for n in (0, 2)] == [["One"], ["Two"]]
 
 
 def test_a_child_s_approval_reaches_the_caller_and_holds_later_writes(store_url):

@@ -1,5 +1,6 @@
 import asyncio
 from dataclasses import replace
+from datetime import date
 from typing import Annotated
 
 import pytest
@@ -32,7 +33,7 @@ def test_results_go_back_to_the_model_until_it_answers():
         2,
         Usage(30, 5),
     )
-    system, _, _, answer = client.requests[1].messages
+    system, _, _, _, answer = client.requests[1].messages
     assert (system.content, answer.tool_call_id) == ("Be brief.", "call0")
     assert answer.content == '[{"id":"A-17","total":40}]'
 
@@ -220,8 +221,14 @@ def test_the_start_of_a_long_history_seldom_changes():
     agent = Agent(client := model(*["Hello."] * 60), max_history=40)
     for number in range(60):
         agent.run(f"Request {number}", "s")
-    assert len({request.messages[0].content for request in client.requests}) <= 8
-    assert max(len(request.messages) for request in client.requests) == 41
+    assert len({request.messages[1].content for request in client.requests}) <= 8
+    assert max(len(request.messages) for request in client.requests) == 42
+
+
+def test_the_model_is_told_the_date_after_the_instructions():
+    Agent(client := model("Hello."), instructions="Be brief.").run("Hi")
+    today = f"Today is {date.today():%A, %Y-%m-%d}."
+    assert [message.content for message in client.requests[0].messages] == ["Be brief.", today, "Hi"]
 
 
 def test_a_repeated_turn_id_starts_nothing():
@@ -256,7 +263,7 @@ def test_interceptors_wrap_in_order_and_may_change_or_answer_calls():
         model(calls(("find_orders", {"customer": "Ann"}), ("note", {"text": "x"})), "Done."),
     )
     result = Agent(client, shop, interceptors=[Tag("1"), Interceptor(), Tag("2")]).run("Go")
-    assert [message.content for message in client.requests[0].messages] == ["Go", "1", "2"]
+    assert [message.content for message in client.requests[0].messages[1:]] == ["Go", "1", "2"]
     assert (shop.done, told(result)) == (["note x12"], ["cached", '"noted"21'])
 
 
