@@ -194,8 +194,8 @@ class Driver:
         """Tell the model how the batch ended. Returns a tool's error, if there was one."""
         if session.status is not AgentStatus.CANCELLED:
             session.status = AgentStatus.RUNNING
-        await self.proposer.report(session, run, context)
         session.keep_results(run)
+        await self.proposer.report(session, run, context)
         session.batch = None
         if session.status is AgentStatus.CANCELLED:
             return None

@@ -8,6 +8,7 @@ from typing import Any
 from argi_actions._json import DECODER, depth_exceeds
 from argi_actions._sync import call_app
 from argi_actions._text import quoted
+from argi_actions.agents.grounding import as_plan_data, without_echoes
 from argi_actions.agents.interceptors import AgentTurn, Interceptor
 from argi_actions.agents.models import Models
 from argi_actions.agents.reports import repeats, step_text
@@ -20,9 +21,7 @@ from argi_actions.execution import ExecutionResult, StepStatus
 from argi_actions.planning import Dialogue, Planner
 from argi_actions.planning.templates import today_line
 from argi_actions.plans import Plan
-from argi_actions.plans.forms import escape, form_of
-from argi_actions.plans.scope import leaves
-from argi_actions.tools import ActionContext, Tool
+from argi_actions.tools import ActionContext
 
 _NOT_RUN = "Not run, because another call of this turn was refused. Send it again if it is still needed."
 
@@ -66,7 +65,7 @@ class ToolLoop:
                 elif isinstance(given := await self._intercepted(call.name, args, turn), str):
                     answers[step_id] = Message("tool", given, tool_call_id=call.id)
                 else:
-                    written = _as_plan_data(offer.tools[call.name], given, session.results)
+                    written = as_plan_data(offer.tools[call.name], given, session.results)
                     steps.append({"id": step_id, "action": call.name, "args": written})
             except ActionFailed as refusal:
                 faults[step_id] = str(refusal) or "This call is not allowed."
@@ -84,6 +83,9 @@ class ToolLoop:
     async def report(self, session: Session, run: ExecutionResult, context: ActionContext) -> None:
         """Answer every call of the last turn, from its run. A refused run has no steps."""
         assert session.batch is not None
+        for planned in session.batch.plan.calls:
+            if (name := session.result_name(planned.id)) in session.results:
+                session.results[name] = without_echoes(session.results[name], planned)
         steps, turn = {step.id: step for step in run.steps}, _turn(session, context)
         for step_id, call in _numbered(session.messages[-1].tool_calls):
             if (step := steps.get(step_id)) is None:
@@ -162,23 +164,3 @@ def _numbered(calls: Sequence[ToolCall]) -> list[tuple[str, ToolCall]]:
 
 def _error(call: ToolCall, text: str) -> Message:
     return Message("tool", text, tool_call_id=call.id, is_error=True)
-
-
-def _as_plan_data(tool: Tool, args: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:
-    """A tool call's arguments as a plan's. A grounded value copied from a result becomes a reference to it."""
-    grounded = {name for name, parameter in tool.params.items() if parameter.grounded}
-    origins = {
-        (type(leaf), leaf): {"from_result": name, "path": list(path)}
-        for name, data in (results.items() if grounded else ())
-        for path, leaf in leaves(data)
-        if leaf is not None
-    }
-
-    def traced(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(traced, value))
-        if isinstance(value, dict):
-            return escape(value) if form_of(value) else {key: traced(each) for key, each in value.items()}
-        return origins.get((type(value), value), value) if isinstance(value, str | int | float) else value
-
-    return {name: traced(value) if name in grounded else escape(value) for name, value in args.items()}

@@ -123,6 +123,6 @@ def test_skills_work_for_the_planner(folder):
         call("read_skill", name="refunds"), {"steps": [{"action": "refund", "args": {"amount": 4}}]}
     )
     plan = Planner(client, shop, **Skills(folder).for_planner(shop)).plan("Give 4 back")
-    before, after = (" ".join(message.content for message in request.messages) for request in client.requests)
+    before, after = (str([request.messages, request.tools]) for request in client.requests)
     assert "When money goes back." in before and "find_orders" in before and "Refund money." not in before
     assert "Ask for the receipt." in after and "Refund money." in after and plan.status == "READY"

@@ -130,6 +130,25 @@ def test_errors_raise_if_asked_and_the_session_goes_on(reply, error):
     assert agent.resume("s").output == "Hello."
 
 
+def test_a_result_that_echoes_an_invented_value_does_not_ground_it():
+    @action(read_only=True)
+    def look_up(text: str) -> dict:
+        return {"asked": text.strip().upper(), "iban": "FR76"}
+
+    @action
+    def send(iban: Annotated[str, Param(grounded=True)]) -> str:
+        return f"sent to {iban}"
+
+    replies = [call("look_up", text=" xx99 "), call("send", iban="XX99"), call("send", iban="FR76"), "Done."]
+    shown, refused, sent = told(Agent(model(*replies), [look_up, send]).run("Pay my rent"))
+    assert "XX99" in shown and "iban is needed" in refused and sent == '"sent to FR76"'
+
+
+def test_empty_text_in_a_tool_call_is_a_value():
+    Agent(model(call("note", text=""), "Done."), shop := Shop()).run("Clear the note")
+    assert shop.done == ["note "]
+
+
 def test_the_cap_is_not_a_success():
     result = Agent(model(*[call("find_orders", customer="Ann")] * 3), Shop(), max_turns=3).run("Go")
     assert (result.status, result.output, len(told(result))) == ("LIMIT_REACHED", "", 3)
