@@ -99,12 +99,15 @@ class PlanExecutor(Executor):
     async def _save_expiry(self, ledger: Ledger) -> None:
         if not (status := ledger.status(time.time())).unfinished:
             ledger.announce("run_finished", status=status.value)
-        await self._submit(ledger, None, None)
+        await self._put(ledger)  # Nobody changed the run, so `updated_at` stays.
 
     async def _submit(self, ledger: Ledger, command: Command | None, worker: Worker | None) -> Ledger:
         if worker:
             return await self._drive(StoreHost(self.store, ledger, worker, self._lease))
         ledger.set_head(updated_at=time.time())
+        return await self._put(ledger)
+
+    async def _put(self, ledger: Ledger) -> Ledger:
         try:
             ledger.version = await self.store.call(self.store.put, ledger.to_record(time.time()))
         except Conflict:
