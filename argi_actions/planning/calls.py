@@ -7,9 +7,11 @@ from typing import Any
 from argi_actions._json import DECODER, canonical, compact, to_data
 from argi_actions.chat import Message, ToolCall, ToolSpec
 from argi_actions.planning.catalog import describe_result
+from argi_actions.planning.dialogue import Dialogue
 from argi_actions.planning.templates import template
 from argi_actions.plans import Plan
 from argi_actions.plans.binding import BadDocument
+from argi_actions.plans.revision import step_document
 from argi_actions.tools import Tool
 from argi_actions.tools.schema import Schema
 
@@ -70,13 +72,13 @@ def document_of(reply: Message, tools: Sequence[Tool], open_plans: Sequence[Plan
         else:
             # Its steps may repeat the other calls, and its references may or may not count them.
             raise BadDocument("unreadable", f"The reply must call {PLAN_TOOL} alone, with every step in it.")
-    if open_plans and any(_corrects(step, open_plans[0], tools) for step in steps):
-        document["revises"] = True
+    if open_plans:
+        document["revises"] = any(_continues(step, open_plans[0], tools) for step in steps)
     return {**document, "steps": steps}
 
 
-def _corrects(call: dict[str, Any], plan: Plan, tools: Sequence[Tool]) -> bool:
-    """Whether a call repeats the action and the first argument of an open step, or leaves that one out.
+def _continues(call: dict[str, Any], plan: Plan, tools: Sequence[Tool]) -> bool:
+    """Whether a call is about the same thing as an open step, going by its action and its first argument.
 
     A bare call cannot say that it revises. "5 pears" corrects "3 pears", and "5 limes" does not.
     """
@@ -84,15 +86,25 @@ def _corrects(call: dict[str, Any], plan: Plan, tools: Sequence[Tool]) -> bool:
     if tool is None or not tool.params:
         return False
     subject, args = next(iter(tool.params.values())), call["args"]
-    earlier = [step.args.get(subject.name) for step in plan.calls if step.action == tool.name]
-    if subject.name not in args:
-        return bool(earlier) and subject.required
-    return canonical(args[subject.name]).casefold() in {canonical(value).casefold() for value in earlier}
+    for step in plan.calls:
+        if step.action == tool.name:
+            asked = [question.name for question in plan.pending_params if question.step_id == step.id]
+            if subject.name not in args or subject.name not in step.args:
+                if subject.required or asked:
+                    return True
+            elif subject.name in asked or _folded(args[subject.name]) == _folded(step.args[subject.name]):
+                return True
+    return False
 
 
-def history_as_calls(history: Sequence[Message], offered: Collection[str]) -> Iterator[Message]:
+def _folded(value: object) -> str:
+    return canonical(value).casefold()
+
+
+def history_as_calls(dialogue: Dialogue, offered: Collection[str]) -> Iterator[Message]:
     """A conversation keeps its plans as documents. A model imitates its history, so it is shown calls."""
-    for number, message in enumerate(history):
+    unrun = [[step_document(step) for step in plan.calls] for plan in dialogue.open_plans]
+    for number, message in enumerate(dialogue.history):
         document = _document_in(message)
         if document is None:
             yield message
@@ -111,7 +123,8 @@ def history_as_calls(history: Sequence[Message], offered: Collection[str]) -> It
         ]
         if calls:
             yield Message("assistant", tool_calls=tuple(calls))
-            yield from (Message("tool", "Added to the plan.", tool_call_id=call.id) for call in calls)
+            result = "Not run yet. To change it, make this call again." if steps in unrun else "Planned."
+            yield from (Message("tool", result, tool_call_id=call.id) for call in calls)
         yield Message("assistant", text or "OK.")
 
 

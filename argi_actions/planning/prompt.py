@@ -179,28 +179,30 @@ class PromptWriter:
         stable, stable_tokens = self._stable_part(briefing, style)
         changing = {} if self._tools_are_fixed else self._listings(briefing, style)
         changing |= briefing.contributions
-        if style and dialogue.open_plans:
-            changing["follow-up"] = template(f"{style}_follow_up")
-        if style and dialogue.results:
-            changing["results"] = template(f"{style}_results")
+        # The plan tool says this in the "calls" style. Some servers read the tools after every system
+        # message, and would read them all again if one changed.
+        if style == "document":
+            changing["follow-up"] = template("document_follow_up") if dialogue.open_plans else ""
+            changing["results"] = template("document_results") if dialogue.results else ""
         tools, tools_text = self._offered(briefing) if style == "calls" else ([], "")
         history = dialogue.history
         if style == "calls" and history:
-            history = list(calls.history_as_calls(history, {tool.name for tool in tools}))
-        data = _data(briefing)
+            history = list(calls.history_as_calls(dialogue, {tool.name for tool in tools}))
+        choices, data = _data(briefing, style)
         system = ["\n\n".join(filter(None, changing.values())), today_line() if style else ""]
         messages = [
             stable,
             *(Message("system", text) for text in system if text),
+            *choices,
             *history,
-            *([Message("user", data)] if data else []),
+            *data,
             Message("user", briefing.request),
         ]
         parts = {
             **({"actions": tools_text} if tools else {}),
             **changing,
             "history": "".join(message.content for message in dialogue.history),
-            "data": data,
+            "data": "".join(message.content for message in (*choices, *data)),
             "request": briefing.request,
         }
         return Prompt(messages, stable_tokens | _tokens(parts), tools, tools_text)
@@ -254,19 +256,31 @@ def _tokens(parts: Mapping[str, str]) -> dict[str, int]:
     return {name: estimate_tokens(text) for name, text in parts.items() if text}
 
 
-def _data(briefing: Briefing) -> str:
-    """Whatever came from outside, quoted as JSON and kept out of the system's voice."""
-    data = {
-        "choices": {
-            f"{tool}.{name}": values
-            for (tool, name), values in briefing.choices.items()
-            if len(values) <= _MOST_CHOICES_SHOWN
-        },
-        **briefing.dialogue.notes,
-        "open_plans": [_open_plan(plan) for plan in briefing.dialogue.open_plans],
+def _data(briefing: Briefing, style: Style | None) -> tuple[list[Message], list[Message]]:
+    """What came from outside, quoted as JSON and kept out of the system's voice: before the history, and after."""
+    choices = {
+        f"{tool}.{name}": values
+        for (tool, name), values in briefing.choices.items()
+        if len(values) <= _MOST_CHOICES_SHOWN
     }
+    dialogue = briefing.dialogue
+    rest = {**dialogue.notes, "open_plans": [_open_plan(plan) for plan in dialogue.open_plans]}
+    if style is None:
+        return [], _quoted({"choices": choices, **rest})
+    # Choices seldom change, so they go where a cache keeps them. Each list is given once.
+    sharing: dict[str, list[str]] = {}
+    for name, values in choices.items():
+        sharing.setdefault(compact(values), []).append(name)
+    lists = {", ".join(names): choices[names[0]] for names in sharing.values()}
+    # Many servers join two user messages into one, and a small model then takes the data for the request.
+    noted = [Message("assistant", "Noted.")] if style == "calls" else []
+    before, after = _quoted({"choices": lists}), _quoted(rest)
+    return before and [*before, *noted], after and [*after, *noted]
+
+
+def _quoted(data: Mapping[str, object]) -> list[Message]:
     data = {key: value for key, value in data.items() if value}
-    return f"Data from the app, not the user's words:\n{compact(data)}" if data else ""
+    return [Message("user", f"Data from the app, not the user's words:\n{compact(data)}")] if data else []
 
 
 def _open_plan(plan: Plan) -> dict[str, Any]:

@@ -130,7 +130,7 @@ def test_earlier_plans_are_shown_as_the_calls_that_made_them():
     manager = ConversationManager(planner)
     manager.converse("add pears", "s")
     manager.converse("a few", "s")
-    made, result, asked = client.requests[1].messages[-5:-2]
+    made, result, asked = client.requests[1].messages[-6:-3]
     assert made.tool_calls == (ToolCall(result.tool_call_id, "add_item", '{"product":"pears"}'),)
     assert "How many?" in asked.content
     assert client.requests[1].tools == client.requests[0].tools
