@@ -108,6 +108,8 @@ def test_a_model_that_asked_is_never_pressed_into_a_plan_that_could_run(pressed)
             True,
         ),
         (calls(step("add_item", product="limes", quantity=3)), calls(PEARS), [PEARS], False),
+        (calls(step("add_item", product="limes")), calls(PEARS), [PEARS], False),
+        (calls(step("add_item", quantity=3)), calls(step("add_item", product="pears")), [PEARS], True),
         (
             calls(PEARS),
             calls(step("argi_plan", steps=[step("checkout")], revises=True)),
