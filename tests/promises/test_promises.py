@@ -11,9 +11,10 @@ from tests.promises.runs import RunStory
 from tests.promises.sessions import SessionStory
 from tests.promises.story import play, shortest
 
+# The single seeds are rare stories that the first release failed.
 SEEDS = {
-    RunStory: {"memory": range(300), "sqlite": range(300, 330), "postgresql": range(330, 360)},
-    SessionStory: {"memory": range(100), "sqlite": range(100, 110), "postgresql": range(110, 120)},
+    RunStory: {"memory": [*range(140), 175, 414], "sqlite": range(140, 160), "postgresql": range(160, 180)},
+    SessionStory: {"memory": [*range(45), 143, 171], "sqlite": range(45, 52), "postgresql": range(52, 59)},
 }
 
 

@@ -56,6 +56,8 @@ def cut_to(shape, data):
 def test_every_run_is_listed_with_all_that_it_showed(released):
     _, before, today = released
     for one, other in zip(before, today, strict=True):
+        if one["status"] == "EXPIRED":
+            del one["updated_at"]  # The first look now stores the expiry, so that the run can be pruned.
         assert cut_to(one, other) == one
 
 

@@ -70,7 +70,8 @@ def breaks(path, released):
 
 
 def test_every_name_and_import_path_takes_the_calls_that_it_took():
-    assert sorted({each for pair in fixtures.read("names").items() for each in breaks(*pair)}) == []
+    found = {each for pair in fixtures.read("names").items() for each in breaks(*pair)}
+    assert not found, "\n".join(sorted(found))
 
 
 @pytest.mark.parametrize(
