@@ -56,6 +56,8 @@ def _describe(name, thing):
     inherited = {each for base in thing.__mro__ if base not in own for each in dir(base)}
     members = sorted(surface.attributes(thing) - inherited - reference._INTERNAL)
     members = [each for each in members if each[1:] not in reference._INTERNAL]
+    if name == "Member":  # The reference shows none of its attributes, which only a team reads.
+        members = []
     exported = {each for module in reference.MODULES for each in importlib.import_module(module).__all__}
     described = {
         "bases": [
