@@ -34,10 +34,6 @@ def seconds(name: str, given: Duration, *, allow_infinite: bool = False) -> floa
     return float(min(value, 3.2e9))
 
 
-def check_seconds(name: str, given: Any) -> None:
-    seconds(name, given, allow_infinite=True)
-
-
 def as_list(given: Any) -> list[Any]:
     """One thing will do where a list is taken, so that a string is never read letter by letter."""
     if given is None:

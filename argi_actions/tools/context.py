@@ -85,11 +85,6 @@ def as_context(context: Context) -> ActionContext:
     return ActionContext(context, owner=context.owner if isinstance(context, ActionContext) else None)
 
 
-def visible_to(caller: str | None, owner: str | None) -> bool:
-    """Whether a call finds a run. A caller with no owner is the app itself, which finds them all."""
-    return caller is None or owner in (None, caller)
-
-
 class StepContext(ActionContext):
     """What one running step sees. It may add keys, but not change the `fixed` ones."""
 

@@ -63,6 +63,7 @@ Method = Annotated[Card | Cash, Field(discriminator="kind")]
         (bool, False, False),
         (str, 90210, "90210"),
         (str, "Null", "Null"),
+        (str, "", ""),
         (str, " [1, 2] ", " [1, 2] "),
         (bytes, "abc", b"abc"),
         (Decimal, 19.99, Decimal("19.99")),
