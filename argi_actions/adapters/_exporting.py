@@ -15,7 +15,7 @@ from argi_actions.execution.ledger import digest
 from argi_actions.execution.status import Refused
 from argi_actions.execution.worker import context_of
 from argi_actions.planning.checker import Checker
-from argi_actions.planning.drafter import Dialogue
+from argi_actions.planning.dialogue import Dialogue
 from argi_actions.plans import Plan, PlanStatus, Source
 from argi_actions.plans.binding import BadDocument, read_document
 from argi_actions.plans.forms import escape
