@@ -264,6 +264,7 @@ class Executor(ABC):
         """Settle a step in doubt, and go on. `value` is its result, if it succeeded.
 
         `attempt` is the `StepResult.attempt` that the person saw. With it, a repeated request does nothing.
+        A step that was already retried needs it for another retry.
         """
         if outcome not in get_args(ResolvedAs):
             raise UsageError(f'outcome must be "succeeded", "failed" or "retry", not {outcome!r}.')
@@ -274,8 +275,14 @@ class Executor(ABC):
         def make(ledger: Ledger) -> Resolve:
             nonlocal attempt
             entry, result, added = commands.find_step(ledger, step_id), StoredValue(), {}
-            # If this call loses a race, it must not settle the attempt that the winner started.
             if attempt is None and entry.current.status is StepStatus.IN_DOUBT:
+                if outcome == "retry" and entry.current.resolutions:
+                    # This may be the first retry's request, delivered twice.
+                    raise Refused(
+                        f"{step_id} was already retried, and is in doubt again. "
+                        f"To call it once more, pass attempt={entry.attempt}."
+                    )
+                # If this call loses a race, it must not settle the attempt that the winner started.
                 attempt = entry.attempt
             if outcome == "succeeded" and entry.undo is None:
                 result = checks.resolved_value(ledger, step_id, value, self._tools, self.limits)

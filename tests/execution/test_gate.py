@@ -57,6 +57,14 @@ def test_only_an_approver_may_retry_and_a_repeat_of_the_request_does_nothing(exe
     assert (runner.get(run.run_id).status, shop.paid) == ("IN_DOUBT", [40, 40])
 
 
+def test_a_second_retry_must_name_its_attempt(executor):
+    runner = executor(shop := Shaky())
+    run_id = in_doubt(runner, shop).run_id
+    clicks = [runner.resolve(run_id, "s1", outcome="retry", by="ann") for _ in range(2)]
+    assert ("pass attempt=2" in clicks[1].error, shop.paid) == (True, [40, 40])
+    assert runner.resolve(run_id, "s1", outcome="retry", by="ann", attempt=2).steps[0].attempt == 3
+
+
 def test_a_retry_asks_the_other_role_again(executor):
     runner = executor(shop := Shaky(), can_approve=by_role, policy=ask_finance)
     asked = runner.resolve(in_doubt(runner, shop).run_id, "s1", outcome="retry", by="finance")

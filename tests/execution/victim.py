@@ -98,7 +98,9 @@ def _settle(runner, app, result):
     assert verb != "tag", "An idempotent write needs no person."
     line = f"{verb} {doubt.args.get('seat', '')}".strip()
     outcome = "succeeded" if app.effects()[line] else "retry"
-    return runner.resolve(result.run_id, doubt.id, outcome=outcome, by="operator", value=line)
+    return runner.resolve(
+        result.run_id, doubt.id, outcome=outcome, by="operator", value=line, attempt=doubt.attempt
+    )
 
 
 def work(url, path, plan, die_at=None, started=None):

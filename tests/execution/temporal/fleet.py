@@ -108,7 +108,9 @@ async def _see_through(runner, app, plan, order, counts):
                 line = f"{doubt.action} {order}"
                 outcome = "succeeded" if app.calls()[line] else "retry"
                 counts[f"{doubt.action} in doubt"] += 1
-                run = await runner.aresolve(plan.id, doubt.id, outcome=outcome, by="operator", value=line)
+                run = await runner.aresolve(
+                    plan.id, doubt.id, outcome=outcome, by="operator", value=line, attempt=doubt.attempt
+                )
             elif run.status in ("RUNNING", "STALLED"):
                 await asyncio.sleep(0.5)
                 run = await runner.aget(plan.id)
