@@ -194,6 +194,9 @@ class Driver:
         """Tell the model how the batch ended. Returns a tool's error, if there was one."""
         if session.status is not AgentStatus.CANCELLED:
             session.status = AgentStatus.RUNNING
+        if run.status is RunStatus.EXPIRED:
+            # The model may ask again, so nobody must revive this run with `reapprove`.
+            await self.executor.acancel(run.run_id)
         session.keep_results(run)
         await self.proposer.report(session, run, context)
         session.batch = None

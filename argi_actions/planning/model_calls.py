@@ -10,6 +10,8 @@ from enum import Enum, auto
 from typing import Protocol, TypeVar
 
 from argi_actions._json import DECODER, compact
+from argi_actions._options import Duration
+from argi_actions._options import seconds as as_seconds
 from argi_actions.chat import (
     ChatClient,
     ChatRequest,
@@ -52,7 +54,7 @@ class TierLimits(Protocol):
     @property
     def max_retries(self) -> int | None: ...
     @property
-    def timeout(self) -> float | None: ...
+    def timeout(self) -> Duration | None: ...
 
 
 class Next(Enum):
@@ -84,7 +86,8 @@ async def _try_tier(tier: TierLimits, index: int, ask: Ask, ends: float, is_last
     if is_last:
         longest_wait = _LONGEST_WAIT_WITHOUT_DEADLINE if ends == math.inf else math.inf
     calls = attempts_used = failures_in_a_row = 0
-    while (seconds := min(tier.timeout or math.inf, ends - time.monotonic())) > 0:
+    timeout = as_seconds("timeout", tier.timeout or math.inf, allow_infinite=True)
+    while (seconds := min(timeout, ends - time.monotonic())) > 0:
         try:
             outcome = await ask(index, seconds)
         except AssertionError:

@@ -3,8 +3,9 @@
 import dataclasses
 
 import pytest
+from pydantic import SecretStr
 
-from argi_actions import ActionContext, InDoubt, NotFound, PlanExecutor, Planner, action
+from argi_actions import ActionContext, InDoubt, NotFound, PlanExecutor, Planner, UsageError, action
 from argi_actions.agents import Agent, Member, Team
 from argi_actions.chat import RateLimited
 from argi_actions.errors import FormatError
@@ -252,3 +253,37 @@ def test_a_stored_value_of_the_wrong_type_is_named_as_damage(damage):
     agent.store.put(dataclasses.replace(record, data={**record.data, **damage}))
     with pytest.raises(FormatError, match="damaged"):
         agent.get("s")
+
+
+def test_an_expired_call_cannot_be_revived_once_its_agent_went_on_or_its_team_was_cancelled(shop):
+    executor = PlanExecutor([shop.refund], approval_ttl=1e-9)
+    assert Agent(model(REFUND, "It expired."), executor=executor).run("Go").status == "COMPLETED"
+    team = Team.sequential([shop.refund], executor=executor)
+    assert team.run({"amount": 40}, run_id="t").status == "EXPIRED"
+    team.cancel("t")
+    revivable = [run.run_id for run in executor.runs()]
+    asked = []
+    later = PlanExecutor([shop.refund], store=executor.store, on_event=lambda event: asked.append(event.kind))
+    for run_id in revivable:
+        later.reapprove(run_id)
+    assert len(revivable) == 2 and "approval_requested" not in asked
+
+
+@pytest.mark.parametrize("value", [SecretStr("key"), float("nan")])
+def test_a_team_refuses_an_input_that_would_not_arrive_as_it_is(shop, value):
+    with pytest.raises(UsageError, match="would not come back"):
+        Team.sequential([shop.note]).run({"text": value})
+
+
+def test_a_member_s_none_does_not_become_the_next_member_s_default():
+    paid = []
+
+    @action(read_only=True, context_key="amount")
+    def owed() -> int | None:
+        return None
+
+    @action
+    def pay(amount: int = 500) -> None:
+        paid.append(amount)
+
+    assert (Team.sequential([owed, pay]).run().status, paid) == ("FAILED", [])

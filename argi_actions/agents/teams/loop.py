@@ -129,7 +129,7 @@ class TeamLoop:
         """Raises `Refused` if a member's executor does not let `by` cancel."""
         # Members stop first, so that a crash in between leaves no approval open.
         for turn in run.turns:
-            if turn.status.unfinished or turn.status is TeamStatus.MODEL_FAILED:
+            if turn.status.unfinished or turn.status in (TeamStatus.MODEL_FAILED, TeamStatus.EXPIRED):
                 with suppress(NotFound):
                     await self.members[turn.member].cancel(turn, by, context)
         return await self.halt(run, Stop(TeamStatus.CANCELLED, "The run was cancelled."))

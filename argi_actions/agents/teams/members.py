@@ -151,6 +151,14 @@ class ActionMember(BaseMember):
         return self._report(turn, await self._executor.aget(turn.id))
 
     async def start(self, turn: Turn, inputs: TurnInputs) -> TurnReport:
+        for name, parameter in self.tool.params.items():
+            # A plan would take null for a missing value, and use the parameter's default.
+            if (
+                inputs.state.get(name, ...) is None
+                and name not in inputs.from_caller
+                and not parameter.nullable
+            ):
+                raise Refused(f"It cannot take {name}=null.")
         plan = plan_of([self.tool], inputs, self._executor.limits)
         if plan.pending_params:  # There is nobody to ask.
             unfit = plan.pending_params[0]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from argi_actions._json import to_data
+from argi_actions._json import exact_data
 from argi_actions.agents.agent import Agent
 from argi_actions.agents.teams.members import ActionMember, AgentMember, BaseMember, Member
 from argi_actions.errors import UsageError
@@ -56,7 +56,7 @@ def checked_inputs(inputs: Any, members: Sequence[BaseMember]) -> dict[str, Any]
     state = {}
     for key, value in inputs.items():
         try:
-            state[key] = to_data(value)
+            state[key] = exact_data(value)
             # FromContext converts nothing, so only a producer's return type could turn the JSON back.
             injected = any(key in m.from_context for m in members) and not any(
                 key in m.gives for m in members
