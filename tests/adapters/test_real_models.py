@@ -1,18 +1,25 @@
 """Requests to a real model: Granite 4.0 350M on Ollama, or a live provider's."""
 
+import datetime
+import io
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
+import sys
 import urllib.request
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Literal
 
 import pytest
 
 from argi_actions import Planner, PlanStatus, Tier, action
 from argi_actions.chat import ChatRequest, Delta, FinishReason, Message, RequestRejected, ToolSpec, open_model
+from argi_actions.cli import main
+from argi_actions.planning import templates
 from argi_actions.plans import AttemptOutcome
 from tests.adapters import clients
 from tests.services import eventually, free_port, missing
@@ -56,6 +63,8 @@ def ollama_url(tmp_path_factory):
     home, url = tmp_path_factory.mktemp("ollama"), f"http://127.0.0.1:{free_port()}"
     env = {name: value for name, value in os.environ.items() if not name.startswith("OLLAMA_")}
     env |= {"HOME": str(home), "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": "4096"}
+    # Flash attention is slower on a CPU.
+    env["OLLAMA_FLASH_ATTENTION"] = "0"
     with (home / "log").open("wb") as log:
         server = subprocess.Popen([program, "serve"], env=env, stdout=log, stderr=log, start_new_session=True)
     try:
@@ -72,6 +81,13 @@ def ollama_url(tmp_path_factory):
             os.killpg(server.pid, signal.SIGKILL)
         server.wait()
         shutil.rmtree(home)
+
+
+@pytest.fixture(autouse=True)
+def same_day(monkeypatch):
+    """The prompt holds the date, and another date could tip a small model into another reply."""
+    date = SimpleNamespace(today=lambda: datetime.date(2026, 12, 25))
+    monkeypatch.setattr(templates, "datetime", SimpleNamespace(date=date))
 
 
 @pytest.fixture
@@ -99,6 +115,27 @@ def is_ready(url):
 def test_a_small_model_plans_with_no_worked_example(request_, calls, granite):
     plan = plan_with(Tier(granite, max_tokens=120), request_)
     assert (plan.status, [(step.action, step.args) for step in plan.steps]) == (PlanStatus.READY, calls)
+
+
+@pytest.mark.timeout(600)
+def test_the_shop_takes_an_addition_a_question_a_correction_and_a_checkout(ollama_url, monkeypatch, capsys):
+    typed = ["add 3 apples", "y", "add some milk", "2", "no, add 4 milk instead", "y", "check out", "y", "y"]
+    monkeypatch.setattr(sys, "stdin", io.StringIO("".join(f"{line}\n" for line in typed)))
+    monkeypatch.setenv("OLLAMA_HOST", ollama_url)
+    monkeypatch.delenv("ARGI_BASE_URL", raising=False)
+    with pytest.raises(SystemExit) as stop:
+        main(["chat", "shopping", "--model", "ollama:granite", "--store", "memory://"])
+    out, errors = capsys.readouterr()
+    stages = [
+        "How many?",
+        "quantity = 2",
+        "quantity = 4",
+        "Approval needed",
+        "items: 3 apples, 4 milk",
+        "paid",
+    ]
+    assert stop.value.code == 0, errors
+    assert re.search(".*".join(map(re.escape, stages)), out, re.DOTALL), out
 
 
 @pytest.mark.parametrize("build", clients.CHAT_COMPLETIONS)
