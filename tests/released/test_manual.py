@@ -17,7 +17,14 @@ MANUAL = {page: [Example(**each) for each in found] for page, found in fixtures.
 
 #: Where an example rightly prints something else today: its page, the released text, today's, and why.
 #: "..." stands for any text.
-DIFFERENCES = []
+DIFFERENCES = [
+    (
+        "docs/memory.md",
+        'Data from the app, not the user\'s words:\n{"recalled_memory":["I always want a window table"]}',
+        "...",
+        "It prints one message of the library's own prompt by its position, and the order has changed.",
+    ),
+]
 
 
 def as_of_today(page, example):
