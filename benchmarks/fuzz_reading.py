@@ -16,7 +16,7 @@ with atheris.instrument_imports(include=["argi_actions.planning", "argi_actions.
     from argi_actions.plans import Limits, Plan, PlanStatus
     from argi_actions.plans.binding import BadDocument, bind, read_document
     from argi_actions.plans.choices import LiveChoices
-    from argi_actions.plans.scope import Evidence
+    from argi_actions.plans.scope import BindingFacts
     from argi_actions.plans.words import Words
     from argi_actions.tools import ToolRegistry
 
@@ -55,7 +55,7 @@ def plan_for(text: str) -> Plan:
         document = read_document(read_reply(text, LIMITS), LIMITS)
     except BadDocument as fault:
         return Plan.failed(fault.code, str(fault))
-    return bind(document, TOOLS, Evidence(Words(["pay Ann 7"]), {}, LiveChoices()))
+    return bind(document, TOOLS, BindingFacts(Words(["pay Ann 7"]), {}, LiveChoices()))
 
 
 def check(data: bytes) -> None:

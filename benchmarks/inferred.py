@@ -13,15 +13,15 @@ from argi_actions import Tool
 from argi_actions.evals.bfcl import Case, read_cases
 from argi_actions.plans import Limits, Plan, Source
 from argi_actions.plans.binding import bind, read_document
-from argi_actions.plans.scope import Evidence
+from argi_actions.plans.scope import BindingFacts
 from argi_actions.plans.words import Words
 from benchmarks.bfcl import arguments, is_valid
 
 
 def bound(case: Case, steps: list[dict[str, Any]], ask_inferred: bool) -> Plan:
     tools = [Tool.from_schema(f["name"], f["description"], f["parameters"], dict) for f in case.functions]
-    evidence = Evidence(Words([case.request]), ask_inferred=ask_inferred)
-    return bind(read_document({"steps": steps}, Limits()), {tool.name: tool for tool in tools}, evidence)
+    facts = BindingFacts(Words([case.request]), ask_inferred=ask_inferred)
+    return bind(read_document({"steps": steps}, Limits()), {tool.name: tool for tool in tools}, facts)
 
 
 def main() -> None:

@@ -8,9 +8,11 @@ from argi_actions._json import compact
 from argi_actions.conversation.session import EarlierRun
 from argi_actions.execution import ExecutionResult, StepResult, StepStatus
 from argi_actions.plans import ActionStep, PendingActionStep, Plan, Source
-from argi_actions.plans.forms import Unresolvable, escape, form_of, resolve, steps_used
+from argi_actions.plans.forms import Unresolvable, escape, form_of
 from argi_actions.plans.frozen import thaw
-from argi_actions.plans.steps import given_args, parent_id
+from argi_actions.plans.steps import call_key, given_args, parent_id, trees_of
+from argi_actions.plans.tree import Reference, Tree, evaluate, parse, rewrite, unparse
+from argi_actions.tools.coerce import Path
 
 _Call = ActionStep | PendingActionStep
 _NO_EFFECT = (
@@ -83,7 +85,7 @@ class FinishedWrites:
         gone: dict[str, str | None] = {}
         for step in plan.calls:
             was = unrun.get((step.id, step.action))
-            if not (was and _same_call(was, step)) and (twin := self._finished_twin(step)):
+            if not (was and call_key(was) == call_key(step)) and (twin := self._finished_twin(step)):
                 gone[step.id] = twin
                 continue
             try:
@@ -111,7 +113,7 @@ class FinishedWrites:
         """The id of the finished step or item that `new` would repeat, as it was planned or as it was called."""
         for old in sorted(self.plan.calls, key=lambda old: old.id != new.id):
             whole = old.id in self.started or (old.for_each is not None and old.id in self.data)
-            if old.writes and whole and _same_call(old, new):
+            if old.writes and whole and call_key(old) == call_key(new):
                 return old.id
         planned = {step.id: step for step in self.plan.calls}
         for made in self.calls:
@@ -127,10 +129,10 @@ class FinishedWrites:
                 continue
             if not any(started.startswith(f"{old.id}[") for started in self.started):
                 continue
-            items = resolve(old.for_each, lambda step_id: _result(self.data, step_id))
+            items = _items(old, self.data)
             done = [item for at, item in enumerate(items) if f"{old.id}[{at}]" in self.started]
             if step.for_each == old.for_each:
-                items = resolve(step.for_each, lambda step_id: _result(self.usable, step_id))
+                items = _items(step, self.usable)
                 left = [item for at, item in enumerate(items) if f"{old.id}[{at}]" not in self.started]
                 source = Source.RESULT if form_of(step.for_each) else step.items_source
                 step = dataclasses.replace(step, for_each=escape(left), items_source=source)
@@ -141,28 +143,26 @@ class FinishedWrites:
         return step
 
     def _with_results(self, step: _Call, gone: Mapping[str, str | None]) -> _Call:
-        def fill(value: Any) -> Any:
-            if gone.keys().isdisjoint(steps_used(value)):
-                return value
-            if form_of(value) == "from_step":
-                return escape(resolve(value, lambda step_id: _result(self.usable, gone[step_id])))
-            return (
-                [fill(m) for m in value]
-                if isinstance(value, list)
-                else {k: fill(m) for k, m in value.items()}
-            )
+        def with_result(node: Tree, _: Path) -> Tree:
+            if isinstance(node, Reference) and node.form == "from_step" and node.name in gone:
+                return evaluate(node, lambda step_id: _result(self.usable, gone[step_id]))
+            return node
 
-        def fill_each(values: Mapping[str, Any]) -> dict[str, Any]:
-            return {name: fill(thaw(value)) for name, value in values.items()}
+        def fill(value: object) -> object:
+            return unparse(rewrite(parse(value), with_result))
+
+        def fill_each(values: Mapping[str, object]) -> dict[str, object]:
+            return {name: fill(value) for name, value in values.items()}
 
         changes = {"args": fill_each(step.args), "when": step.when and fill_each(step.when)}
         if isinstance(step, PendingActionStep):
             changes["draft"] = fill_each(step.draft)
-        return dataclasses.replace(step, for_each=fill(thaw(step.for_each)), **changes)  # type: ignore[arg-type]
+        return dataclasses.replace(step, for_each=fill(step.for_each), **changes)  # type: ignore[arg-type]
 
 
-def _same_call(one: _Call, other: _Call) -> bool:
-    return (one.action, given_args(one), one.for_each) == (other.action, given_args(other), other.for_each)
+def _items(step: _Call, results: Mapping[str, object]) -> list[object]:
+    items = evaluate(trees_of(step).for_each, lambda step_id: _result(results, step_id))
+    return items if isinstance(items, list) else []
 
 
 def _result(results: Mapping[str, Any], step_id: str | None) -> Any:

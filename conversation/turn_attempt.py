@@ -19,6 +19,7 @@ from argi_actions.planning import Dialogue, Planner
 from argi_actions.plans import Plan, PlanStatus
 from argi_actions.plans.render import show_value
 from argi_actions.plans.revision import step_document
+from argi_actions.plans.steps import call_key
 from argi_actions.plans.words import tokens
 from argi_actions.tools import ActionContext
 
@@ -345,7 +346,7 @@ def _takes_as_value(plan: Plan, previous: Plan, text: str) -> bool:
 
 def _substance(plan: Plan) -> list[object]:
     """What a plan would do and what it waits for, without the wording of its questions."""
-    calls = [(step.action, step.args, step.for_each, step.when) for step in plan.calls]
+    calls = [call_key(step, exact=True) for step in plan.calls]
     return [calls, [(question.step_id, question.name) for question in plan.pending_params]]
 
 

@@ -113,7 +113,7 @@ class ExportedAction(Exported):
         # The user's words are not known here, so no value can be held to them.
         settled: dict[Path, Source] = {("s1", "args"): Source.INFERRED}
         settled |= {("s1", *path): Source.USER for path in answered}
-        plan = await checker.bind(document, replace(checker.evidence(None), settled=settled), None)
+        plan = await checker.bind(document, replace(checker.facts(None), known_sources=settled), None)
         if plan.status is not PlanStatus.READY:
             return reply_to_plan(plan)
         running = self.executor.aexecute(plan, run_id=run_id, context=context)

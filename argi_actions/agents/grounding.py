@@ -5,9 +5,10 @@ from typing import Any
 
 from argi_actions.plans import Source
 from argi_actions.plans.forms import escape, form_of
-from argi_actions.plans.scope import leaves
-from argi_actions.plans.steps import Call
+from argi_actions.plans.steps import CallStep
+from argi_actions.plans.tree import leaves, parse, rewrite, unparse, walk
 from argi_actions.tools import Tool
+from argi_actions.tools.coerce import Path
 
 # Shorter text is part of another text too often by chance.
 _SHORTEST_PART = 4
@@ -23,35 +24,32 @@ def as_plan_data(tool: Tool, args: Mapping[str, Any], results: Mapping[str, Any]
         if leaf is not None
     }
 
-    def traced(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(traced, value))
-        if isinstance(value, dict):
-            return escape(value) if form_of(value) else {key: traced(each) for key, each in value.items()}
-        return origins.get((type(value), value), value) if isinstance(value, str | int | float) else value
+    def traced(leaf: object, _: Path) -> object:
+        origin = origins.get((type(leaf), leaf)) if isinstance(leaf, str | int | float) else None
+        return parse(origin) if origin else leaf
 
-    def plain(value: Any) -> Any:
+    def written(name: str, value: object) -> object:
+        if name in grounded:
+            # An object that looks like a form is written as a literal, which cannot hold a reference.
+            has_literal = any(form_of(part) for _, part in walk(value))
+            return escape(value) if has_literal else unparse(rewrite(value, traced))
         # In a plan, empty text is a missing value. A tool call often means it, as in an edit that deletes.
         return {"literal": ""} if value == "" else escape(value)
 
-    return {name: traced(value) if name in grounded else plain(value) for name, value in args.items()}
+    return {name: written(name, value) for name, value in args.items()}
 
 
-def without_echoes(result: Any, step: Call) -> Any:
+def without_echoes(result: Any, step: CallStep) -> Any:
     """A result with None for each value that only repeats what the model made up for that call."""
     inferred = [value for name, value in step.args.items() if step.sources.get(name) == Source.INFERRED]
     made_up = {_letters(leaf) for _, leaf in leaves(inferred)}
 
-    def kept(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(kept, value))
-        if isinstance(value, dict):
-            return {key: kept(each) for key, each in value.items()}
+    def kept(value: object, _: Path) -> object:
         text = _letters(value)
         is_part = len(text) >= _SHORTEST_PART and any(text in each for each in made_up)
         return None if is_part or text in made_up else value
 
-    return kept(result) if made_up else result
+    return rewrite(result, kept) if made_up else result
 
 
 def _letters(value: object) -> str:

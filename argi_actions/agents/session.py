@@ -2,8 +2,8 @@
 
 import functools
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple, Self, get_type_hints
 
 from pydantic import TypeAdapter
@@ -13,8 +13,8 @@ from argi_actions.agents.result import AgentStatus
 from argi_actions.chat import Message, Usage
 from argi_actions.execution import ExecutionResult
 from argi_actions.execution.ledger import digest
-from argi_actions.plans import Plan, Source
-from argi_actions.plans.steps import Call, parent_id
+from argi_actions.plans import Plan
+from argi_actions.plans.steps import call_key, parent_id
 from argi_actions.storage.repository import Stored
 from argi_actions.storage.store import Record
 
@@ -131,7 +131,10 @@ class Session(Stored):
             if step.id in run.data and step.id not in hidden:
                 self.results[self.result_name(step.id)] = run.data[step.id]
             # As it was called and as it was planned, since it may come back in either form.
-            if called := [_signature(step, s.args or {}) for s in made if parent_id(s.id) == step.id]:
+            items = (
+                replace(step, args=s.args or {}, for_each=None) for s in made if parent_id(s.id) == step.id
+            )
+            if called := [digest(*call_key(item), ()) for item in items]:
                 self.request.writes += [
                     Write(step.action, each) for each in sorted({planned[step.id], *called})
                 ]
@@ -202,14 +205,8 @@ def signatures(plan: Plan) -> dict[str, str]:
     found: dict[str, str] = {}
     for step in plan.calls:
         inputs = [found.get(used) for used in step.depends_on]
-        found[step.id] = _signature(step, step.args, step.for_each, inputs)
+        found[step.id] = digest(*call_key(step), inputs)
     return found
-
-
-def _signature(step: Call, args: Mapping[str, Any], for_each: Any = None, inputs: Sequence[Any] = ()) -> str:
-    # A default, such as a fresh id, does not make it another call.
-    given = {name: value for name, value in args.items() if step.sources.get(name) != Source.DEFAULT}
-    return digest(step.action, given, for_each, inputs)
 
 
 def _stored_form(message: Message) -> dict[str, Any]:

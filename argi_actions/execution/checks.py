@@ -14,10 +14,10 @@ from argi_actions.execution.status import Refused, RunStatus, StepStatus
 from argi_actions.execution.worker import Tools, stored_form
 from argi_actions.plans import ActionStep, ErrorStep, Limits, Plan, PlanStatus, Source
 from argi_actions.plans.binding import BadDocument, bind, read_document
-from argi_actions.plans.forms import forms_in, resolve
 from argi_actions.plans.revision import step_document
-from argi_actions.plans.scope import Evidence
-from argi_actions.plans.steps import Call, Step
+from argi_actions.plans.scope import BindingFacts
+from argi_actions.plans.steps import CallStep, Step, call_key, trees_of
+from argi_actions.plans.tree import evaluate, holes
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools.runtime import NotCleared, ToolRuntime, describe_problem
 
@@ -35,13 +35,13 @@ def require_ready(plan: Plan) -> None:
         raise Refused(f"The plan cannot run: {plan.errors[0].message if plan.errors else 'it has no steps'}")
 
 
-def _tool_for(step: Call, tools: Tools) -> Tool:
+def _tool_for(step: CallStep, tools: Tools) -> Tool:
     if step.action not in tools:
         raise Refused(f"{step.id} calls {step.action}, which this executor does not have.")
     return tools[step.action]
 
 
-def require_same_tool(step: Call, tools: Tools, remedy: str) -> None:
+def require_same_tool(step: CallStep, tools: Tools, remedy: str) -> None:
     tool = _tool_for(step, tools)
     if step.fingerprint and step.fingerprint != tool.fingerprint:
         raise Refused(f"The definition of {step.action} has changed since {step.id} was planned. {remedy}")
@@ -57,7 +57,9 @@ def rebind(plan: Plan, tools: Tools, limits: Limits, finished: Collection[str] =
     vouched: Any = {(step.id, part): Source.RESULT for step in plan.calls for part in ("args", "for_each")}
     steps: list[Step] = []
     for old, new in zip(
-        plan.calls, bind(document, tools, Evidence(settled=vouched, limits=limits)).steps, strict=True
+        plan.calls,
+        bind(document, tools, BindingFacts(known_sources=vouched, limits=limits)).steps,
+        strict=True,
     ):
         if isinstance(new, ActionStep) and _essence(new) == _essence(old):
             steps.append(old)
@@ -79,7 +81,7 @@ def rebind(plan: Plan, tools: Tools, limits: Limits, finished: Collection[str] =
     return dataclasses.replace(plan, steps=steps)
 
 
-def _essence(step: Call) -> tuple[object, ...]:
+def _essence(step: CallStep) -> tuple[object, ...]:
     always_asks = step.approval == "always"
     return (
         type(step),
@@ -87,11 +89,11 @@ def _essence(step: Call) -> tuple[object, ...]:
         step.fingerprint,
         step.writes,
         always_asks,
-        repr((step.args, step.for_each, step.when)),
+        repr(call_key(step, exact=True)),
     )
 
 
-def traits_of(step: Call, tool: Tool | None) -> Traits:
+def traits_of(step: CallStep, tool: Tool | None) -> Traits:
     """Without a tool, the traits of a step that will never run."""
     if tool is None:
         return Traits(alone=True, idempotent=False, shown=True, uses=(), needs=(), gives=())
@@ -187,7 +189,7 @@ async def check_ahead(
 
 async def _check_calls(
     ledger: Ledger,
-    step: Call,
+    step: CallStep,
     calls: list[tuple[str, Arguments]],
     tool: Tool,
     runtime: ToolRuntime,
@@ -204,9 +206,9 @@ async def _check_calls(
                 await runtime.foresee(tool, args, context, complete=True, choices=choices)
         if not (certain and calls):
             literal = {
-                name: resolve(value, ledger.result_of)
-                for name, value in step.args.items()
-                if not any(forms_in(value))
+                name: evaluate(tree, ledger.result_of)
+                for name, tree in trees_of(step).args.items()
+                if not holes(tree)
             }
             await runtime.foresee(
                 tool, literal, context, complete=len(literal) == len(step.args), choices=False

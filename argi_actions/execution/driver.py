@@ -9,9 +9,9 @@ from argi_actions.execution import progress
 from argi_actions.execution.entries import ABSENT, Arguments
 from argi_actions.execution.ledger import Ledger
 from argi_actions.execution.messages import CallResult, CheckResult, StepCall
-from argi_actions.execution.scheduler import AskUpfront, Move, StartCall, StartUndo, next_moves, steps_behind
+from argi_actions.execution.scheduler import AskUpfront, Move, StartCall, StartUndo, next_moves
 from argi_actions.execution.status import RunStatus, StepStatus
-from argi_actions.plans.steps import Call, parent_id
+from argi_actions.plans.steps import CallStep, parent_id, trees_of
 
 Change = Callable[[Ledger, float], object]
 
@@ -26,7 +26,7 @@ class Host(Protocol):
     def now(self) -> float: ...
 
     def record(self, change: Change) -> None:
-        """Call `change(ledger, now)`. It becomes durable with the next `save`."""
+        """CallStep `change(ledger, now)`. It becomes durable with the next `save`."""
 
     async def save(self) -> None:
         """Make the changes durable. Afterwards, `ledger` also has what others decided meanwhile."""
@@ -67,12 +67,12 @@ def step_call(ledger: Ledger, step_id: str, args: Arguments) -> StepCall:
     )
 
 
-def _from_results(ledger: Ledger, step: Call) -> dict[str, list[Inexact]]:
+def _from_results(ledger: Ledger, step: CallStep) -> dict[str, list[Inexact]]:
     """Each argument that is made from results, with the inexact parts of those results."""
     return {
         name: [part for step_id in used for part in ledger.inexact.get(step_id, ())]
-        for name, value in step.args.items()
-        if (used := steps_behind(step, value))
+        for name in step.args
+        if (used := trees_of(step).steps_behind(name))
     }
 
 

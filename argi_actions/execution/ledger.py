@@ -32,7 +32,7 @@ from argi_actions.execution.entries import (
 from argi_actions.execution.status import RunStatus, StepStatus
 from argi_actions.plans import Plan
 from argi_actions.plans.forms import Unresolvable
-from argi_actions.plans.steps import Call, parent_id
+from argi_actions.plans.steps import CallStep, call_key, parent_id
 from argi_actions.storage.store import Record, check_format
 from argi_actions.tools.events import EventKind
 
@@ -50,14 +50,14 @@ def digest(*values: object) -> str:
 
 def content_of(plan: Plan) -> str:
     """The same for two plans that would make the same calls."""
-    return digest([(s.id, s.action, s.args, s.for_each, s.when) for s in plan.calls], len(plan.steps))
+    return digest([(step.id, *call_key(step, exact=True)) for step in plan.calls], len(plan.steps))
 
 
 class Ledger:
     """Change it only through the `set_` methods, which keep the stored form and the indexes up to date."""
 
     plan: Plan
-    calls: dict[str, Call]
+    calls: dict[str, CallStep]
     order: list[str]
     traits: dict[str, Traits]
 
@@ -214,7 +214,7 @@ class Ledger:
         """The status that the run was stopped with, if it was."""
         return self.head.stop.status if self.head.stop else None
 
-    def call_of(self, step_id: str) -> Call:
+    def call_of(self, step_id: str) -> CallStep:
         """The plan's step, also for the id of one of its items."""
         return self.calls[parent_id(step_id)]
 

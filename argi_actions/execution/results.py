@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from argi_actions._json import Inexact, fields_of
 from argi_actions._text import in_words, printable, quoted
-from argi_actions.execution.scheduler import steps_behind
 from argi_actions.execution.status import RunStatus, StepStatus
 from argi_actions.plans import Plan
-from argi_actions.plans.steps import parent_id
+from argi_actions.plans.steps import parent_id, trees_of
 from argi_actions.tools import Approval
 
 _HEADINGS = {
@@ -180,9 +179,7 @@ class ExecutionResult(_LazyFields):
         """For each step of the plan, the arguments that are made from a result which may not be shown."""
         hidden = {parent_id(step.id) for step in self.steps if not step.shown}
         return {
-            call.id: {
-                name for name, value in call.args.items() if hidden.intersection(steps_behind(call, value))
-            }
+            call.id: {name for name in call.args if hidden.intersection(trees_of(call).steps_behind(name))}
             for call in (self.plan.calls if self.plan and hidden else ())
         }
 

@@ -7,8 +7,9 @@ from itertools import islice
 from argi_actions.execution.entries import Arguments
 from argi_actions.execution.ledger import Ledger
 from argi_actions.execution.status import StepStatus
-from argi_actions.plans.forms import Unresolvable, forms_in, holds, resolve, steps_used
-from argi_actions.plans.steps import Call
+from argi_actions.plans.forms import Unresolvable
+from argi_actions.plans.steps import CallStep, trees_of
+from argi_actions.plans.tree import evaluate, has_form, steps_used
 
 # How far past an unfinished read to look for another that can start.
 _LOOK_AHEAD = 32
@@ -121,7 +122,7 @@ def _index_of(item_id: str) -> int:
     return int(item_id.partition("[")[2][:-1])
 
 
-def _move(ledger: Ledger, step: Call, step_id: str, now: float, item: object = None) -> Move | None:
+def _move(ledger: Ledger, step: CallStep, step_id: str, now: float, item: object = None) -> Move | None:
     entry = ledger.step(step_id)
     if _must_wait(ledger, step_id, now):
         return None
@@ -133,10 +134,14 @@ def _move(ledger: Ledger, step: Call, step_id: str, now: float, item: object = N
         return Skip(step_id)
     is_loop = step.for_each is not None and step_id == step.id
     try:
-        if step.when and not (is_loop and _uses_item(list(step.when.values()))):
-            sides = {key: resolve(side, ledger.result_of, item) for key, side in step.when.items()}
-            if not holds(sides["is"], sides["value"], sides.get("to"), sides.get("as")):
-                return Skip(step_id)
+        when = trees_of(step).when
+        # A condition on the item is tested for each item, and not for the loop.
+        if (
+            when
+            and not (is_loop and has_form(when.sides, "from_item"))
+            and not when.holds(ledger.result_of, item)
+        ):
+            return Skip(step_id)
         if is_loop:
             return StartLoop(step_id, _items(ledger, step))
         return StartCall(step_id, _arguments(ledger, step, step_id, item))
@@ -144,17 +149,8 @@ def _move(ledger: Ledger, step: Call, step_id: str, now: float, item: object = N
         return Fail(step_id, str(error))
 
 
-def _uses_item(value: object) -> bool:
-    return any(form == "from_item" for form, _ in forms_in(value))
-
-
-def steps_behind(step: Call, value: object) -> list[str]:
-    """The steps whose results one of this step's arguments is made from."""
-    return steps_used([value, step.for_each if _uses_item(value) else None])
-
-
-def _items(ledger: Ledger, step: Call) -> list[object]:
-    items, limit = resolve(step.for_each, ledger.result_of), ledger.head.settings.items
+def _items(ledger: Ledger, step: CallStep) -> list[object]:
+    items, limit = evaluate(trees_of(step).for_each, ledger.result_of), ledger.head.settings.items
     if not isinstance(items, list):
         raise Unresolvable("for_each needs a list, and its value is not one.")
     if len(items) > limit:
@@ -162,13 +158,13 @@ def _items(ledger: Ledger, step: Call) -> list[object]:
     return items
 
 
-def _arguments(ledger: Ledger, step: Call, step_id: str, item: object) -> Arguments:
+def _arguments(ledger: Ledger, step: CallStep, step_id: str, item: object) -> Arguments:
     if (edited := ledger.step(step_id).edited_args) is not None:
         return dict(edited)
-    return {name: resolve(value, ledger.result_of, item) for name, value in step.args.items()}
+    return {name: evaluate(tree, ledger.result_of, item) for name, tree in trees_of(step).args.items()}
 
 
-def known_calls(ledger: Ledger, step: Call) -> Iterator[tuple[str, Arguments]]:
+def known_calls(ledger: Ledger, step: CallStep) -> Iterator[tuple[str, Arguments]]:
     """Each call that the step has yet to make, as far as the results so far settle its arguments."""
     each: Iterator[tuple[str, object]] = iter([(step.id, None)])
     loop = ledger.loops.get(step.id)
@@ -176,7 +172,7 @@ def known_calls(ledger: Ledger, step: Call) -> Iterator[tuple[str, Arguments]]:
         if loop and (items := loop.items) is not None:
             each = ((item_id, items[_index_of(item_id)]) for item_id in ledger.unfinished(step.id))
         elif ledger.done(step.id) or not all(
-            map(ledger.done, steps_used([*step.args.values(), step.for_each]))
+            map(ledger.done, steps_used([trees_of(step).args, trees_of(step).for_each]))
         ):
             return
         elif step.for_each is not None:

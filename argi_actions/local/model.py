@@ -39,6 +39,7 @@ class LocalModel:
         lemmas("load")  # The dictionary loads on first use, which is not safe from several threads.
 
     def draft(self, request: DraftRequest) -> Draft:
+        """A plan document for the request, or the reason for abstaining."""
         try:
             return Draft(document=self._document(request))
         except Unsure as unsure:

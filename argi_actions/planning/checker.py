@@ -11,7 +11,7 @@ from argi_actions.plans import ErrorStep, Limits, Plan, PlanStatus, Source
 from argi_actions.plans.binding import Document, bind, read_document
 from argi_actions.plans.choices import Key, LiveChoices
 from argi_actions.plans.revision import merge, plan_revised_by
-from argi_actions.plans.scope import Evidence
+from argi_actions.plans.scope import BindingFacts
 from argi_actions.plans.words import Words
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools.callback import Callback
@@ -60,10 +60,10 @@ class Checker:
     choices: LiveChoices = dataclasses.field(default_factory=LiveChoices)
     _crashed: set[Key] = dataclasses.field(default_factory=set)
 
-    def evidence(self, revised: Plan | None) -> Evidence:
+    def facts(self, revised: Plan | None) -> BindingFacts:
         earlier = self.dialogue.task_turns.get(revised.id, ()) if revised else ()
         words = Words(filter(None, [*self.dialogue.loose_turns, *earlier, self.request]))
-        return Evidence(
+        return BindingFacts(
             words,
             self.dialogue.results,
             self.choices,
@@ -77,10 +77,10 @@ class Checker:
         """The plan for a document, which may revise an open one. Raises `BadDocument`."""
         document = read_document(given, self.limits)
         revised = plan_revised_by(document, self.dialogue.open_plans)
-        evidence = self.evidence(revised)
+        facts = self.facts(revised)
         if revised:
-            document = merge(revised, document, self.tools, evidence)
-        return await self.bind(document, evidence, revised)
+            document = merge(revised, document, self.tools, facts)
+        return await self.bind(document, facts, revised)
 
     async def without_guesses(self, given: Any) -> dict[str, Any] | None:
         """The document with only the values that the user said, if it then waits for the others."""
@@ -95,10 +95,10 @@ class Checker:
         document = {"steps": steps}
         return document if (await self.check(document)).status is PlanStatus.PENDING else None
 
-    async def bind(self, document: Document, evidence: Evidence, revised: Plan | None) -> Plan:
+    async def bind(self, document: Document, facts: BindingFacts, revised: Plan | None) -> Plan:
         for _ in range(_ROUNDS_OF_CHOICES):
             self.choices.wanted.clear()
-            plan = bind(document, self.tools, evidence, revised.id if revised else None)
+            plan = bind(document, self.tools, facts, revised.id if revised else None)
             if not await self._fetch_wanted():
                 break
         problems = [

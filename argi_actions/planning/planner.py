@@ -177,13 +177,13 @@ class Planner:
         `values` are keyed by a parameter's name, or by "step.name". `drop` lists the steps to remove.
         """
         checker = await self._checker("", context, None)
-        evidence = checker.evidence(plan)
-        document = edit(plan, values or {}, drop, self._tools, evidence)
+        facts = checker.facts(plan)
+        document = edit(plan, values or {}, drop, self._tools, facts)
         try:
             document = read_document({"steps": document.steps, "message": document.message}, self.limits)
         except BadDocument as fault:
             return Plan.failed(fault.code, str(fault))
-        return await checker.bind(document, evidence, plan)
+        return await checker.bind(document, facts, plan)
 
     async def apreview_prompt(
         self, request: str, *, context: Context = None, dialogue: Dialogue | None = None

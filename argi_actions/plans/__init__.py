@@ -3,7 +3,8 @@
 from argi_actions.plans.limits import Limits
 from argi_actions.plans.metrics import Attempt, AttemptOutcome, PlanMetrics
 from argi_actions.plans.plan import Plan, PlanStatus
-from argi_actions.plans.steps import ActionStep, ErrorStep, PendingActionStep, PendingParam, Source
+from argi_actions.plans.steps import ActionStep, ErrorStep, PendingActionStep, PendingParam
+from argi_actions.plans.tree import Source
 
 __all__ = [
     "ActionStep",

@@ -1,17 +1,28 @@
-"""One argument, judged: is it good, a question for the user, or a mistake for the model to mend?"""
+"""Checking one argument: it is valid, or a question for the user, or a mistake for the model to correct."""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from argi_actions._text import quoted
 from argi_actions.plans import flow
 from argi_actions.plans.choices import closest
 from argi_actions.plans.forms import Unresolvable, locate, put_at
 from argi_actions.plans.placeholders import is_placeholder
-from argi_actions.plans.scope import Invented, Open, Scope, leaves
-from argi_actions.plans.steps import PendingParam, Source
+from argi_actions.plans.scope import Scope, type_of
+from argi_actions.plans.steps import PendingParam
+from argi_actions.plans.tree import (
+    OMIT,
+    Ask,
+    Invented,
+    Reference,
+    Source,
+    Tree,
+    least_trusted,
+    leaves,
+    rewrite,
+    walk,
+)
 from argi_actions.plans.words import tokens
 from argi_actions.tools.action import Param
 from argi_actions.tools.coerce import Hole, Path, Problem, match_choice
@@ -24,16 +35,18 @@ _MOST_QUESTIONS = 50
 
 
 @dataclass
-class Argument:
+class CheckedArgument:
     """A value for one parameter, and all that was found about it. `at` is its path in the step."""
 
     parameter: Parameter
     scope: Scope
     at: Path
-    given: object = None
-    data: Any = None
-    value: Any = None
+    #: As the model wrote it, as JSON in the parameter's shape, and as the function will get it.
+    given: Tree = None
+    data: Tree = None
+    value: object = None
     source: Source = Source.INFERRED
+    #: Whether the value is complete and valid.
     known: bool = False
     faults: list[tuple[str, str]] = field(default_factory=list)
     #: By path inside the value.
@@ -51,16 +64,16 @@ class Argument:
         """The part that an item filled in, if `path` lies in one."""
         return next((path[:end] for end in range(len(path) + 1) if path[:end] in self.items), None)
 
-    def _place(self, path: Path) -> Path:
+    def _path_in_step(self, path: Path) -> Path:
         """Where in the step this part of the value is written, and so where its answer goes."""
         part = self._item_at(path) if self.items else None
         return (*self.at, *path) if part is None else (*self.items[part], *path[len(part) :])
 
-    def _vouched(self, path: Path) -> Source | None:
-        return self.scope.vouched(self._place(path))
+    def _known_source(self, path: Path) -> Source | None:
+        return self.scope.known_source(self._path_in_step(path))
 
     def ask(
-        self, path: Path, *, reason: str | None = None, choices: Sequence[Any] = (), question: str = ""
+        self, path: Path, *, reason: str | None = None, choices: Sequence[object] = (), question: str = ""
     ) -> None:
         path = next((part for part in self.texts if path[: len(part)] == part), path)
         if any(path[: len(asked)] == asked for asked in self.questions):
@@ -82,8 +95,8 @@ class Argument:
             schema,
             offered[:_MOST_CHOICES_OFFERED],
             reason,
-            path=self._place(path),
-            suggested=self.scope.evidence.suggested.get((self.scope.step_id, *self._place(path))),
+            path=self._path_in_step(path),
+            suggested=self.scope.facts.suggested.get((self.scope.step_id, *self._path_in_step(path))),
         )
         self.known = False
 
@@ -91,7 +104,7 @@ class Argument:
         if not path:
             return self.parameter.schema
         try:
-            found = flow.schema_at(self.parameter.schema, list(path), "")
+            found = flow.schema_at(self.parameter.schema, path, "")
         except Unresolvable:
             return {"type": "string"} if "join" in path else {}
         only = found["anyOf"][0] if len(found["anyOf"]) == 1 else {"anyOf": found["anyOf"]}
@@ -101,59 +114,57 @@ class Argument:
         self.faults.append((code, message))
         self.known = False
 
-    def said(self, value: Any, path: Path) -> bool:
-        return self._vouched(path) is Source.USER or self.scope.evidence.words.has(value)
+    def said(self, value: object, path: Path) -> bool:
+        return self._known_source(path) is Source.USER or self.scope.facts.words.has(value)
 
     def is_from_result(self) -> bool:
         """Whether a shown result gave this value. A null in it is then a value, and never means "use the default"."""
-        frozen = self.scope.frozen
+        copied = self.scope.copied
         places = (self.at, *self.items.values())
-        return bool(frozen) and any(at[:end] in frozen for at in places for end in range(1, len(at) + 1))
+        return bool(copied) and any(at[:end] in copied for at in places for end in range(1, len(at) + 1))
 
-    def judge(self, given: Any) -> None:
-        """Check data that `Scope.read` gave."""
+    def check(self, given: object) -> None:
+        """Check a tree that `Scope.read` gave."""
         self.given = given
         self.data, self.value, problems = self.parameter.check(given, verbatim=self.is_from_result())
         self.known = not problems
         for problem in problems:
-            self._weigh(problem)
-        for frozen in self.scope.frozen:
-            if frozen[: len(self.at)] == self.at:
-                self._may_refer(frozen[len(self.at) :])
+            self._handle_problem(problem)
+        for copied in self.scope.copied:
+            if copied[: len(self.at)] == self.at:
+                self._may_refer(copied[len(self.at) :])
         if not self.faults:
-            self._trace(given)
+            self._find_sources(given)
 
-    def _weigh(self, problem: Problem) -> None:
+    def _handle_problem(self, problem: Problem) -> None:
         name, path = self.parameter.name, problem.path
         if problem.kind == "missing":
             self.ask(path)
         elif problem.kind == "hole":
-            self._weigh_hole(problem)
-        elif self._is_stand_in(problem.value, path, refused=True):
+            self._check_hole(problem)
+        elif self._is_placeholder(problem.value, path, refused=True):
             self.ask(path)
         else:
             text = describe_problem(name, problem)
             listed = any(isinstance(m, Param) and m.choices is not None for m in self.parameter.metadata)
             near = closest(problem.value, allowed_values(problem.schema) or ())
-            answered = self._vouched(path) is Source.USER
-            # Another attempt could only invent a value that the user did not give.
+            answered = self._known_source(path) is Source.USER
+            # Ask the user about their own value. Asked again, the model could only invent another.
             if answered or (
                 problem.kind == "constraint" and ((listed and near) or self.said(problem.value, path))
             ):
                 self.ask(path, reason=f"{text}.", choices=near)
-            elif problem.kind == "constraint" and self.parameter.grounded and not self._vouched(path):
+            elif problem.kind == "constraint" and self.parameter.grounded and not self._known_source(path):
                 self.ask(path)
             else:
                 self.fault(problem.code, text)
 
-    def _weigh_hole(self, problem: Problem) -> None:
-        hole, where = problem.value.form, ".".join(map(str, (self.parameter.name, *problem.path)))
-        if hole.form == "ask":
-            return
-        if not self._may_refer(problem.path):
+    def _check_hole(self, problem: Problem) -> None:
+        hole, where = problem.value, ".".join(map(str, (self.parameter.name, *problem.path)))
+        if isinstance(hole, Ask) or not self._may_refer(problem.path):
             return
         try:
-            flow.check_fit(hole.schema, problem.schema, f"{where}: the value referred to")
+            flow.check_fit(type_of(hole), problem.schema, f"{where}: the value referred to")
         except Unresolvable as error:
             self.fault("bad_reference", str(error))
 
@@ -166,24 +177,24 @@ class Argument:
         self.fault("bad_reference", f"{where} must be written out in full, and cannot come from a result")
         return False
 
-    def _trace(self, given: Any) -> None:
+    def _find_sources(self, given: object) -> None:
         """Find the source of each part of the value, and ask about those that look made up."""
-        words, sources = self.scope.evidence.words, set()
+        words, sources = self.scope.facts.words, set()
         # What binding added, such as a nested default, is not the model's doing.
         decoded = isinstance(given, str) and isinstance(self.data, dict | list)
         for path, leaf in leaves(self.data if decoded else given):
-            if isinstance(leaf, Hole):
-                if leaf.form.form == "ask":
-                    self.ask(path, question=leaf.form.node["ask"])
-                elif self.parameter.grounded and self._is_made_up(leaf.form, path):
+            if isinstance(leaf, Ask):
+                self.ask(path, question=leaf.question)
+            elif isinstance(leaf, Reference):
+                if self.parameter.grounded and self._is_made_up(leaf, path):
                     self.ask(path[: path.index("join")] if "join" in path else path)
                 else:
                     sources.add(Source.RESULT)
-            elif vouched := self._vouched(path):
-                sources.add(vouched)
+            elif known_source := self._known_source(path):
+                sources.add(known_source)
             elif leaf is None or ("join" in path and not tokens(str(leaf))):
                 continue
-            elif self._is_stand_in(leaf, path):
+            elif self._is_placeholder(leaf, path):
                 self.ask(path)
             elif words.has(leaf):
                 sources.add(Source.USER)
@@ -200,28 +211,27 @@ class Argument:
         if self.parameter.grounded:
             for path in self._made_up_keys(self.data if decoded else given, words.has):
                 self.ask(path)
-        ranked = (Source.INFERRED, Source.RESULT, Source.USER, Source.DEFAULT)
-        self.source = next((s for s in ranked if s in sources), self._vouched(()) or Source.INFERRED)
+        self.source = least_trusted(sources) or self._known_source(()) or Source.INFERRED
         if not sources and self.data == self.parameter.schema.get("default", ...):
-            self.source = self._vouched(()) or Source.DEFAULT
-        elif given in ([], {}) and not self._vouched(()):
+            self.source = self._known_source(()) or Source.DEFAULT
+        elif given in ([], {}) and not self._known_source(()):
             self.inferred[()] = given
 
-    def _is_made_up(self, reference: Open, path: Path) -> bool:
+    def _is_made_up(self, reference: Reference, path: Path) -> bool:
         """A reference that passed in an earlier plan still does, unless its step has since been changed."""
-        return reference.invented > (Invented.BEFORE if self._vouched(path) else Invented.NO)
+        return reference.invented > (Invented.BEFORE if self._known_source(path) else Invented.NO)
 
     def invented(self) -> Invented:
         """Whether the model made up any part of this value, or of what it refers to."""
         found = Invented.NO
         for path, leaf in leaves(self.given):
-            vouched = self._vouched(path)
+            known_source = self._known_source(path)
             if isinstance(leaf, Hole):
-                found = max(found, leaf.form.invented)
-            elif vouched in (None, Source.INFERRED) and leaf is not None and path not in self.questions:
+                found = max(found, leaf.invented if isinstance(leaf, Reference) else Invented.NO)
+            elif known_source in (None, Source.INFERRED) and leaf is not None and path not in self.questions:
                 is_glue = "join" in path and not tokens(str(leaf))
-                if not (is_glue or self.scope.evidence.words.has(leaf) or self._follows(leaf, path)):
-                    found = max(found, Invented.BEFORE if vouched else Invented.NOW)
+                if not (is_glue or self.scope.facts.words.has(leaf) or self._follows(leaf, path)):
+                    found = max(found, Invented.BEFORE if known_source else Invented.NOW)
         return Invented.NO if self.source is Source.DEFAULT else found
 
     def ask_about_inferred(self) -> None:
@@ -229,12 +239,12 @@ class Argument:
         if self.faults or self.source is Source.DEFAULT:
             return
         doubts = {path: leaf for path, leaf in self.inferred.items() if not self._follows(leaf, path)}
-        made_up_keys = self._made_up_keys(self.data, self.scope.evidence.implied.has_key)
+        made_up_keys = self._made_up_keys(self.data, self.scope.facts.implied.has_key)
         if self.known and not self.items and (doubts or list(made_up_keys)):
             doubts = {(): self.data}
         for path, value in doubts.items():
             if part := [part for part in self.texts if path[: len(part)] == part]:
-                path, value = part[0], locate(self.data, list(part[0]), "")[0] if self.known else value
+                path, value = part[0], locate(self.data, part[0], "")[0] if self.known else value
             if path not in self.questions:
                 self.ask(
                     path, choices=() if path or len(self.choices) > _MOST_CHOICES_OFFERED else self.choices
@@ -245,54 +255,49 @@ class Argument:
     def _follows(self, leaf: object, path: Path) -> bool:
         schema = self._schema_at(path)
         name = next(key for key in reversed((self.parameter.name, *path)) if isinstance(key, str))
-        return self.scope.evidence.implied.has(leaf, name, schema, self.choices or _listed(schema))
+        return self.scope.facts.implied.has(leaf, name, schema, self.choices or _listed(schema))
 
     def is_blank(self, value: object, path: Path = ()) -> bool:
         """Whether this is empty text that the user did not give, which a model writes for a missing value."""
-        if value != "" or self._vouched(path):
+        if value != "" or self._known_source(path):
             return False
         schema = self._schema_at(path)
         name = str(path[-1]) if path else self.parameter.name
         is_allowed = "" in (*_listed(schema), schema.get("default"))
-        return not is_allowed and not self.scope.evidence.words.asks_for_empty(name)
+        return not is_allowed and not self.scope.facts.words.asks_for_empty(name)
 
-    def without_blanks(self, data: Any, path: Path = ()) -> Any:
+    def without_blanks(self, data: Tree) -> Tree:
         """`data` without the declared fields that are blank."""
-        if isinstance(data, list):
-            return [self.without_blanks(member, (*path, at)) for at, member in enumerate(data)]
-        if not isinstance(data, dict):
-            return data
-        return {
-            key: self.without_blanks(member, (*path, key))
-            for key, member in data.items()
-            if not (self.is_blank(member, (*path, key)) and key in self._fields_at(path))
-        }
+
+        def kept(leaf: Tree, path: Path) -> Tree:
+            return OMIT if self.is_blank(leaf, path) and path[-1] in self._fields_at(path[:-1]) else leaf
+
+        return rewrite(data, kept) if isinstance(data, dict | list) else data
 
     def _fields_at(self, path: Path) -> set[str]:
         return {key for branch in own_branches(self._schema_at(path)) for key in branch.get("properties", ())}
 
-    def _made_up_keys(self, data: Any, said: Callable[[str], bool], path: Path = ()) -> Iterator[Path]:
+    def _made_up_keys(self, data: Tree, said: Callable[[str], bool]) -> Iterator[Path]:
         """The objects with a key that the model chose, such as a payee in a map of payees to amounts."""
-        if isinstance(data, dict | list) and not self._vouched(path):
-            if isinstance(data, dict) and not all(map(said, data.keys() - self._fields_at(path))):
+        for path, part in walk(data):
+            chosen = part.keys() - self._fields_at(path) if isinstance(part, dict) else ()
+            if not all(map(said, chosen)) and not self._known_source(path):
                 yield path
-            for key, member in data.items() if isinstance(data, dict) else enumerate(data):
-                yield from self._made_up_keys(member, said, (*path, key))
 
-    def _is_stand_in(self, text: Any, path: Path, *, refused: bool = False) -> bool:
+    def _is_placeholder(self, text: object, path: Path, *, refused: bool = False) -> bool:
         """A placeholder that the user did not type, and that is not one of the parameter's own values."""
         if not isinstance(text, str) or not is_placeholder(text, self.parameter) or "join" in path:
             return False
-        if self._vouched(path) or self.scope.evidence.words.has_text(text):
+        if self._known_source(path) or self.scope.facts.words.has_text(text):
             return False
         schema = self._schema_at(path)
         listed = any(allowed_values(branch) for branch in own_branches(schema))
         return refused or not (listed or text == schema.get("default"))
 
-    def _is_choice(self, choices: list[Any]) -> bool:
+    def _is_choice(self, choices: Sequence[object]) -> bool:
         return not self.parameter.grounded and self.value is not None and self.data in choices
 
-    def hold_to(self, choices: list[Any]) -> None:
+    def check_choices(self, choices: Sequence[object]) -> None:
         """Check the value against today's choices, or offer them with the question."""
         self.choices = choices
         if () in self.questions and self._is_choice(choices):

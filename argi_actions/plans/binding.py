@@ -10,12 +10,12 @@ from argi_actions._json import DECODER, canonical, compact, depth_exceeds, exact
 from argi_actions._text import quoted
 from argi_actions.plans import flow
 from argi_actions.plans.choices import closest
-from argi_actions.plans.forms import forms_in
 from argi_actions.plans.limits import Limits
 from argi_actions.plans.plan import Plan
-from argi_actions.plans.scope import EarlierStep, Evidence, Invented, Scope
+from argi_actions.plans.scope import BindingFacts, EarlierStep, Scope
 from argi_actions.plans.step_binding import StepBinder
-from argi_actions.plans.steps import ActionStep, ErrorStep, Step, given_args
+from argi_actions.plans.steps import ActionStep, ErrorStep, Step, call_key, trees_of
+from argi_actions.plans.tree import Invented, has_form
 from argi_actions.tools.tool import Tool
 
 _STEP_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
@@ -23,7 +23,7 @@ _STEP_KEYS = ("id", "action", "args", "for_each", "when")
 # Any other key may be a misspelt condition or argument list, so it is a fault.
 _REMARKS = frozenset({"comment", "description", "explanation", "reasoning", "thought"})
 _NOTHING_FITS = "I can't do that with the actions that I have."
-_NAMES_TOLD = 40
+_MOST_NAMES_LISTED = 40
 
 
 class BadDocument(Exception):
@@ -44,7 +44,7 @@ class Document:
     drop: tuple[str, ...] = ()
 
 
-def _decoded(value: Any) -> Any:
+def _decoded(value: object) -> Any:
     """A container that was sent as JSON text."""
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
@@ -53,7 +53,7 @@ def _decoded(value: Any) -> Any:
 
 
 def copied(value: object) -> Any:
-    """A fresh copy as JSON data. Raises `ValueError` if it would differ. Text is left for its parameter to judge."""
+    """A fresh copy as JSON data. Raises `ValueError` if it would differ. Text is left for its parameter to check."""
     if isinstance(value, dict) and all(type(key) is str for key in value):
         return {key: copied(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
@@ -61,12 +61,12 @@ def copied(value: object) -> Any:
     return value if type(value) is str else exact_data(value)
 
 
-def _check_depth(value: Any, levels: int, limits: Limits) -> None:
+def _check_depth(value: object, levels: int, limits: Limits) -> None:
     if depth_exceeds(value, levels):
         raise BadDocument("too_large", f"The plan nests deeper than the limit of {limits.nesting} levels.")
 
 
-def read_document(given: Any, limits: Limits) -> Document:
+def read_document(given: object, limits: Limits) -> Document:
     """Check the outline and the limits, and copy the document. Raises `BadDocument`."""
     _check_depth(given, limits.nesting, limits)
     try:
@@ -110,7 +110,7 @@ def read_document(given: Any, limits: Limits) -> Document:
 
 
 def bind(
-    document: Document, tools: Mapping[str, Tool], evidence: Evidence, revises: str | None = None
+    document: Document, tools: Mapping[str, Tool], facts: BindingFacts, revises: str | None = None
 ) -> Plan:
     """Check every step against the tools that this request may use."""
     if not document.steps:
@@ -122,7 +122,7 @@ def bind(
     named = (tools.get(str(raw.get("action"))) for raw in document.steps[1:] if isinstance(raw, dict))
     traces = any(parameter.grounded for tool in named if tool for parameter in tool.params.values())
     for position, raw in enumerate(document.steps, 1):
-        binder = _binder_for(raw, f"s{position}", tools, evidence, earlier)
+        binder = _binder_for(raw, f"s{position}", tools, facts, earlier)
         if isinstance(binder, ErrorStep):
             steps.append(binder)
             earlier.setdefault(binder.id, EarlierStep())
@@ -138,10 +138,10 @@ def bind(
 
 
 def _binder_for(
-    raw: Any,
+    raw: object,
     default_id: str,
     tools: Mapping[str, Tool],
-    evidence: Evidence,
+    facts: BindingFacts,
     earlier: Mapping[str, EarlierStep],
 ) -> StepBinder | ErrorStep:
     if not isinstance(raw, dict):
@@ -162,11 +162,11 @@ def _binder_for(
         )
     if args is not None and not isinstance(args, dict):
         return ErrorStep("bad_step", '"args" must be an object that names each argument', step_id, name)
-    return StepBinder(tools[name], Scope(evidence, step_id, earlier))
+    return StepBinder(tools[name], Scope(facts, step_id, earlier))
 
 
-def _valid_names(name: Any, tools: Mapping[str, Tool]) -> str:
-    if len(tools) <= _NAMES_TOLD:
+def _valid_names(name: object, tools: Mapping[str, Tool]) -> str:
+    if len(tools) <= _MOST_NAMES_LISTED:
         return f"the actions are: {', '.join(tools) or 'none'}"
     near = closest(name, list(tools))
     return f"the closest are: {', '.join(near)}" if near else "use only those that are listed"
@@ -184,13 +184,10 @@ def _repeated_writes(steps: list[Step], tools: Mapping[str, Tool]) -> Iterator[s
             seen, last_action = {}, step.action
         if tools[step.action].repeatable:
             continue
-        given = given_args(step)
-        first = seen.setdefault(canonical([given, step.for_each, step.when]), step.id)
+        first = seen.setdefault(canonical([call_key(step), step.when]), step.id)
         if first != step.id:
             yield f"{step.id} is a duplicate of {first}: {step.action} would run twice with the same arguments."
         if isinstance(step.for_each, list) and len(set(map(canonical, step.for_each))) < len(step.for_each):
             yield f"{step.id} has a duplicate item: {step.action} would run twice with the same arguments."
-        elif step.for_each is not None and not any(
-            f == "from_item" for f, _ in forms_in(list(given.values()))
-        ):
+        elif step.for_each is not None and not has_form(trees_of(step).args, "from_item"):
             yield f"{step.id} duplicates its call: {step.action} would get the same arguments for every item."

@@ -1,9 +1,8 @@
-"""Today's valid values. Binding does no I/O, so it notes which it wants, and is run again with them."""
+"""Choices that the app looks up. Binding does no I/O: it notes which it needs, and runs again once they are fetched."""
 
 import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from argi_actions._json import canonical
 from argi_actions.tools.parameter import Parameter
@@ -19,10 +18,12 @@ _LIKENESS = 0.7
 class LiveChoices:
     """The choices fetched for one request, and those that a binding found missing."""
 
-    known: dict[Key, list[Any]] = field(default_factory=dict)
-    wanted: dict[Key, tuple[Parameter, dict[str, Any]]] = field(default_factory=dict)
+    known: dict[Key, list[object]] = field(default_factory=dict)
+    wanted: dict[Key, tuple[Parameter, dict[str, object]]] = field(default_factory=dict)
 
-    def get(self, tool: Tool, parameter: Parameter, bound: Mapping[str, tuple[Any, Any]]) -> list[Any] | None:
+    def get(
+        self, tool: Tool, parameter: Parameter, bound: Mapping[str, tuple[object, object]]
+    ) -> list[object] | None:
         """None until they are fetched, or while an argument that they depend on is not known.
 
         `bound` holds each known argument as JSON and as its Python value.
@@ -36,7 +37,7 @@ class LiveChoices:
         return self.known.get(key)
 
 
-def closest(value: Any, choices: Sequence[Any]) -> list[Any]:
+def closest(value: object, choices: Sequence[object]) -> list[object]:
     """The choices that a typo, a plural or a part of a name may have meant, best first."""
     if not isinstance(value, str) or not 0 < len(value) <= 200:
         return []

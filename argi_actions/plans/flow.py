@@ -1,10 +1,8 @@
 """References, checked against declared return types before anything runs."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from argi_actions._text import quoted
 from argi_actions.plans.forms import Unresolvable, index_of
+from argi_actions.tools.coerce import Path
 from argi_actions.tools.schema import Schema, branches, child_schema, own_branches, required_of, resolve
 
 # What binding can make of a result of each type. Text may hold any of them.
@@ -38,16 +36,16 @@ def item_of(schema: Schema) -> Schema:
     if "array" not in (types_of(schema) or {"array"}):
         contents = _contents(own_branches(schema))
         raise Unresolvable(f"for_each needs a list, and the value referred to is not one: {contents}")
-    return schema_at(schema, [0], "for_each needs a list, and its value")
+    return schema_at(schema, (0,), "for_each needs a list, and its value")
 
 
-def schema_at(schema: Schema, path: list[str | int], label: str) -> Schema:
+def schema_at(schema: Schema, path: Path, label: str) -> Schema:
     """The schema of the value at `path`. Raises `Unresolvable` if the type has no such place."""
     definitions = schema.get("$defs", {})
     for depth, key in enumerate(path):
         options = branches(schema, definitions)
         members = [_member(option, key) for option in options]
-        found: list[Any] = [{} if member is True else member for member in members if member is not False]
+        found = [{} if member is True else member for member in members if member is not False]
         if not found:
             place = ".".join(map(str, path[: depth + 1]))
             raise Unresolvable(f"{label} has nothing at {quoted(place)}: {_contents(options)}")
@@ -61,7 +59,7 @@ def looks_like_position(key: str | int) -> bool:
     return index is not None and -10 < index < 10
 
 
-def refuse_position_in_mapping(schema: Schema, path: list[str | int], label: str) -> None:
+def refuse_position_in_mapping(schema: Schema, path: Path, label: str) -> None:
     """Raise `Unresolvable` if the last key of `path` is a position in a mapping, which has only keys."""
     holders = [b for b in own_branches(schema_at(schema, path[:-1], label)) if b.get("type") != "null"]
     if all(b.get("type") == "object" and _KEY_RULES.isdisjoint(b) for b in holders) and holders:
@@ -72,7 +70,7 @@ def refuse_position_in_mapping(schema: Schema, path: list[str | int], label: str
         )
 
 
-def _member(branch: Mapping[str, Any], key: str | int) -> Any:
+def _member(branch: Schema, key: str | int) -> object:
     kind = branch.get("type") or ("object" if "properties" in branch else None)
     if kind == "array":
         index = index_of(key)

@@ -7,15 +7,23 @@ from argi_actions._options import require_count
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Limits:
-    """Give the same limits to a planner and its executor. `prompt_tokens` is an optional hard budget."""
+    """Give the same limits to a planner and its executor."""
 
+    #: The length of a request.
     request_chars: int = 100_000
+    #: The size of a model's reply.
     reply_bytes: int = 1_048_576
+    #: The steps of one plan.
     steps: int = 200
+    #: The levels of a plan's JSON, the document's own included.
     nesting: int = 32
+    #: The items of one `for_each`.
     items: int = 1_000
+    #: The look-ups of one planning attempt.
     lookups: int = 8
+    #: The estimated size of a prompt. None sets no limit.
     prompt_tokens: int | None = None
+    #: The size of one step's stored result.
     result_bytes: int = 8_388_608
 
     def __post_init__(self) -> None:

@@ -5,29 +5,32 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from types import UnionType
 from typing import Any, Self
 
 from argi_actions._json import fields_of
 from argi_actions.chat import Usage
 from argi_actions.errors import FormatError
 from argi_actions.plans import render
-from argi_actions.plans.forms import REFERENCES, Unresolvable, forms_in, path_of
 from argi_actions.plans.frozen import freeze, thaw
 from argi_actions.plans.metrics import Attempt, AttemptOutcome, PlanMetrics
 from argi_actions.plans.steps import (
     ActionStep,
-    Call,
+    CallStep,
     ErrorStep,
     PendingActionStep,
     PendingParam,
-    Source,
     Step,
+    trees_of,
 )
+from argi_actions.plans.tree import Reference, Source, holes
 
 FORMAT = 1
 
 
 class PlanStatus(StrEnum):
+    """Whether a plan can run (`READY`), waits for answers (`PENDING`), or cannot run (`ERROR`)."""
+
     READY = "READY"
     PENDING = "PENDING"
     ERROR = "ERROR"
@@ -39,13 +42,18 @@ def new_id() -> str:
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """A model's proposal, checked. `revises` is the id of the plan that this one replaces."""
+    """A model's proposal, checked."""
 
     steps: Sequence[Step]
+    #: What the model said to the user.
     message: str = ""
+    #: What a person should see before the plan runs, such as a duplicated write.
     warnings: Sequence[str] = ()
+    #: What planning cost.
     metrics: PlanMetrics = field(default_factory=PlanMetrics)
+    #: The id of the plan that this one replaces.
     revises: str | None = None
+    #: New for every plan and every revision. It is also the default id of the run.
     id: str = field(default_factory=new_id)
 
     def __post_init__(self) -> None:
@@ -57,11 +65,12 @@ class Plan:
 
     @classmethod
     def failed(cls, code: str, problem: str, message: str = "") -> Self:
-        """An ERROR plan for a fault of the whole reply."""
+        """An ERROR plan for a fault of the whole reply. `problem` is the error, and `message` is for the user."""
         return cls([ErrorStep(code, problem)], message)
 
     @property
     def status(self) -> PlanStatus:
+        """Computed from the steps, and never taken from the model."""
         if not self.steps or self.errors:
             return PlanStatus.ERROR
         waiting = any(isinstance(step, PendingActionStep) for step in self.steps)
@@ -69,6 +78,7 @@ class Plan:
 
     @property
     def errors(self) -> list[ErrorStep]:
+        """The steps that could not be used."""
         return [step for step in self.steps if isinstance(step, ErrorStep)]
 
     @property
@@ -83,6 +93,7 @@ class Plan:
 
     @property
     def pending_params(self) -> list[PendingParam]:
+        """The open questions of every step."""
         return [q for step in self.steps if isinstance(step, PendingActionStep) for q in step.questions]
 
     def explain(self) -> str:
@@ -93,7 +104,7 @@ class Plan:
         """The steps and their data flow, as a Mermaid flowchart."""
         return render.mermaid(self)
 
-    def __rich__(self) -> Any:
+    def __rich__(self) -> object:
         return render.rich_panel(self)
 
     def _repr_html_(self) -> str:
@@ -117,6 +128,7 @@ class Plan:
         }
 
     def to_json(self) -> str:
+        """The plan as JSON text, with a format version. `from_json` reads it."""
         return json.dumps(self.to_dict())
 
     @classmethod
@@ -143,17 +155,17 @@ class Plan:
             )
         except FormatError:
             raise
-        except (AttributeError, LookupError, RecursionError, TypeError, Unresolvable, ValueError) as error:
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             raise FormatError(
                 f"This is not a stored plan ({type(error).__name__}: {error}). Give the text of plan.to_json(). "
                 "A model's plan document goes to planner.bind()."
             ) from None
 
 
-def step_to_dict(step: Step) -> dict[str, Any]:
+def step_to_dict(step: Step) -> dict[str, object]:
     if isinstance(step, ErrorStep):
         return {"kind": "error", **fields_of(step)}
-    data = {
+    data: dict[str, object] = {
         "kind": "action",
         "id": step.id,
         "action": step.action,
@@ -185,7 +197,7 @@ def _step_from_dict(data: Mapping[str, Any]) -> Step:
     if kind == "error":
         code, message, step_id = (_typed(data[key], str) for key in ("code", "message", "id"))
         return ErrorStep(code, message, step_id, _typed(data["action"], str | None))
-    shared = {name: data[name] for name in Call.__dataclass_fields__ if name in data}
+    shared = {name: data[name] for name in CallStep.__dataclass_fields__ if name in data}
     shared |= {
         "id": _typed(data["id"], str),
         "action": _typed(data["action"], str),
@@ -196,22 +208,21 @@ def _step_from_dict(data: Mapping[str, Any]) -> Step:
         "sources": {name: Source(source) for name, source in data.get("sources", {}).items()},
         "items_source": data.get("items_source") and Source(data["items_source"]),
     }
-    _check_references([*shared["args"].values(), shared.get("for_each"), *(shared["when"] or {}).values()])
+    step: ActionStep | PendingActionStep
     if kind == "pending":
         questions = tuple(PendingParam(**question) for question in data["questions"])
-        return PendingActionStep(**shared, questions=questions, draft=_typed(data["draft"], dict))
-    if kind != "action":
+        step = PendingActionStep(**shared, questions=questions, draft=_typed(data["draft"], dict))
+    elif kind == "action":
+        step = ActionStep(**shared)
+    else:
         raise ValueError(f"unknown kind of step {kind!r}")
-    return ActionStep(**shared)
+    for hole in holes(trees_of(step).whole):
+        if isinstance(hole, Reference) and hole.fault:
+            raise ValueError(hole.fault)
+    return step
 
 
-def _check_references(values: list[Any]) -> None:
-    for form, node in forms_in(values):
-        if form in REFERENCES:
-            path_of(node)
-
-
-def _typed(value: Any, kind: Any) -> Any:
+def _typed(value: object, kind: type | UnionType) -> Any:
     if not isinstance(value, kind):
         raise TypeError(f"expected {getattr(kind, '__name__', kind)}, found {type(value).__name__}")
     return value

@@ -1,16 +1,21 @@
 """A plan for people. Whatever a user or a model wrote stays text, in every form."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Protocol
 
-from argi_actions._text import printable, quoted
-from argi_actions.plans.forms import form_of, path_of
-from argi_actions.plans.steps import Call, ErrorStep, PendingActionStep, Source, reason_and_question
-
-if TYPE_CHECKING:
-    from argi_actions.plans.plan import Plan
+from argi_actions._text import printable
+from argi_actions.plans.conditions import Condition
+from argi_actions.plans.steps import (
+    CallStep,
+    ErrorStep,
+    PendingActionStep,
+    Step,
+    reason_and_question,
+    trees_of,
+)
+from argi_actions.plans.tree import Ask, Reference, Source, origin_of, parse, render
 
 _HEADINGS = {
     "READY": "READY to run",
@@ -39,46 +44,64 @@ _TESTS = {
 _SYNTAX = re.compile(r"[^\w .,=?()-]|(?<![^\W_])_|_(?![^\W_])|^[\d -]|(?<=direction) ")
 
 
-def show_value(value: Any) -> str:
-    """A bound value in full: nothing that will run is cut from view."""
-    match form_of(value):
-        case "literal":
-            return quoted(value["literal"], None)
-        case "ask":
-            return "?"
-        case "join":
-            return " + ".join(map(show_value, value["join"]))
-        case "from_step" | "from_item" as form:
-            whole = "the item" if form == "from_item" else f"the result of {value['from_step']}"
-            path = ".".join(map(str, path_of(value)))
-            return printable(f"{path} of {whole}" if path else whole)
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{quoted(k, None)}: {show_value(v)}" for k, v in value.items()) + "}"
-    return f"[{', '.join(map(show_value, value))}]" if isinstance(value, list) else quoted(value, None)
+class Shown(Protocol):
+    """What is shown of a `Plan`."""
+
+    @property
+    def steps(self) -> Sequence[Step]: ...
+    @property
+    def warnings(self) -> Sequence[str]: ...
+    @property
+    def status(self) -> str: ...
+    @property
+    def no_action(self) -> bool: ...
 
 
-def _marks(step: Call) -> str:
+def show_value(value: object) -> str:
+    """An argument's JSON in full: nothing that will run is cut from view."""
+    return _text(render(parse(value)))
+
+
+def _text(pieces: Iterable[str | Ask | Reference]) -> str:
+    return "".join(piece if isinstance(piece, str) else _in_words(piece) for piece in pieces)
+
+
+def _in_words(hole: Ask | Reference) -> str:
+    if isinstance(hole, Ask):
+        return "?"
+    whole = "the item" if hole.form == "from_item" else f"the result of {hole.name}"
+    return printable(f"{hole.path} of {whole}" if hole.path else whole)
+
+
+def render_condition(when: Condition) -> Iterator[str | Ask | Reference]:
+    yield from render(when.sides.get("value"))
+    yield f" {_TESTS.get(when.test, f'is {when.test}')}"
+    if "to" in when.sides:
+        yield " "
+        yield from render(when.sides["to"])
+
+
+def _marks(step: CallStep) -> str:
     return ("writes" if step.writes else "reads") + _APPROVALS.get(step.approval, "")
 
 
-def _details(step: Call) -> Iterator[tuple[str, str]]:
-    if step.for_each is not None:
+def _details(step: CallStep) -> Iterator[tuple[str, str]]:
+    trees = trees_of(step)
+    if trees.for_each is not None:
         inferred = "  (inferred)" if step.items_source is Source.INFERRED else ""
-        yield f"for each of {show_value(step.for_each)}{inferred}", "cyan"
-    if step.when:
-        test = str(step.when.get("is"))
-        other = f" {show_value(step.when['to'])}" if "to" in step.when else ""
-        yield f"only if {show_value(step.when.get('value'))} {_TESTS.get(test, f'is {test}')}{other}", "cyan"
-    for name, value in step.args.items():
-        source = step.sources.get(name, Source.INFERRED)
-        if value is not None or source is not Source.DEFAULT:
+        yield f"for each of {_text(render(trees.for_each))}{inferred}", "cyan"
+    if trees.when:
+        yield f"only if {_text(render_condition(trees.when))}", "cyan"
+    for name, tree in trees.args.items():
+        source = origin_of(tree)
+        if step.args[name] is not None or source is not Source.DEFAULT:
             style = "magenta" if source is Source.INFERRED else ""
-            yield f"{name} = {show_value(value)}  ({_SOURCES[source]})", style
+            yield f"{name} = {_text(render(tree))}  ({_SOURCES[source]})", style
     for question in step.questions if isinstance(step, PendingActionStep) else ():
         yield f"{question.name} = ?  {reason_and_question(question)}", "yellow"
 
 
-def _lines(plan: "Plan") -> Iterator[tuple[str, str]]:
+def _lines(plan: Shown) -> Iterator[tuple[str, str]]:
     """Each line, with its colour in a terminal."""
     for step in plan.steps:
         if isinstance(step, ErrorStep):
@@ -90,15 +113,15 @@ def _lines(plan: "Plan") -> Iterator[tuple[str, str]]:
     yield from ((f"Warning: {printable(warning)}", "yellow") for warning in plan.warnings)
 
 
-def _heading(plan: "Plan") -> str:
+def _heading(plan: Shown) -> str:
     return "Nothing to do" if plan.no_action else f"The plan is {_HEADINGS[plan.status]}"
 
 
-def explain(plan: "Plan") -> str:
+def explain(plan: Shown) -> str:
     return "\n".join([f"{_heading(plan)}.", *(line for line, _ in _lines(plan))])
 
 
-def rich_panel(plan: "Plan") -> Any:
+def rich_panel(plan: Shown) -> object:
     from rich.panel import Panel
     from rich.text import Text
 
@@ -107,14 +130,14 @@ def rich_panel(plan: "Plan") -> Any:
     return Panel(body, title=_heading(plan), title_align="left", border_style=colour, expand=False)
 
 
-def html(plan: "Plan") -> str:
+def html(plan: Shown) -> str:
     lines = [f"<b>{escape(line)}</b>" if style == "bold" else escape(line) for line, style in _lines(plan)]
     body = "\n".join(lines)
     frame = f"border-left:4px solid {_COLOURS[plan.status].replace('yellow', 'orange')};padding-left:1em"
     return f'<div style="{frame}"><b>{_heading(plan)}</b><pre style="white-space:pre-wrap">{body}</pre></div>'
 
 
-def mermaid(plan: "Plan") -> str:
+def mermaid(plan: Shown) -> str:
     def label(*lines: str) -> str:
         return "<br/>".join(_SYNTAX.sub(lambda m: f"#{ord(m[0])};", printable(line)) for line in lines)
 

@@ -1,5 +1,6 @@
 """A follow-up changes a plan. Whatever it does not mention stays as it was, with its source."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,19 +9,22 @@ from argi_actions._json import canonical
 from argi_actions._text import quoted
 from argi_actions.errors import UsageError
 from argi_actions.plans.binding import BadDocument, Document, copied
-from argi_actions.plans.forms import escape, form_of, forms_in
+from argi_actions.plans.forms import escape, form_of
 from argi_actions.plans.frozen import thaw
 from argi_actions.plans.plan import Plan
-from argi_actions.plans.scope import Evidence
-from argi_actions.plans.steps import ActionStep, PendingActionStep, PendingParam, Source
+from argi_actions.plans.scope import BindingFacts
+from argi_actions.plans.steps import ActionStep, PendingActionStep, PendingParam
+from argi_actions.plans.tree import Reference, Source, Tree, has_form, parse, rewrite, steps_used, unparse
 from argi_actions.plans.words import Words
 from argi_actions.tools.coerce import Path
 from argi_actions.tools.tool import Tool
 
 _Call = ActionStep | PendingActionStep
+#: A step as a model writes it.
+_RawStep = dict[str, Any]
 
 
-def step_document(step: _Call) -> dict[str, Any]:
+def step_document(step: _Call) -> _RawStep:
     """A bound step as a model would write it, with an `ask` for each open question."""
     args = step.draft if isinstance(step, PendingActionStep) else step.args
     optional = {
@@ -47,8 +51,8 @@ def plan_revised_by(document: Document, open_plans: Sequence[Plan]) -> Plan | No
     return open_plans[0] if document.revises or document.drop else None
 
 
-def merge(previous: Plan, document: Document, tools: Mapping[str, Tool], evidence: Evidence) -> Document:
-    """The whole revised document. What carries over is recorded in `evidence`. Raises `BadDocument`."""
+def merge(previous: Plan, document: Document, tools: Mapping[str, Tool], facts: BindingFacts) -> Document:
+    """The whole revised document. What carries over is recorded in `facts`. Raises `BadDocument`."""
     old = {step.id: step for step in previous.calls}
     if unknown := [step_id for step_id in document.drop if step_id not in old]:
         raise BadDocument(
@@ -59,37 +63,31 @@ def merge(previous: Plan, document: Document, tools: Mapping[str, Tool], evidenc
     given_ids = {str(raw.get("id")) for raw in document.steps if isinstance(raw, dict)}
     fresh = (f"s{n}" for n in itertools.count(1) if f"s{n}" not in old and f"s{n}" not in given_ids)
     merged = {step_id: step_document(step) for step_id, step in kept.items()}
-    before: dict[str | None, list[Any]] = {}
-    waiting: list[Any] = []
+    before: dict[str | None, list[object]] = {}
+    waiting: list[object] = []
     renamed: dict[str, str] = {}
     for position, raw in enumerate(document.steps):
         if not isinstance(raw, dict):
             waiting.append(raw)
             continue
         own_id = str(raw.get("id") or f"s{position + 1}")
-        for form, node in forms_in([raw.get("args"), raw.get("for_each"), raw.get("when")]):
-            if form == "from_step" and isinstance(node["from_step"], str):
-                node["from_step"] = renamed.get(node["from_step"], node["from_step"])
+        raw = _with_new_ids(raw, renamed)
         if position in matches:
             step_id = matches[position]
-            merged[step_id] = _overlay(merged[step_id], raw, tools.get(raw["action"]), evidence.words)
+            merged[step_id] = _overlay(merged[step_id], raw, tools.get(raw["action"]), facts.words)
             before[step_id], waiting = waiting, []
         else:
             step_id = own_id if raw.get("id") and own_id not in old else next(fresh)
             waiting.append({**raw, "id": step_id})
-        # A position stands for an id only where it cannot mean a step that is already there.
+        # A step with no id is referred to by its position, unless an existing step has that id.
         if raw.get("id") or own_id not in kept:
             renamed[own_id] = step_id
     # New steps that nothing places go after the last step of their own action, or else at the end:
     # one more item belongs before the checkout.
-    after: dict[str | None, list[Any]] = {}
+    after: dict[str | None, list[object]] = {}
     last_of = {step.action: step_id for step_id, step in kept.items()}
     for raw in waiting:
-        plain = (
-            isinstance(raw, dict)
-            and not after.get(None)
-            and not any(f == "from_step" for f, _ in forms_in(raw))
-        )
+        plain = isinstance(raw, dict) and not after.get(None) and not steps_used(parse(raw))
         after.setdefault(last_of.get(str(raw.get("action"))) if plain else None, []).append(raw)
     steps = [
         s
@@ -97,28 +95,43 @@ def merge(previous: Plan, document: Document, tools: Mapping[str, Tool], evidenc
         for s in (*before.get(step_id, ()), step, *after.get(step_id, ()))
     ]
     steps += after.get(None, [])
-    if len(steps) > evidence.limits.steps:
+    if len(steps) > facts.limits.steps:
         raise BadDocument(
-            "too_large", f"The plan has {len(steps)} steps, and the limit is {evidence.limits.steps}."
+            "too_large", f"The plan has {len(steps)} steps, and the limit is {facts.limits.steps}."
         )
     for step_id, step in kept.items():
-        _carry_over(step, merged[step_id], evidence)
+        _carry_over(step, merged[step_id], facts)
     return Document(steps, document.message)
 
 
-def _match(raws: list[Any], kept: Mapping[str, _Call]) -> dict[int, str]:
+def _with_new_ids(raw: _RawStep, renamed: Mapping[str, str]) -> _RawStep:
+    """A step of a follow-up, whose references use the ids that its earlier steps got in the revised plan."""
+
+    def rename(node: Tree, _: Path) -> Tree:
+        if isinstance(node, Reference) and node.form == "from_step" and node.name in renamed:
+            return dataclasses.replace(node, written={**node.written, "from_step": renamed[node.name]})
+        return node
+
+    def changed(value: object) -> object:
+        tree = parse(value)
+        return value if renamed.keys().isdisjoint(steps_used(tree)) else unparse(rewrite(tree, rename))
+
+    return {key: changed(value) for key, value in raw.items()}
+
+
+def _match(raws: list[object], kept: Mapping[str, _Call]) -> dict[int, str]:
     """Which old step each new one continues: by id, then by agreeing values, then in order."""
     matches: dict[int, str] = {}
     steps = {
         at: raw for at, raw in enumerate(raws) if isinstance(raw, dict) and isinstance(raw.get("action"), str)
     }
 
-    def free(raw: dict[str, Any]) -> list[_Call]:
+    def free(raw: _RawStep) -> list[_Call]:
         taken = set(matches.values())
         same = [step for step in kept.values() if step.action == raw["action"] and step.id not in taken]
         return sorted(same, key=lambda step: not isinstance(step, PendingActionStep))
 
-    def agreement(raw: dict[str, Any], step: _Call) -> tuple[int, int]:
+    def agreement(raw: _RawStep, step: _Call) -> tuple[int, int]:
         args = raw.get("args") if isinstance(raw.get("args"), dict) else {}
         shared = [
             name for name in args or () if name in step.args and step.sources.get(name) is not Source.DEFAULT
@@ -145,7 +158,7 @@ def _match(raws: list[Any], kept: Mapping[str, _Call]) -> dict[int, str]:
     return matches
 
 
-def _overlay(old: dict[str, Any], raw: dict[str, Any], tool: Tool | None, words: Words) -> dict[str, Any]:
+def _overlay(old: _RawStep, raw: _RawStep, tool: Tool | None, words: Words) -> _RawStep:
     changes = {key: value for key, value in raw.items() if value is not None and key != "id"}
     if isinstance(changes.get("args"), dict):
         # Null clears a value only where None is one. Elsewhere it is a model's way to say nothing.
@@ -161,54 +174,56 @@ def _overlay(old: dict[str, Any], raw: dict[str, Any], tool: Tool | None, words:
     return old | changes
 
 
-def _filled(old: Any, new: Any) -> Any:
+def _filled(old: object, new: object) -> object:
     """An object that waits for some of its fields keeps the others."""
-    if not _fills_fields(old, new):
+    if not (isinstance(old, dict) and isinstance(new, dict) and _fills_fields(old, new)):
         return new
     return old | {key: _filled(old.get(key), value) for key, value in new.items()}
 
 
-def _fills_fields(old: Any, new: Any) -> bool:
+def _fills_fields(old: object, new: object) -> bool:
     both_objects = all(isinstance(value, dict) and not form_of(value) for value in (old, new))
-    return both_objects and any(form == "ask" for form, _ in forms_in(old))
+    return both_objects and has_form(parse(old), "ask")
 
 
-def _carry_over(step: _Call, now: Mapping[str, Any], evidence: Evidence) -> None:
+def _carry_over(step: _Call, now: _RawStep, facts: BindingFacts) -> None:
     was, args = step_document(step), now["args"] if isinstance(now["args"], dict) else {}
     for question in step.questions if isinstance(step, PendingActionStep) else ():
         if question.suggested is not None:
-            evidence.suggested[step.id, *question.path] = question.suggested
+            facts.suggested[step.id, *question.path] = question.suggested
     for name, source in step.sources.items():
         if name not in was["args"]:
             continue
         if canonical(args.get(name)) == canonical(was["args"][name]):
-            evidence.settled[step.id, "args", name] = source
-        elif not any(form == "ask" for form, _ in forms_in(was["args"][name])):
-            evidence.earlier[step.id, name] = was["args"][name], source
-            _carry_items(step.id, name, was["args"][name], args.get(name), source, evidence)
+            facts.known_sources[step.id, "args", name] = source
+        elif not has_form(parse(was["args"][name]), "ask"):
+            facts.replaced[step.id, name] = was["args"][name], source
+            _carry_items(step.id, name, was["args"][name], args.get(name), source, facts)
     if (
         step.items_source
         and step.items_source is not Source.INFERRED
         and now.get("for_each") == was.get("for_each")
     ):
-        evidence.settled[step.id, "for_each"] = step.items_source
+        facts.known_sources[step.id, "for_each"] = step.items_source
 
 
-def _carry_items(step_id: str, name: str, old: Any, new: Any, source: Source, evidence: Evidence) -> None:
-    """A list that grows keeps the standing of the items that it had."""
+def _carry_items(
+    step_id: str, name: str, old: object, new: object, source: Source, facts: BindingFacts
+) -> None:
+    """A list that grows keeps the source of the items that it had."""
     if isinstance(old, list) and isinstance(new, list):
         had = set(map(canonical, old))
-        evidence.settled |= {
+        facts.known_sources |= {
             (step_id, "args", name, at): source for at, item in enumerate(new) if canonical(item) in had
         }
 
 
 def edit(
     previous: Plan,
-    values: Mapping[str, Any],
+    values: Mapping[str, object],
     drop: Iterable[str],
     tools: Mapping[str, Tool],
-    evidence: Evidence,
+    facts: BindingFacts,
 ) -> Document:
     """The document after a person's own changes, which count as the user's words.
 
@@ -236,22 +251,22 @@ def edit(
                 f"{key!r} is inside an argument that is replaced too. Give one of the two."
             ) from None
     for step_id, step in kept.items():
-        # What surrounds an answer was checked before, so its standing is read before the answer went in.
-        _carry_over(step, step_document(step), evidence)
-        _carry_over(step, documents[step_id], evidence)
-        # Even inferred items, as a person's edit cannot point another argument at them.
+        # The values around an answer were checked before. Record their sources as they were without it.
+        _carry_over(step, step_document(step), facts)
+        _carry_over(step, documents[step_id], facts)
+        # Inferred items need no new check either, as an edit cannot make another argument use them.
         if step.items_source:
-            evidence.settled[step_id, "for_each"] = step.items_source
-    evidence.settled |= dict.fromkeys(answered, Source.USER)
+            facts.known_sources[step_id, "for_each"] = step.items_source
+    facts.known_sources |= dict.fromkeys(answered, Source.USER)
     return Document(list(documents.values()), previous.message if documents else "")
 
 
-def _put_answer(document: dict[str, Any], path: Path, data: Any) -> list[Path]:
+def _put_answer(document: _RawStep, path: Path, data: object) -> list[Path]:
     """Write an answer, and give the places written. An object that waits for fields keeps the others."""
     holder: Any = document
     for part in path[:-1]:
         holder = holder[part]
-    if isinstance(holder, dict) and _fills_fields(holder.get(path[-1]), data):
+    if isinstance(holder, dict) and isinstance(data, dict) and _fills_fields(holder.get(path[-1]), data):
         return [at for key, value in data.items() for at in _put_answer(document, (*path, key), value)]
     holder[path[-1]] = data
     return [path]

@@ -1,20 +1,18 @@
-"""What a binding may draw on, and the reading of forms against it."""
+"""What binding knows besides the document, and how it checks references against that."""
 
 import functools
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
-from enum import IntEnum
-from typing import Any
 
 from argi_actions._json import holds_mask
 from argi_actions._text import quoted
 from argi_actions.plans import flow
 from argi_actions.plans.choices import LiveChoices
-from argi_actions.plans.forms import Unresolvable, escape, form_of, joined, locate, path_of
+from argi_actions.plans.forms import Unresolvable, locate
 from argi_actions.plans.implied import Implied
 from argi_actions.plans.limits import Limits
-from argi_actions.plans.steps import Source
+from argi_actions.plans.tree import Invented, Join, Reference, Source, Tree, joined, rewrite, unwrapped
 from argi_actions.plans.words import Words
 from argi_actions.tools.coerce import Hole, Path
 from argi_actions.tools.schema import Schema
@@ -23,19 +21,17 @@ _SCALAR = {"type": ["string", "number", "boolean"]}
 
 
 @dataclass
-class Evidence:
-    """What is known beyond the document.
-
-    `results` are those that the session has shown, by ids such as "r1.s1". `settled` gives the source
-    of values that an earlier binding or an answer has vouched for, by step id and path, and `earlier`
-    the good values that a correction replaces.
-    """
+class BindingFacts:
+    """What binding knows besides the document and the tools."""
 
     words: Words = field(default_factory=Words)
-    results: Mapping[str, Any] = field(default_factory=dict)
+    #: The results that the session has shown, by ids such as "r1.s1".
+    results: Mapping[str, object] = field(default_factory=dict)
     choices: LiveChoices = field(default_factory=LiveChoices)
-    settled: dict[Path, Source] = field(default_factory=dict)
-    earlier: dict[tuple[str, str], tuple[Any, Source]] = field(default_factory=dict)
+    #: The sources that an earlier binding or an answer has established, by step id and path.
+    known_sources: dict[Path, Source] = field(default_factory=dict)
+    #: The valid values that a correction replaces, by step id and name. They stay if the correction is refused.
+    replaced: dict[tuple[str, str], tuple[object, Source]] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
     has_policy: bool = False
     #: Whether each value of a write that the model inferred becomes a question.
@@ -48,23 +44,6 @@ class Evidence:
     @functools.cached_property
     def implied(self) -> Implied:
         return Implied(self.words, self.today)
-
-
-class Invented(IntEnum):
-    NO = 0
-    BEFORE = 1
-    NOW = 2
-
-
-@dataclass(slots=True)
-class Open:
-    """What a `Hole` stands for: a question, a reference to a value of type `schema`, or a join of `parts`."""
-
-    form: str
-    node: Mapping[str, Any]
-    schema: Schema = field(default_factory=dict)
-    parts: list[Any] = field(default_factory=list)
-    invented: Invented = Invented.NO
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,133 +59,81 @@ class EarlierStep:
 
 @dataclass
 class Scope:
-    """One step's view: the result types of the steps before it, and the type of its item."""
+    """What one step can refer to: the steps before it, and its `for_each` item."""
 
-    evidence: Evidence
+    facts: BindingFacts
     step_id: str
     earlier: Mapping[str, EarlierStep]
-    item_type: Schema | None = None
-    items_invented: Invented = Invented.NO
-    #: Paths in this step at which a shown result was frozen.
-    frozen: set[Path] = field(default_factory=set)
+    item: EarlierStep | None = None
+    #: The paths in this step at which a shown result was copied in.
+    copied: set[Path] = field(default_factory=set)
 
-    def vouched(self, path: Path) -> Source | None:
-        """The source of the value at `path`, if it or a container of it needs no further proof."""
-        if self.frozen or self.evidence.settled:
+    def known_source(self, path: Path) -> Source | None:
+        """The source of the value at `path`, if that is already established for it or for a value around it."""
+        if self.copied or self.facts.known_sources:
             for end in range(len(path), 0, -1):
-                if path[:end] in self.frozen:
+                if path[:end] in self.copied:
                     return Source.RESULT
-                if source := self.evidence.settled.get((self.step_id, *path[:end])):
+                if source := self.facts.known_sources.get((self.step_id, *path[:end])):
                     return source
         return None
 
-    def read(self, value: Any, path: Path) -> Any:
-        """Plain data, with a `Hole` wherever the value is not known yet. Raises `Unresolvable`."""
-        if isinstance(value, list):
-            return [self.read(member, (*path, at)) for at, member in enumerate(value)]
-        if not isinstance(value, dict):
-            return value
-        form = form_of(value)
-        if form is None:
-            return {key: self.read(member, (*path, key)) for key, member in value.items()}
-        if form == "literal":
-            return value["literal"]
-        if form == "ask":
-            return Hole(Open(form, value))
-        if form == "join":
-            return self._join(value, path)
-        if unknown := value.keys() - {form, "path"}:
-            raise Unresolvable(f'a {form} reference cannot have the key {quoted(min(unknown))}; only "path"')
-        return self._reference(form, value, path)
+    def read(self, tree: Tree, path: Path) -> Tree:
+        """The tree with plain data wherever the value is known, and its references checked. Raises `Unresolvable`."""
+        return rewrite(tree, self._read_node, path)
 
-    def _join(self, node: dict[str, Any], path: Path) -> Any:
-        parts = self.read(node["join"], (*path, "join"))
-        text = joined([part for part in parts if not isinstance(part, Hole)])
-        holes = [part.form for part in parts if isinstance(part, Hole)]
-        for hole in holes:
-            flow.check_fit(hole.schema, _SCALAR, "a part of join")
-        return Hole(Open("join", node, {"type": "string"}, parts)) if holes else text
+    def _read_node(self, node: Tree, path: Path) -> Tree:
+        if isinstance(node, Reference):
+            return self._read_reference(node, path)
+        if not isinstance(node, Join):
+            return unwrapped(node)
+        text = joined([part for part in node.parts if not isinstance(part, Hole)])
+        unknown = [part for part in node.parts if isinstance(part, Hole)]
+        for part in unknown:
+            flow.check_fit(type_of(part), _SCALAR, "a part of join")
+        return node if unknown else text
 
-    def _reference(self, form: str, node: dict[str, Any], path: Path) -> Any:
-        if form == "from_step" and type(node[form]) is int:
-            node = {**node, form: str(node[form])}
-        keys, name = path_of(node), node[form]
-        if form == "from_item":
-            if self.item_type is None:
-                raise Unresolvable("from_item needs a for_each on its step")
-            return self._hole(
-                form, node, path, EarlierStep(self.item_type, None, self.items_invented), "the item"
-            )
-        known = self.earlier if form == "from_step" else self.evidence.results
-        if not isinstance(name, str) or name not in known:
-            what = "an earlier step" if form == "from_step" else "a result that has been shown"
+    def _read_reference(self, node: Reference, path: Path) -> Tree:
+        if unknown := node.written.keys() - {node.form, "path"}:
             raise Unresolvable(
-                f"{quoted(name)} is not {what} (there are: {', '.join(list(known)[-20:]) or 'none'})"
+                f'a {node.form} reference cannot have the key {quoted(min(unknown))}; only "path"'
             )
-        if form == "from_step":
-            return self._hole(form, node, path, known[name], f"the result of {name}")
-        self.frozen.add(path)
-        value = locate(known[name], keys, f"the result {name}")[0]
+        if node.fault:
+            raise Unresolvable(node.fault)
+        if node.form == "from_item":
+            if self.item is None:
+                raise Unresolvable("from_item needs a for_each on its step")
+            return self._typed(node, path, self.item, "the item")
+        known = self.earlier if node.form == "from_step" else self.facts.results
+        if node.name not in known or not isinstance(node.written[node.form], str):
+            what = "an earlier step" if node.form == "from_step" else "a result that has been shown"
+            listed = ", ".join(list(known)[-20:]) or "none"
+            raise Unresolvable(f"{quoted(node.written[node.form])} is not {what} (there are: {listed})")
+        if node.form == "from_step":
+            return self._typed(node, path, self.earlier[node.name], f"the result of {node.name}")
+        self.copied.add(path)
+        value = locate(known[node.name], node.keys, f"the result {node.name}")[0]
         if holds_mask(value):
-            raise Unresolvable(f"the result {name} holds a secret, of which only a mask was kept")
+            raise Unresolvable(f"the result {node.name} holds a secret, of which only a mask was kept")
         return value
 
-    def _hole(self, form: str, node: dict[str, Any], path: Path, source: EarlierStep, label: str) -> Hole:
+    def _typed(self, node: Reference, path: Path, source: EarlierStep, label: str) -> Reference:
         if source.unstorable:
             raise Unresolvable(
                 f"{label} is a {source.unstorable}, which has no JSON form, so no step can use it"
             )
-        keys = path_of(node)
         # A list of keys says exactly which are positions, and a number that the user gave may be a key.
-        is_exact = isinstance(node.get("path") or node[form], list)
-        for at, key in enumerate(keys):
+        is_exact = isinstance(node.written.get("from_item") or node.written.get("path"), list)
+        for at, key in enumerate(node.keys):
             is_position = flow.looks_like_position(key) and not (is_exact and isinstance(key, str))
-            if is_position and not self.vouched(path) and not self.evidence.words.has(key):
-                flow.refuse_position_in_mapping(source.result_type, keys[: at + 1], label)
-        return Hole(
-            Open(form, node, flow.schema_at(source.result_type, keys, label), invented=source.invented)
-        )
+            if is_position and not self.known_source(path) and not self.facts.words.has(key):
+                flow.refuse_position_in_mapping(source.result_type, node.keys[: at + 1], label)
+        schema = flow.schema_at(source.result_type, node.keys, label)
+        return replace(node, schema=schema, invented=source.invented)
 
 
-def leaves(data: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Each single value and each hole in data that `Scope.read` gave, those inside a join too."""
-    if isinstance(data, dict | list):
-        for key, member in data.items() if isinstance(data, dict) else enumerate(data):
-            yield from leaves(member, (*path, key))
-    elif isinstance(data, Hole) and data.form.form == "join":
-        yield from leaves(data.form.parts, (*path, "join"))
-    else:
-        yield path, data
-
-
-def written(data: Any, asks: Mapping[Path, str] | None = None, path: Path = ()) -> Any:
-    """The way back from `Scope.read`, with a question at each path in `asks`."""
-    if asks and path in asks:
-        return {"ask": asks[path]}
-    if isinstance(data, Hole):
-        is_join = data.form.form == "join"
-        return {"join": written(data.form.parts, asks, (*path, "join"))} if is_join else dict(data.form.node)
-    if isinstance(data, list):
-        return [written(member, asks, (*path, at)) for at, member in enumerate(data)]
-    if not isinstance(data, dict):
-        return data
-    if form_of(data):
-        if any(isinstance(leaf, Hole) for _, leaf in leaves(data)):
-            raise Unresolvable("an object that looks like a reference cannot hold one")
-        return escape(data)
-    absent = [at[-1] for at in asks or () if at[:-1] == path and at[-1] not in data]
-    return {key: written(data.get(key), asks, (*path, key)) for key in (*data, *absent)}
-
-
-def without_asks(value: Any) -> Any:
-    """A draft value with what is missing left out. A join that waits for a part is left out whole."""
-
-    def waits(member: Any) -> bool:
-        form = form_of(member)
-        return form == "ask" or (form == "join" and any(map(waits, member["join"])))
-
-    if isinstance(value, list):
-        return [without_asks(member) for member in value if not waits(member)]
-    if isinstance(value, dict) and not form_of(value):
-        return {key: without_asks(member) for key, member in value.items() if not waits(member)}
-    return value
+def type_of(hole: Hole) -> Schema:
+    """The type of the value that will fill a hole. An answer may have any."""
+    return (
+        hole.schema if isinstance(hole, Reference) else {"type": "string"} if isinstance(hole, Join) else {}
+    )

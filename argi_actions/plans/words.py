@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any
 
 from argi_actions.plans import numbers
 from argi_actions.plans.dates import Moments
@@ -107,7 +106,7 @@ class Words:
             return True
         return not vocabulary.isdisjoint(_CLEARING) and not vocabulary.isdisjoint(["it", *tokens(name)])
 
-    def has(self, value: Any) -> bool:
+    def has(self, value: object) -> bool:
         """Whether the user said this value, or every part of a list or an object."""
         if isinstance(value, dict | list):
             parts = [

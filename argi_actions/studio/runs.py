@@ -10,6 +10,7 @@ from argi_actions.conversation import ConversationManager
 from argi_actions.errors import NotFound, UsageError
 from argi_actions.execution import ExecutionResult
 from argi_actions.studio.files import ResultFiles
+from argi_actions.studio.plan_view import plan_view
 from argi_actions.studio.watching import Watchers
 from argi_actions.studio.web import Body, Call, User
 from argi_actions.tools import listen
@@ -108,6 +109,7 @@ class RunsApi:
 
     async def view(self, run: ExecutionResult, user: User) -> dict[str, Any]:
         data, files = _as_data(run, user), await run_blocking(self._files.of, run)
+        data["plan"] = data["plan"] and plan_view(data["plan"])
         for step in data["steps"]:
             step["files"] = [file.to_dict() for file in files if file.step_id == step["id"]]
             if not step["shown"]:

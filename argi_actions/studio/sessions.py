@@ -9,6 +9,7 @@ from argi_actions._text import shorten
 from argi_actions.conversation import ConversationManager, SessionState, Turn
 from argi_actions.errors import NotFound
 from argi_actions.planning.prompt import Prompt, prompts_used
+from argi_actions.studio.plan_view import plan_view
 from argi_actions.studio.runs import RunsApi
 from argi_actions.studio.traces import Trace, Traces
 from argi_actions.studio.web import Body, Call
@@ -59,8 +60,8 @@ class SessionsApi:
             with suppress(NotFound):
                 runs[run_id] = await self._runs.view(await self._runs.find(run_id, call.user), call.user)
         plans = {run_id: run["plan"] for run_id, run in runs.items()}
-        plans |= {plan_id: trace["plan"] for plan_id, trace in traces.items()}
-        plans |= {plan.id: plan.to_dict() for plan in (state.plan, *state.parked) if plan}
+        plans |= {plan_id: plan_view(trace["plan"]) for plan_id, trace in traces.items()}
+        plans |= {plan.id: plan_view(plan.to_dict()) for plan in (state.plan, *state.parked) if plan}
         return {
             "id": state.session_id,
             "turns": state.turns,
@@ -124,7 +125,7 @@ class SessionsApi:
         prompt = next(reversed(prompts.values()), None) if call.user.developer else None
         await self._traces.add(call["session"], call.user.owner, turn, prompt)
         return {
-            "plan": turn.plan.to_dict(),
+            "plan": plan_view(turn.plan.to_dict()),
             "reply": turn.reply,
             "superseded": turn.superseded,
             "form": turn.form_schema(),

@@ -10,10 +10,12 @@ from typing import Any, Protocol
 
 from argi_actions.errors import UsageError
 from argi_actions.plans import Plan, PlanStatus, Source
-from argi_actions.plans.forms import Unresolvable, escape, forms_in, path_of, resolve
+from argi_actions.plans.forms import escape
 from argi_actions.plans.steps import reason_and_question
+from argi_actions.plans.tree import Reference, Tree, evaluate, holes, parse, rewrite, unparse
 from argi_actions.testing._values import expected_value, matches, shown, why_impossible
 from argi_actions.tools import Tool
+from argi_actions.tools.coerce import Path
 from argi_actions.tools.values import printable, quoted
 
 Tools = Mapping[str, Tool]
@@ -229,14 +231,16 @@ def _planned_steps(plan: Plan) -> list[_Step]:
 
 def _unrolled(step: _Step) -> list[_Step]:
     """A `for_each` over a written-out list, as the calls that it stands for."""
-    items, args = step.flow.get("for_each"), step.args or {}
-    forms = {form for form, _ in forms_in([items, *args.values()])}
-    if not isinstance(items, list) or forms - {"from_item"}:
+    written = step.flow.get("for_each")
+    items, args = parse(written), {name: parse(value) for name, value in (step.args or {}).items()}
+    if not isinstance(written, list) or holes(items) or any(hole.form != "from_item" for hole in holes(args)):
         return [step]
     flow = {key: part for key, part in step.flow.items() if key != "for_each"}
     return [
-        dataclasses.replace(step, flow=flow, args={n: escape(resolve(v, str, item)) for n, v in args.items()})
-        for item in resolve(items, str)
+        dataclasses.replace(
+            step, flow=flow, args={n: escape(evaluate(t, str, item)) for n, t in args.items()}
+        )
+        for item in (evaluate(parse(member), str) for member in written)
     ]
 
 
@@ -244,21 +248,19 @@ def _with_plain_ids(steps: Sequence[_Step], any_order: bool) -> list[_Step]:
     """References, free of the ids and the spelling of paths that a model happened to choose."""
     names = {step.id: step.action if any_order else f"s{at}" for at, step in enumerate(steps, 1)}
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(plain, value))
-        if not isinstance(value, dict) or value.keys() == {"literal"}:
-            return value
-        if value.keys().isdisjoint(("from_step", "from_item")):
-            return {key: plain(member) for key, member in value.items()}
-        try:
-            path = ".".join(map(str, path_of(value)))
-        except Unresolvable:
-            return value
-        if "from_item" in value:
-            return {"from_item": path}
-        source = str(value["from_step"])
-        return {"from_step": names.get(source, source), **({"path": path} if path else {})}
+    def respelled(node: Tree, _: Path) -> Tree:
+        if not isinstance(node, Reference) or node.fault or node.form == "from_result":
+            return node
+        if node.form == "from_item":
+            return dataclasses.replace(node, written={"from_item": node.path})
+        path = {"path": node.path} if node.keys else {}
+        return dataclasses.replace(node, written={"from_step": names.get(node.name, node.name), **path})
+
+    def plain(values: Mapping[str, Any] | None) -> Any:
+        return values and {
+            name: unparse(rewrite(tree, respelled)) if holes(tree := parse(value)) else value
+            for name, value in values.items()
+        }
 
     return [dataclasses.replace(step, args=plain(step.args), flow=plain(step.flow)) for step in steps]
 

@@ -11,7 +11,7 @@ from argi_actions.conversation.answers import plain_answer
 from argi_actions.plans import Limits
 from argi_actions.plans.binding import bind as bind_document
 from argi_actions.plans.binding import read_document
-from argi_actions.plans.scope import Evidence
+from argi_actions.plans.scope import BindingFacts
 from argi_actions.plans.words import Words
 from tests.plans.support import bind, bind_value, planner_for, ref, step, taking
 
@@ -32,8 +32,8 @@ def find(city: str) -> str: ...
 
 def asking(sources, said, *steps):
     tools = {tool.name: tool for tool in ToolRegistry(sources)}
-    evidence = Evidence(Words([said]), ask_inferred=True, today=date(2026, 3, 4))
-    return bind_document(read_document({"steps": list(steps)}, Limits()), tools, evidence)
+    facts = BindingFacts(Words([said]), ask_inferred=True, today=date(2026, 3, 4))
+    return bind_document(read_document({"steps": list(steps)}, Limits()), tools, facts)
 
 
 def suggestions(plan):

@@ -21,7 +21,7 @@ from argi_actions.execution.status import Refused
 from argi_actions.plans import Limits, Plan, Source
 from argi_actions.plans.binding import BadDocument, bind, read_document
 from argi_actions.plans.forms import escape
-from argi_actions.plans.scope import Evidence
+from argi_actions.plans.scope import BindingFacts
 from argi_actions.tools import ActionContext, Approval, Decision, Tool
 from argi_actions.tools.context import Context
 from argi_actions.tools.ownership import Caller
@@ -213,12 +213,12 @@ class ActionMember(BaseMember):
 def plan_of(tools: Sequence[Tool], inputs: TurnInputs, limits: Limits) -> Plan:
     """A step for each tool, whose arguments are earlier steps' results or else values of the state."""
     known = {key: escape(inputs.state[key]) for tool in tools for key in tool.params if key in inputs.state}
-    steps, sources = [], Evidence(limits=limits)
+    steps, sources = [], BindingFacts(limits=limits)
     for number, tool in enumerate(tools, 1):
         step_id, args = f"s{number}", {name: known[name] for name in tool.params if name in known}
         steps.append({"id": step_id, "action": tool.name, "args": args})
         for name in args:
-            sources.settled[step_id, "args", name] = (
+            sources.known_sources[step_id, "args", name] = (
                 Source.USER if name in inputs.from_caller else Source.RESULT
             )
         if tool.context_key:

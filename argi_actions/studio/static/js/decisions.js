@@ -3,7 +3,6 @@
 import { command } from "./commands.js";
 import { h } from "./dom.js";
 import { changes, field } from "./fields.js";
-import { references } from "./format.js";
 import { argumentFields, close, form, open } from "./forms.js";
 import { icon } from "./icons.js";
 import { button, errorOf, notice, when } from "./parts.js";
@@ -35,7 +34,7 @@ export function approvalForm(run, approval, inView) {
   const onclose = () => mode && close(key);
   const earlier = run.decisions.findLast((past) => past.step_id === approval.step_id);
   const changed = earlier ? changedSince(earlier, approval) : [];
-  const repeats = same(inView, approval.args) && references(Object.values(inView)).length === 0;
+  const repeats = same(inView, approval.args);
   const back = button("Back", { onclick: onclose });
   const buttons = {
     edit: [button("Approve with changes", { kind: "primary", mark: "check", busy: key }), back],
@@ -103,7 +102,7 @@ export function pastDecision(decision) {
 const OUTCOMES = { "It happened": "succeeded", "It did not happen": "failed", "Run it again": "retry" };
 
 export function resolveForm(run, step) {
-  const key = `resolve/${run.run_id}/${step.id}`;
+  const key = `resolve/${run.run_id}/${step.id}/${step.attempt}`;
   const outcome = field({
     key: `${key}/outcome`,
     label: "Check the other system. What did you find?",
@@ -115,6 +114,7 @@ export function resolveForm(run, step) {
   const submit = () =>
     command(key, run.run_id, "resolve", {
       step_id: step.id,
+      attempt: step.attempt,
       outcome: OUTCOMES[outcome.read()],
       value: happened ? value.read() : null,
     });

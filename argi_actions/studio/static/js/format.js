@@ -1,4 +1,4 @@
-// Words for statuses, times and the forms that may stand in an argument.
+// Words for statuses and times.
 
 const STATUSES = {
   READY: ["Ready", "good", "check"],
@@ -8,6 +8,7 @@ const STATUSES = {
   RUNNING: ["Running", "accent", "spinner"],
   STALLED: ["Stalled", "warn", "pause"],
   AWAITING_APPROVAL: ["Awaiting approval", "warn", "pause"],
+  WAITING: ["Paused", "warn", "pause"],
   IN_DOUBT: ["In doubt", "bad", "alert"],
   SUCCEEDED: ["Succeeded", "good", "check"],
   FAILED: ["Failed", "bad", "cross"],
@@ -18,7 +19,7 @@ const STATUSES = {
   SKIPPED: ["Skipped", "plain", "dash"],
   NOT_RUN: ["Not run", "plain", "dash"],
   // These are the page's own.
-  WAITING: ["Waiting", "plain", "clock"],
+  NOT_STARTED: ["Waiting", "plain", "clock"],
   CLOSED: ["Closed", "plain", "dash"],
   REVISED: ["Revised", "plain", "pencil"],
   PARKED: ["Set aside", "plain", "pause"],
@@ -65,30 +66,5 @@ export function visible(text) {
 
 export const isObject = (value) =>
   typeof value === "object" && value !== null && !Array.isArray(value) && !JSON.isRawJSON?.(value);
-
-export function formOf(value) {
-  if (!isObject(value)) return null;
-  const reference = ["from_step", "from_item", "from_result"].find((name) => name in value);
-  if (reference || Object.keys(value).length !== 1) return reference ?? null;
-  if ("literal" in value) return "literal";
-  return typeof value.ask === "string" ? "ask" : Array.isArray(value.join) ? "join" : null;
-}
-
-/** Every reference in a value, at any depth. */
-export function references(value) {
-  const form = formOf(value);
-  if (form && form !== "join") return form.startsWith("from_") ? [value] : [];
-  return isObject(value) || Array.isArray(value) ? Object.values(value).flatMap(references) : [];
-}
-
-export const stepsUsed = (value) => [...new Set(references(value).flatMap((each) => each.from_step ?? []))];
-
-export function referenceText(reference) {
-  const keys = [reference.from_item || (reference.path ?? "")].flat().filter((key) => key !== "");
-  return visible([reference.from_step ?? reference.from_result ?? "item", ...keys].join("."));
-}
-
-export const dependsOn = (step) =>
-  stepsUsed([Object.values(step.args ?? {}), step.for_each, Object.values(step.when ?? {})]);
 
 export const actionsOf = (plan) => plan.steps.flatMap((step) => step.action ?? []);

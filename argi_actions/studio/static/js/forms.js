@@ -3,7 +3,6 @@
 import { focusNext, revise } from "./commands.js";
 import { h } from "./dom.js";
 import { changes, field } from "./fields.js";
-import { formOf, isObject, references } from "./format.js";
 import { button, errorOf } from "./parts.js";
 import { actionNamed, drafts, state, update } from "./state.js";
 
@@ -43,14 +42,14 @@ export function questionForm(plan) {
     step.questions.map((question) => {
       const alone = asked.filter((other) => other.name === question.name).length === 1;
       const name = alone ? question.name : `${step.id}.${question.name}`;
-      const kept = question.keeps_value ? step.args[question.name] : undefined;
+      const kept = question.keeps_value ? step.shown.args[question.name]?.value : undefined;
       const about = Object.values(step.args).find((value) => typeof value === "string");
       const control = field({
         key: `${key}/${name}`,
         label: [question.question, plan.steps.length > 1 && h("small", about ?? step.action)],
         schema: question.schema,
         hint: question.reason ?? undefined,
-        initial: question.suggested ?? (references(kept).length ? undefined : kept),
+        initial: question.suggested ?? kept,
         required: true,
         // After a near miss the choices are only the closest, and others are valid too.
         [question.reason ? "suggestions" : "choices"]: question.choices,
@@ -89,20 +88,12 @@ export function argumentFields(key, action, args, linked = []) {
   });
 }
 
-function unescaped(value) {
-  if (formOf(value) === "literal") return value.literal;
-  if (formOf(value) === "join") return value.join.map(unescaped).join("");
-  if (Array.isArray(value)) return value.map(unescaped);
-  return isObject(value)
-    ? Object.fromEntries(Object.entries(value).map(([name, each]) => [name, unescaped(each)]))
-    : value;
-}
-
 export const editorKey = (plan, step) => `edit/${plan.id}/${step.id}`;
 
 export function stepEditor(key, plan, step) {
-  const linked = Object.keys(step.args).filter((name) => references(step.args[name]).length);
-  const args = Object.fromEntries(Object.entries(step.args).map(([name, value]) => [name, unescaped(value)]));
+  const shown = Object.entries(step.shown.args);
+  const linked = shown.filter(([, each]) => !("value" in each)).map(([name]) => name);
+  const args = Object.fromEntries(shown.map(([name, each]) => [name, each.value]));
   const named = argumentFields(key, step.action, args, linked);
   const onclose = () => close(key);
   const submit = () => {

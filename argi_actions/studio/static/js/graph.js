@@ -1,7 +1,6 @@
 // The plan as a graph. Steps go down the page in the order that they run, and data flows along the side.
 
 import { h, patch } from "./dom.js";
-import { dependsOn } from "./format.js";
 import { stepNode } from "./step.js";
 
 const CORNER = 8;
@@ -13,7 +12,7 @@ function stages(steps) {
     const last = found.at(-1);
     const joins =
       step.writes === false &&
-      last?.every((other) => other.writes === false && !dependsOn(step).includes(other.id));
+      last?.every((other) => other.writes === false && !step.depends_on.includes(other.id));
     if (joins) last.push(step);
     else found.push([step]);
   }
@@ -31,7 +30,7 @@ export function graph(plan, run, editable) {
       nodes,
     );
   };
-  const flows = plan.steps.some((step) => dependsOn(step).length);
+  const flows = plan.steps.some((step) => step.depends_on.length);
   return h(
     ".graph",
     { key: plan.id, class: flows && "flows", after: watch },

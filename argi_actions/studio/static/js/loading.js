@@ -5,10 +5,10 @@ import { drafts, remember, state, update } from "./state.js";
 
 const VIEWS = ["chat", "approvals", "runs", "actions"];
 const PAGE = 50;
-export const UNFINISHED = ["QUEUED", "RUNNING", "STALLED", "AWAITING_APPROVAL", "IN_DOUBT"];
+export const UNFINISHED = ["QUEUED", "RUNNING", "STALLED", "AWAITING_APPROVAL", "WAITING", "IN_DOUBT"];
 export const FILTERS = {
   All: [],
-  "Needs attention": ["AWAITING_APPROVAL", "IN_DOUBT", "STALLED", "QUEUED"],
+  "Needs attention": ["AWAITING_APPROVAL", "WAITING", "IN_DOUBT", "STALLED", "QUEUED"],
   Succeeded: ["SUCCEEDED"],
   Stopped: ["FAILED", "REJECTED", "EXPIRED", "CANCELLED", "UNDONE"],
 };

@@ -111,11 +111,11 @@ function runButtons(key, run) {
     run.status === "EXPIRED" ||
     [...state.errors].some(([at, text]) => at.includes(run.run_id) && text.includes("reapprove"));
   return [
-    UNFINISHED.includes(run.status) && run.status !== "IN_DOUBT" && give("Cancel run", "cancel"),
+    (UNFINISHED.includes(run.status) || run.status === "EXPIRED") && give("Cancel run", "cancel"),
     undoable &&
       !UNFINISHED.includes(run.status) &&
       button("Undo", { mark: "undo", busy: key, onclick: () => undo(run) }),
-    (["QUEUED", "STALLED"].includes(run.status) || repeatable) &&
+    (["QUEUED", "STALLED", "WAITING"].includes(run.status) || repeatable) &&
       give("Resume", "resume", { kind: "primary", mark: "play" }),
     rebind && give("Ask again", "reapprove", { kind: "primary", mark: "repeat" }),
   ];

@@ -3,7 +3,7 @@
 import { dropStep } from "./commands.js";
 import { approvalForm, pastDecision, resolveForm } from "./decisions.js";
 import { h } from "./dom.js";
-import { count, dependsOn, describe, duration, stepsUsed, visible } from "./format.js";
+import { count, describe, duration, visible } from "./format.js";
 import { editorKey, open, stepEditor } from "./forms.js";
 import { icon } from "./icons.js";
 import { badge, button, notice, risks } from "./parts.js";
@@ -16,15 +16,6 @@ const SOURCES = {
   result: ["from a result", "This value comes from a step's result."],
   inferred: ["inferred", "The model chose this value: you did not say it. Check it."],
 };
-const TESTS = {
-  not_empty: "is not empty",
-  eq: "is",
-  ne: "is not",
-  lt: "is below",
-  le: "is at most",
-  gt: "is above",
-  ge: "is at least",
-};
 // A step with many items shows the state that most needs attention.
 const URGENCY = [
   "IN_DOUBT",
@@ -32,6 +23,7 @@ const URGENCY = [
   "REJECTED",
   "RUNNING",
   "AWAITING_APPROVAL",
+  "WAITING",
   "PENDING",
   "NOT_RUN",
   "SUCCEEDED",
@@ -39,7 +31,7 @@ const URGENCY = [
   "SKIPPED",
 ];
 
-const ofRun = (status) => (status === "PENDING" ? "WAITING" : status);
+const ofRun = (status) => (status === "PENDING" ? "NOT_STARTED" : status);
 
 const recordsOf = (step, run) =>
   run?.steps.filter(({ id }) => id === step.id || id.startsWith(`${step.id}[`)) ?? [];
@@ -101,7 +93,7 @@ function errorNode(step) {
 function tools(key, plan, step) {
   const dependents = [];
   for (const later of plan.steps) {
-    if (dependsOn(later).some((id) => id === step.id || dependents.includes(id))) dependents.push(later.id);
+    if (later.depends_on.some((id) => id === step.id || dependents.includes(id))) dependents.push(later.id);
   }
   const style = { kind: "quiet", bare: true };
   const takesArguments = actionNamed(step.action)?.parameters.length > 0;
@@ -117,34 +109,27 @@ function tools(key, plan, step) {
   ];
 }
 
-function row(name, shown, source, used = []) {
+function row(name, shown, source) {
   const [label, title] = SOURCES[source] ?? [];
   const origin = label && h("dd.source", { class: source, title }, label);
   return h(
     ".row",
-    { "data-uses": used.length > 0 && JSON.stringify(used) },
+    { "data-uses": shown.uses.length > 0 && JSON.stringify(shown.uses) },
     h("dt", name),
-    h("dd.code", shown),
+    h("dd.code", argument(shown)),
     origin,
   );
 }
 
-function* flowRows({ for_each: items, when, items_source: source }) {
-  if (items !== null) yield row([icon("repeat"), "for each"], argument(items), source, stepsUsed(items));
-  if (when) {
-    const test = [
-      argument(when.value),
-      ` ${TESTS[when.is] ?? `is ${when.is}`} `,
-      "to" in when && argument(when.to),
-    ];
-    yield row([icon("branch"), "only if"], test, null, stepsUsed(Object.values(when)));
-  }
+function* flowRows({ shown, items_source: source }) {
+  if (shown.for_each) yield row([icon("repeat"), "for each"], shown.for_each, source);
+  if (shown.when) yield row([icon("branch"), "only if"], shown.when, null);
 }
 
 function* argumentRows(step) {
   for (const [name, value] of Object.entries(step.args)) {
     const source = step.sources[name] ?? "inferred";
-    if (value !== null || source !== "default") yield row(name, argument(value), source, stepsUsed(value));
+    if (value !== null || source !== "default") yield row(name, step.shown.args[name], source);
   }
   for (const question of step.questions ?? []) {
     yield h(
@@ -175,10 +160,13 @@ function outcomes(run, step, records) {
   return [
     records
       .filter((record) => matters(record) || first.includes(record))
-      .map((record) => (record.id === step.id ? outcome(run, record, step.args) : item(run, record))),
+      .map((record) => (record.id === step.id ? outcome(run, record, knownArgs(step)) : item(run, record))),
     more && h(".step-item", { key: "more" }, more),
   ];
 }
+
+/** The step's arguments, unless one of them takes a result. */
+const knownArgs = (step) => (Object.values(step.shown.args).every((each) => "value" in each) ? step.args : null);
 
 function outcome(run, record, inView) {
   const own = (approval) => approval.step_id === record.id;

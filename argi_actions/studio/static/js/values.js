@@ -2,7 +2,7 @@
 
 import { path } from "./api.js";
 import { h } from "./dom.js";
-import { count, formOf, isObject, referenceText, visible } from "./format.js";
+import { count, isObject, visible } from "./format.js";
 import { icon } from "./icons.js";
 import { drafts } from "./state.js";
 
@@ -14,26 +14,10 @@ const PICTURE = /^data:image\/(png|jpeg|gif|webp);base64,[\w+/=]+$/;
 
 const json = (value) => visible(JSON.stringify(value));
 const text = (value) => (typeof value === "string" ? visible(value) : json(value));
-const joined = (parts, separator) => parts.flatMap((part, at) => (at ? [separator, part] : [part]));
 
-/** An argument of a plan, in full: nothing that will run is cut from view. */
-export function argument(value) {
-  const form = formOf(value);
-  if (form === "literal") return json(value.literal);
-  if (form === "ask") return h("span.hole", "?");
-  if (form === "join") return joined(value.join.map(argument), " + ");
-  if (form) return h("span.reference", referenceText(value));
-  if (Array.isArray(value)) return ["[", joined(value.map(argument), ", "), "]"];
-  if (!isObject(value)) return json(value);
-  return [
-    "{",
-    joined(
-      Object.entries(value).map(([key, each]) => [json(key), ": ", argument(each)]),
-      ", ",
-    ),
-    "}",
-  ];
-}
+/** An argument of a plan, from the pieces that the server made of it. */
+export const argument = ({ pieces }) =>
+  pieces.map(([kind, words]) => (kind === "text" ? visible(words) : h(`span.${kind}`, visible(words))));
 
 /** The arguments of a call that is known in full, where nothing is a reference any more. */
 export function argumentList(args) {

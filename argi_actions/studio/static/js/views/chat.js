@@ -15,6 +15,7 @@ const STEPS_ON_A_CARD = 6;
 const NEXT = {
   READY: "Nothing has run yet. Check the plan, then run it.",
   AWAITING_APPROVAL: "It is paused until someone approves.",
+  WAITING: "A step has paused. Resume the run once what it waits for is done.",
   IN_DOUBT: "Someone must check whether a step took effect.",
   ERROR: "Nothing was run. Open it to see why.",
 };
