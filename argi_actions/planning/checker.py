@@ -25,16 +25,25 @@ def as_callbacks(functions: Sequence[Callable[..., Any]], label: str) -> list[Ca
     """Validators and correction strategies, which may name `plan`, `request` and the context."""
     if not all(map(callable, functions)):
         raise UsageError(f"Each {label} must be a function that takes the plan.")
-    return [Callback(function, f"A {label}", offered=("plan", "request")) for function in functions]
+    offered = ("plan", "request", "typed_args") if label == "validator" else ("plan", "request")
+    return [Callback(function, f"A {label}", offered=offered) for function in functions]
 
 
 async def messages_from(
-    callbacks: Sequence[Callback], plan: Plan, request: str, context: ActionContext
+    callbacks: Sequence[Callback],
+    plan: Plan,
+    request: str,
+    context: ActionContext,
+    tools: Mapping[str, Tool] | None = None,
 ) -> list[str]:
     found: list[str] = []
+    offered: dict[str, object] = {"plan": plan, "request": request}
+    # Making the typed values runs the parameters' validators, so it is done only on request.
+    if tools and any("typed_args" in callback.arguments for callback in callbacks):
+        offered["typed_args"] = {s.id: tools[s.action].typed_args(s.args) for s in plan.calls}
     for callback in callbacks:
         try:
-            answer = await callback({"plan": plan, "request": request}, context)
+            answer = await callback(offered, context)
         except ActionFailed as objection:
             answer = str(objection)
         if isinstance(answer, bool):
@@ -108,7 +117,7 @@ class Checker:
             for tool, name, _ in sorted(self._crashed & self.choices.wanted.keys())
         ]
         if self.validators and not problems and plan.status is PlanStatus.READY:
-            objections = await messages_from(self.validators, plan, self.request, self.context)
+            objections = await messages_from(self.validators, plan, self.request, self.context, self.tools)
             problems = [ErrorStep("rule_broken", objection) for objection in objections]
         return dataclasses.replace(plan, steps=[*plan.steps, *problems]) if problems else plan
 

@@ -54,7 +54,8 @@ class Planner:
     - `contributors`: more text for the prompt, each fixed or a function.
     - `lookups`: read-only tools that the model may call before it writes the plan.
     - `corrections`: functions that add hints to a second attempt.
-    - `validators`: functions that may object to a whole plan. They and `corrections` may name `plan`,
+    - `validators`: functions that may object to a whole plan. They may name `typed_args`: each step's
+      arguments in their own types, by step id. They and `corrections` may name `plan`,
       `request` and the context, and give messages or None.
     - `search`: finds the actions to show for each request. Above 100 actions the default is keyword search.
     - `policy`: hides actions from a user, and judges each look-up.

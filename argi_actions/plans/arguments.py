@@ -216,6 +216,9 @@ class CheckedArgument:
             self.source = self._known_source(()) or Source.DEFAULT
         elif given in ([], {}) and not self._known_source(()):
             self.inferred[()] = given
+            # An empty filter often means "all", and nobody said that.
+            if self.parameter.grounded:
+                self.ask(())
 
     def _is_made_up(self, reference: Reference, path: Path) -> bool:
         """A reference that passed in an earlier plan still does, unless its step has since been changed."""

@@ -164,3 +164,10 @@ def test_a_value_that_json_would_change_is_refused(value):
     assert bind([echo], step("echo", text=value)).errors[0].code == "unreadable"
     with pytest.raises(UsageError, match="JSON form"):
         planner_for(echo).revise(bind([echo], step("echo")), {"text": value})
+
+
+def test_a_validator_can_read_arguments_in_their_own_types():
+    seen = []
+    planner = planner_for(taking(Decimal)[0], validators=[lambda typed_args: seen.append(typed_args)])
+    planner.bind({"steps": [step("take", value=5)]})
+    assert repr(seen) == repr([{"s1": {"value": Decimal(5)}}])

@@ -167,6 +167,7 @@ def test_a_grounded_value_in_the_users_words(annotation, value, said):
         (str, "Ann Lee", "Ann and Lee"),
         (str, "ann@x.com", "mail joann@x.com"),
         (str, "", "anything"),
+        (list[int], [], "anything"),
         (str, "../notes", "open notes"),
         (str, "notes*", "delete notes"),
         (str, "/", "empty /srv/old"),

@@ -259,3 +259,14 @@ def test_a_failed_plan_shows_its_cause_and_the_catalog_is_searched(site, visit, 
     go_to(page, "Actions")
     page.get_by_label("Search the actions").fill("parcels")
     expect(page.locator(".action h2")).to_have_text(["ship"])
+
+
+def test_a_suggested_answer_fills_its_form(site, visit, page):
+    @action
+    def label(text: str): ...
+
+    visit(site(plan(step("label", text="Fragile")), actions=[label], planner_options={"ask_inferred": True}))
+    say(page, "put something on the box")
+    expect(page.get_by_label("What should I use for text?")).to_have_value("Fragile")
+    button(page, "Continue").click()
+    expect(node(page, "s1").locator("dd.code")).to_have_text(['"Fragile"'])
