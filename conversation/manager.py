@@ -18,7 +18,7 @@ from argi_actions.conversation.session import Session
 from argi_actions.conversation.turn import SessionState, Turn
 from argi_actions.conversation.turn_attempt import TurnAttempt
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError, UsageError
-from argi_actions.execution import ExecutionResult, Executor, PlanExecutor
+from argi_actions.execution import ExecutionResult, Executor, PlanExecutor, RunStatus
 from argi_actions.execution.executor import require_executor
 from argi_actions.planning import Planner
 from argi_actions.storage import MemoryStore, Store
@@ -193,7 +193,7 @@ class ConversationManager:
         """Drop the open plans, and cancel every run that could still go on. Gives those runs as they now are.
 
         With `plan_id`, only that plan is dropped, as when the user declines it. `by` names who cancelled, and
-        defaults to the context's owner.
+        defaults to the context's owner. A run that they may not cancel is REFUSED, and its plan stays open.
         """
 
         async def clear(session: Session) -> Session:
@@ -209,7 +209,15 @@ class ConversationManager:
             return before
 
         session = await self._sessions.change(session_id, Caller.of(context), clear)
-        return await self._runs.cancel_all(session, plan_id, by, as_context(context))
+        runs = await self._runs.cancel_all(session, plan_id, by, as_context(context))
+        if refused := _refused(runs):
+
+            async def reopen(latest: Session) -> None:
+                latest.reopen(refused, session)
+                await self._sessions.save(latest)
+
+            await self._sessions.change(session_id, Caller.of(context), reopen)
+        return runs
 
     async def astate(self, session_id: str, *, context: Context = None) -> SessionState:
         """The session as it stands. It changes nothing."""
@@ -228,10 +236,11 @@ class ConversationManager:
         )
 
     async def adelete(self, session_id: str, *, context: Context = None) -> bool:
-        """Cancel the session's waiting runs, and remove it. Says whether it was there."""
+        """Cancel the session's runs and remove it. False if it is not there, or the caller may not cancel one."""
         with suppress(FormatError):  # A damaged session must be deletable too.
             session = await self._sessions.load(session_id, Caller.of(context), create=True)
-            await self._runs.cancel_all(session, None, None, as_context(context))
+            if _refused(await self._runs.cancel_all(session, None, None, as_context(context))):
+                return False
             for note in session.runs:
                 await self._sessions.links.delete(note.id)
         return await self._sessions.records.delete(session_id)
@@ -352,6 +361,10 @@ class ConversationManager:
 
         with suppress(NotFound):
             await self._sessions.change(session_id, caller, record, first=session)
+
+
+def _refused(runs: Iterable[ExecutionResult]) -> set[str]:
+    return {run.run_id for run in runs if run.status is RunStatus.REFUSED}
 
 
 def _answer_data(name: str, value: object) -> object:

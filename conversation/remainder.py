@@ -109,6 +109,10 @@ class FinishedWrites:
         )
         return dataclasses.replace(plan, steps=steps, warnings=warnings)
 
+    def repeated_by(self, plan: Plan) -> list[str]:
+        """The actions of the steps in `plan` that would make one of these writes again."""
+        return [step.action for step in plan.calls if self._finished_twin(step)]
+
     def _finished_twin(self, new: _Call) -> str | None:
         """The id of the finished step or item that `new` would repeat, as it was planned or as it was called."""
         for old in sorted(self.plan.calls, key=lambda old: old.id != new.id):

@@ -129,6 +129,10 @@ def withdrawn(done: Collection[str]) -> str:
     return f"The earlier request for approval is cancelled.{f' {stands(done)}' if done else ''}"
 
 
+def repeats(done: Collection[str]) -> str:
+    return f"This would repeat what has already run: {', '.join(map(_label, dict.fromkeys(done)))}."
+
+
 def stands(done: Collection[str]) -> str:
     return f"What has already run stands: {', '.join(map(_label, dict.fromkeys(done)))}."
 

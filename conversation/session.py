@@ -238,6 +238,17 @@ class Session(Stored):
             self.current = None
         self.parked = [task for task in self.parked if task.id != plan_id]
 
+    def reopen(self, run_ids: set[str], before: "Session") -> None:
+        """Take back the withdrawal of these runs, and put their tasks where they were `before`."""
+        for run in self.runs:
+            run.withdrawn &= run.id not in run_ids
+        for task in before.tasks:
+            if task.id in run_ids and self.task(task.id) is None:
+                if self.current is None and task is before.current:
+                    self.current = task
+                else:
+                    self.parked.append(task)
+
     def close_ended(self) -> None:
         for run in self.runs:
             if run.ended and not run.withdrawn:

@@ -222,6 +222,11 @@ class TurnAttempt:
             run = self._found.get(after.id)
             writes = self._writes_of(run, goes_on=True) if run else FinishedWrites(after.plan, every, {}, {})
             task.earlier_runs = [*after.earlier_runs, writes.to_note(after.id)]
+        # A user whose run stopped part of the way often asks for all of it again.
+        last = self._found.get(session.runs[-1].id) if session.runs else None
+        if last and last.status is not RunStatus.SUCCEEDED:
+            done = self._writes_of(last).repeated_by(plan)
+            notices += [replies.repeats(done)] if done else []
         notices += self._focus(task)
         return Turn(plan, "\n".join([*notices, replies.for_plan(plan)]), plan.pending_params)
 

@@ -189,6 +189,33 @@ def test_a_revision_stands_back_if_its_user_may_not_cancel():
     assert chat.state.plan.id == run.run_id
 
 
+@pytest.mark.parametrize("call", ["cancel", "delete"])
+def test_a_session_keeps_the_runs_that_its_user_may_not_cancel(call):
+    desk = Desk()
+    chat = Chat(
+        desk=desk, context=ANN, executor=PlanExecutor([desk], can_manage=lambda run, command, by: False)
+    )
+    first, second = waiting(chat), waiting(chat)
+    if call == "cancel":
+        assert [run.status for run in chat.manager.cancel("s", context=ANN)] == [RunStatus.REFUSED] * 2
+    else:
+        assert chat.manager.delete("s", context=ANN) is False
+    assert (chat.state.plan.id, [plan.id for plan in chat.state.parked]) == (second.run_id, [first.run_id])
+    chat.approve(second)
+    assert "The earlier plan" in chat.say("hi", SMALL_TALK).reply
+
+
+@pytest.mark.parametrize("approved", [False, True])
+def test_a_new_plan_warns_if_it_repeats_a_write_of_a_run_that_stopped(approved):
+    chat = Chat()
+    run = waiting(chat)
+    decide = chat.executor.approve if approved else chat.executor.reject
+    decide(run.run_id, run.approvals[0].id, by="boss")
+    chat.say("hi", SMALL_TALK)
+    reply = chat.say("then pay 2", revise(*buying(2))).reply
+    assert ("would repeat what has already run: add item." in reply) is not approved
+
+
 @pytest.mark.parametrize("built", ["by the manager", "by the app"])
 def test_an_approvers_edit_must_pass_the_planners_validators(built):
     def at_most_50(plan):
