@@ -274,7 +274,8 @@ def test_working_context_is_refined_across_runs_and_restarts(store_url):
             manager = app.manager(model := ScriptedClient([new(call)]), store)
             assert manager.execute("s", manager.converse(text, "s").plan.id).status is RunStatus.SUCCEEDED
         assert manager.state("s").working == {"search": Search(city="Lyon", max_price=90)}
-    assert '"working_context":{"search":{"city":"Lyon"' in model.requests[0].messages[-2].content
+    shown = '"working_context":{"search":{"city":"Lyon"'
+    assert [message.role for message in model.requests[0].messages if shown in message.content] == ["user"]
 
 
 def test_a_working_key_that_nothing_gives_is_refused_early():
