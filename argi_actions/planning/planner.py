@@ -96,6 +96,8 @@ class Planner:
             "policy": policy, "ask_inferred": ask_inferred, "deadline": deadline, "on_event": on_event,
         }  # fmt: skip
         self.registry = as_registry(actions)
+        if not isinstance(limits, Limits | None):
+            raise UsageError(f"limits is a Limits, such as Limits(steps=20), not {type(limits).__name__}.")
         self.limits = limits or Limits()
         self.persona = persona
         self._tools = {tool.name: tool for tool in self.registry}

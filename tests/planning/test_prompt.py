@@ -12,6 +12,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from argi_actions.chat import Message
+from argi_actions.errors import UsageError
 from argi_actions.planning import Dialogue, Persona
 from argi_actions.plans import Limits
 from argi_actions.tools import FromContext, KeywordSearch, Param, action
@@ -163,3 +164,8 @@ def test_a_tool_that_policy_hides_is_in_no_prompt_or_schema_and_does_not_bind():
     assert "is not an action" in planner.plan("pay").metrics.attempts[0].error
     assert "checkout" not in str(client.requests[0])
     assert planner.bind(doc(step("checkout"))).errors[0].code == "unknown_action"
+
+
+def test_limits_of_the_wrong_type_are_refused_at_once():
+    with pytest.raises(UsageError, match=r"Limits\(steps=20\), not dict"):
+        scripted(limits={"steps": 3})
