@@ -13,7 +13,7 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 
-from argi_actions.evals.bfcl import Call, Case, read_cases
+from argi_actions.evals._bfcl import Call, Case, read_cases
 from benchmarks.replay import Replay, same
 
 UNCHANGED = "READY, and reaches the function unchanged"

@@ -12,12 +12,12 @@ from pathlib import Path
 import atheris  # type: ignore[import-not-found]
 
 with atheris.instrument_imports(include=["argi_actions.planning", "argi_actions.plans"]):
-    from argi_actions.planning.reading import read_reply
+    from argi_actions.planning._reading import read_reply
     from argi_actions.plans import Limits, Plan, PlanStatus
-    from argi_actions.plans.binding import BadDocument, bind, read_document
-    from argi_actions.plans.choices import LiveChoices
-    from argi_actions.plans.scope import BindingFacts
-    from argi_actions.plans.words import Words
+    from argi_actions.plans._binding import BadDocument, bind, read_document
+    from argi_actions.plans._choices import LiveChoices
+    from argi_actions.plans._scope import BindingFacts
+    from argi_actions.plans._words import Words
     from argi_actions.tools import ToolRegistry
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from argi_actions import Tool
-from argi_actions.evals.bfcl import Case, read_cases
+from argi_actions.evals._bfcl import Case, read_cases
 from argi_actions.plans import Limits, Plan, Source
-from argi_actions.plans.binding import bind, read_document
-from argi_actions.plans.scope import BindingFacts
-from argi_actions.plans.words import Words
+from argi_actions.plans._binding import bind, read_document
+from argi_actions.plans._scope import BindingFacts
+from argi_actions.plans._words import Words
 from benchmarks.bfcl import arguments, is_valid
 
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 
-from argi_actions.evals.bfcl import json_schema
+from argi_actions.evals._bfcl import json_schema
 from benchmarks.replay import Replay, same
 
 REFERENCE = re.compile(r"\$(var\d+)([.\[][^$]*)?\$")

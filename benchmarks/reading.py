@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from argi_actions.planning.reading import read_reply
+from argi_actions.planning._reading import read_reply
 from argi_actions.plans import Limits
-from argi_actions.plans.binding import BadDocument
+from argi_actions.plans._binding import BadDocument
 
 PLAN = '{"steps": [{"action": "ping", "args": {}}]}'
 # Linear growth gives 10, and quadratic 100.

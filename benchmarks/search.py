@@ -12,9 +12,9 @@ from itertools import cycle, islice
 import bm25s  # type: ignore[import-untyped]
 import Stemmer  # type: ignore[import-not-found]
 
-from argi_actions.evals.bfcl import Case, pooled_functions, read_cases
+from argi_actions.evals._bfcl import Case, pooled_functions, read_cases
 from argi_actions.tools import KeywordSearch, Tool, ToolSearch
-from argi_actions.tools.search import tool_texts
+from argi_actions.tools._search import tool_texts
 
 
 def pooled_tools(cases: Sequence[Case]) -> list[Tool]:

@@ -5,7 +5,7 @@ Run: python -m benchmarks.shortlist BFCL_FOLDER
 
 import sys
 
-from argi_actions.evals.bfcl import read_cases
+from argi_actions.evals._bfcl import read_cases
 from argi_actions.planning import DraftRequest, Planner
 from benchmarks.search import pooled_tools
 

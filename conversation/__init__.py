@@ -1,9 +1,9 @@
 """Sessions, follow-up answers and long-term memory."""
 
-from argi_actions.conversation.app import App
-from argi_actions.conversation.manager import ConversationManager
-from argi_actions.conversation.memory import CapturedTurn, Memory, StoreMemory
-from argi_actions.conversation.turn import SessionState, TranscriptEntry, Turn
+from argi_actions.conversation._app import App
+from argi_actions.conversation._manager import ConversationManager
+from argi_actions.conversation._memory import CapturedTurn, Memory, StoreMemory
+from argi_actions.conversation._turn import SessionState, TranscriptEntry, Turn
 
 __all__ = [
     "App",

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import Self
 
 from argi_actions._json import compact
-from argi_actions.conversation.manager import ConversationManager
+from argi_actions.conversation._manager import ConversationManager
 from argi_actions.errors import FormatError, NotFound, needs_extra
 from argi_actions.execution import ExecutionResult, RunStatus
-from argi_actions.execution.ledger import digest
+from argi_actions.execution._ledger import digest
 from argi_actions.storage import Record
-from argi_actions.storage.repository import Repository, Stored
+from argi_actions.storage._repository import Repository, Stored
 from argi_actions.tools import ActionContext
-from argi_actions.tools.ownership import Caller
+from argi_actions.tools._ownership import Caller
 
 with needs_extra("a2a"):
     from a2a.helpers import new_data_part, new_message, new_text_part

@@ -6,17 +6,17 @@ from contextlib import aclosing, asynccontextmanager, suppress
 
 from argi_actions._json import DECODER
 from argi_actions._sync import call_app
-from argi_actions.agents.reports import repeats
+from argi_actions.agents._reports import repeats
 from argi_actions.conversation._a2a_tasks import CALLER, StoredTasks, context_of, plan_of, report, told
-from argi_actions.conversation.manager import ConversationManager
-from argi_actions.conversation.turn import Turn
+from argi_actions.conversation._manager import ConversationManager
+from argi_actions.conversation._turn import Turn
 from argi_actions.errors import Conflict, NotFound, UsageError, needs_extra
 from argi_actions.execution import ExecutionResult, RunStatus
-from argi_actions.execution.ledger import digest
+from argi_actions.execution._ledger import digest
 from argi_actions.plans import PlanStatus
 from argi_actions.tools import ActionContext
-from argi_actions.tools.context import Context, as_context
-from argi_actions.tools.runtime import report_crash
+from argi_actions.tools._context import Context, as_context
+from argi_actions.tools._runtime import report_crash
 
 with needs_extra("a2a"):
     from a2a.helpers import new_task

@@ -9,7 +9,7 @@ from typing import Any
 
 from argi_actions._options import Duration
 from argi_actions._sync import call_app
-from argi_actions.conversation.memory import CapturedTurn, Memory
+from argi_actions.conversation._memory import CapturedTurn, Memory
 from argi_actions.errors import StoreError, UsageError, needs_extra, scrub
 
 with needs_extra("openviking"):

@@ -3,12 +3,13 @@
 from contextlib import aclosing
 from typing import Any, Unpack
 
-from argi_actions.adapters import _chat_wire, _wire
-from argi_actions.adapters._adk_tools import export_assistant, export_tools, import_tools
-from argi_actions.adapters._base import Events, Settings
-from argi_actions.adapters._failures import ErrorInReply
-from argi_actions.adapters._framework import FrameworkAdapter, Interceptor, client_attribute
-from argi_actions.adapters._sdk import keys_of
+from argi_actions.adapters._models import chat_wire as _chat_wire
+from argi_actions.adapters._models import wire as _wire
+from argi_actions.adapters._models.base import Events, Settings
+from argi_actions.adapters._models.failures import ErrorInReply
+from argi_actions.adapters._models.framework import FrameworkAdapter, Interceptor, client_attribute
+from argi_actions.adapters._models.sdk import keys_of
+from argi_actions.adapters._tools.adk import export_assistant, export_tools, import_tools
 from argi_actions.chat import Capabilities, ChatRequest, ChatResponse, Delta, FinishReason, Message, Usage
 from argi_actions.errors import UsageError, needs_extra
 

@@ -5,9 +5,9 @@ import re
 from dataclasses import replace
 from typing import Any, Unpack
 
-from argi_actions.adapters import _messages_wire
-from argi_actions.adapters._base import Events, Settings
-from argi_actions.adapters._sdk import (
+from argi_actions.adapters._models import messages_wire as _messages_wire
+from argi_actions.adapters._models.base import Events, Settings
+from argi_actions.adapters._models.sdk import (
     CONNECT_SECONDS,
     ClientPerLoop,
     Endpoint,

@@ -8,9 +8,12 @@ from typing import Any, Unpack
 from pydantic import BaseModel, ConfigDict
 
 from argi_actions._sync import run_blocking
-from argi_actions.adapters import _chat_wire, _messages_wire, _responses_wire, _wire
-from argi_actions.adapters._base import Events, Settings
-from argi_actions.adapters._sdk import LoopPools, SdkAdapter, keys_of, provider_of, sdk_of
+from argi_actions.adapters._models import chat_wire as _chat_wire
+from argi_actions.adapters._models import messages_wire as _messages_wire
+from argi_actions.adapters._models import responses_wire as _responses_wire
+from argi_actions.adapters._models import wire as _wire
+from argi_actions.adapters._models.base import Events, Settings
+from argi_actions.adapters._models.sdk import LoopPools, SdkAdapter, keys_of, provider_of, sdk_of
 from argi_actions.chat import (
     Capabilities,
     ChatRequest,

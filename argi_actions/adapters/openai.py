@@ -8,11 +8,12 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
-from argi_actions.adapters import _chat_wire, _responses_wire
-from argi_actions.adapters._base import Events, Settings
-from argi_actions.adapters._ollama import ContextGuard
-from argi_actions.adapters._provider_rules import refuses_tools_on_chat
-from argi_actions.adapters._sdk import (
+from argi_actions.adapters._models import chat_wire as _chat_wire
+from argi_actions.adapters._models import responses_wire as _responses_wire
+from argi_actions.adapters._models.base import Events, Settings
+from argi_actions.adapters._models.ollama import ContextGuard
+from argi_actions.adapters._models.provider_rules import refuses_tools_on_chat
+from argi_actions.adapters._models.sdk import (
     CONNECT_SECONDS,
     ClientPerLoop,
     Endpoint,
@@ -20,7 +21,7 @@ from argi_actions.adapters._sdk import (
     header_names,
     provider_at,
 )
-from argi_actions.adapters._tool_schemas import for_ollama
+from argi_actions.adapters._models.tool_schemas import for_ollama
 from argi_actions.chat import Capabilities, ChatRequest, ChatResponse
 from argi_actions.errors import UsageError, needs_extra
 

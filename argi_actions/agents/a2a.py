@@ -11,7 +11,7 @@ from argi_actions._sync import sync_form
 from argi_actions._text import quoted
 from argi_actions.errors import ActionFailed, ArgiError, InDoubt, UsageError, needs_extra
 from argi_actions.tools import ActionContext, Param, Tool, action
-from argi_actions.tools.action import OptionArguments
+from argi_actions.tools._action import OptionArguments
 
 with needs_extra("a2a"):
     import httpx

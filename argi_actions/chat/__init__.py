@@ -1,7 +1,7 @@
 """The neutral chat contract, on the standard library alone."""
 
-from argi_actions.chat.client import Capabilities, ChatClient
-from argi_actions.chat.errors import (
+from argi_actions.chat._client import Capabilities, ChatClient
+from argi_actions.chat._errors import (
     AuthenticationFailed,
     ModelError,
     ModelTimeout,
@@ -10,7 +10,7 @@ from argi_actions.chat.errors import (
     RequestRejected,
     Unsupported,
 )
-from argi_actions.chat.messages import (
+from argi_actions.chat._messages import (
     ChatRequest,
     ChatResponse,
     Delta,
@@ -21,7 +21,7 @@ from argi_actions.chat.messages import (
     ToolSpec,
     Usage,
 )
-from argi_actions.chat.providers import open_model
+from argi_actions.chat._providers import open_model
 
 __all__ = [
     "AuthenticationFailed",

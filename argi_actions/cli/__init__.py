@@ -1,5 +1,5 @@
 """The argi command."""
 
-from argi_actions.cli.program import main
+from argi_actions.cli._program import main
 
 __all__ = ["main"]

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from argi_actions._json import DECODER
+from argi_actions._text import quoted
 from argi_actions.errors import UsageError, needs_extra
-from argi_actions.tools.values import DECODER, quoted
 
 if TYPE_CHECKING:
     import yaml

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from importlib.resources import files
 
+from argi_actions._text import printable
 from argi_actions.evals import _wording as wording
-from argi_actions.evals.findings import Findings
-from argi_actions.evals.scores import Score, Trial, Verdict
-from argi_actions.evals.tiers import THEN
-from argi_actions.tools.values import printable
+from argi_actions.evals._findings import Findings
+from argi_actions.evals._scores import Score, Trial, Verdict
+from argi_actions.evals._tiers import THEN
 
 _MARKS = {"-": "expected", "+": "planned", "?": "why", " ": "same"}
 _HEAD = (

@@ -9,11 +9,11 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderR
 from rich.table import Table
 from rich.text import Text
 
+from argi_actions._text import printable
 from argi_actions.evals import _wording as wording
-from argi_actions.evals.findings import Findings
-from argi_actions.evals.scores import Score, Verdict
-from argi_actions.evals.tiers import THEN
-from argi_actions.tools.values import printable
+from argi_actions.evals._findings import Findings
+from argi_actions.evals._scores import Score, Verdict
+from argi_actions.evals._tiers import THEN
 
 _MOST_FAILURES = 10
 _LONGEST_LINE = 500

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from argi_actions.evals.cases import Case
-from argi_actions.evals.findings import Findings
-from argi_actions.evals.scores import Estimate, Score, Verdict
-from argi_actions.evals.tiers import THEN, all_priced
+from argi_actions.evals._cases import Case
+from argi_actions.evals._findings import Findings
+from argi_actions.evals._scores import Estimate, Score, Verdict
+from argi_actions.evals._tiers import THEN, all_priced
 
 VERDICTS = {
     Verdict.WRONG_READY: "wrong yet READY",

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from argi_actions.errors import needs_extra
-from argi_actions.local.encoder import Encoder, Vectors
+from argi_actions.local._encoder import Encoder, Vectors
 
 with needs_extra("local"):
     import numpy as np

@@ -1,11 +1,11 @@
 """From words to a plan."""
 
-from argi_actions.planning.dialogue import Dialogue
-from argi_actions.planning.drafter import Draft, Drafter, DraftRequest
-from argi_actions.planning.planner import Planner, PlanningAids
-from argi_actions.planning.prompt import Persona, Prompt
-from argi_actions.planning.shortlist import tool_search
-from argi_actions.planning.tiers import Tier
+from argi_actions.planning._dialogue import Dialogue
+from argi_actions.planning._drafter import Draft, Drafter, DraftRequest
+from argi_actions.planning._planner import Planner, PlanningAids
+from argi_actions.planning._prompt import Persona, Prompt
+from argi_actions.planning._shortlist import tool_search
+from argi_actions.planning._tiers import Tier
 
 __all__ = [
     "Dialogue",

@@ -8,7 +8,7 @@ from typing import Any
 
 from argi_actions._options import Duration
 from argi_actions.errors import Conflict, NotFound, UsageError
-from argi_actions.storage.store import Record
+from argi_actions.storage._store import Record
 
 # Three names must fit in one PostgreSQL index entry, which holds about 2,700 bytes.
 MAX_NAME_BYTES = 800

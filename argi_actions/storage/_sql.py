@@ -10,7 +10,7 @@ from typing import Any
 from argi_actions._options import Duration
 from argi_actions.errors import FormatError
 from argi_actions.storage import _rules
-from argi_actions.storage.store import MARKER_KINDS, Record, Store
+from argi_actions.storage._store import MARKER_KINDS, Record, Store
 
 logger = logging.getLogger("argi_actions.storage")
 

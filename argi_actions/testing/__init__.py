@@ -3,15 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from argi_actions.testing.scripted import ScriptedClient
+from argi_actions.testing._scripted import ScriptedClient
 
 if TYPE_CHECKING:
+    from argi_actions.testing._conformance import ChatConformance
+    from argi_actions.testing._expectations import assert_plan
     from argi_actions.testing._formats import Reply
-    from argi_actions.testing.conformance import ChatConformance
-    from argi_actions.testing.expectations import assert_plan
-    from argi_actions.testing.recording import RecordedClient
-    from argi_actions.testing.server import ProviderServer
-    from argi_actions.testing.store_suite import StoreSuite
+    from argi_actions.testing._recording import RecordedClient
+    from argi_actions.testing._server import ProviderServer
+    from argi_actions.testing._store_suite import StoreSuite
 
 __all__ = [
     "ChatConformance",
@@ -24,12 +24,12 @@ __all__ = [
 ]
 
 _LAZY = {
-    "ChatConformance": "conformance",
-    "ProviderServer": "server",
-    "RecordedClient": "recording",
+    "ChatConformance": "_conformance",
+    "ProviderServer": "_server",
+    "RecordedClient": "_recording",
     "Reply": "_formats",
-    "StoreSuite": "store_suite",
-    "assert_plan": "expectations",
+    "StoreSuite": "_store_suite",
+    "assert_plan": "_expectations",
 }
 
 

@@ -12,7 +12,7 @@ from dataclasses import asdict
 
 from argi_actions._json import compact, to_data
 from argi_actions.chat import ChatRequest, Message
-from argi_actions.planning.chat_drafter import PlanningRequest
+from argi_actions.planning._chat_drafter import PlanningRequest
 
 _TODAY = re.compile(r"(?:\n\n|(?<=\]\n))Today is \w+, \d{4}-\d\d-\d\d\.$", re.MULTILINE)
 _TOOL_SEARCH = re.compile(r"\ntool_search\(query: string, .*(?:\n  .*)*")

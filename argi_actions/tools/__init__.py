@@ -1,12 +1,12 @@
 """Actions, tools, the registry, context, policy, search and events."""
 
-from argi_actions.tools.action import Param, action
-from argi_actions.tools.context import ActionContext, Context, FromContext
-from argi_actions.tools.events import Event, EventKind, EventStream, Listener, listen
-from argi_actions.tools.policy import Approval, ApprovalStatus, Approver, Decision, Policy, Verdict
-from argi_actions.tools.registry import ToolRegistry
-from argi_actions.tools.search import KeywordSearch, ToolSearch
-from argi_actions.tools.tool import Tool
+from argi_actions.tools._action import Param, action
+from argi_actions.tools._context import ActionContext, Context, FromContext
+from argi_actions.tools._events import Event, EventKind, EventStream, Listener, listen
+from argi_actions.tools._policy import Approval, ApprovalStatus, Approver, Decision, Policy, Verdict
+from argi_actions.tools._registry import ToolRegistry
+from argi_actions.tools._search import KeywordSearch, ToolSearch
+from argi_actions.tools._tool import Tool
 
 __all__ = [
     "ActionContext",

@@ -7,7 +7,7 @@ from typing import Any
 
 from argi_actions.chat import ToolCall
 from argi_actions.testing import ProviderServer, Reply
-from argi_actions.testing.server import ReceivedRequest
+from argi_actions.testing._server import ReceivedRequest
 from benchmarks.peers import script
 
 

@@ -15,7 +15,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from argi_actions import ActionFailed
-from argi_actions.tools.values import DECODER, quoted
+from argi_actions._json import DECODER
+from argi_actions._text import quoted
 
 SAMPLE = Path(__file__).with_name("issues.json")
 #: The sample's dates are fixed, so its "today" is too.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from argi_actions import ActionFailed, Param, Plan, UsageError, action
-from argi_actions.tools.values import quoted
+from argi_actions._text import quoted
 
 PROTOCOLS = Path(__file__).parent / "protocols"
 SECTIONS = {path.stem: path for path in sorted((Path(__file__).parent / "sections").glob("*.md"))}

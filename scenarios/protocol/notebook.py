@@ -13,9 +13,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from argi_actions._text import printable
 from argi_actions.errors import needs_extra
 from argi_actions.scenarios.protocol.library import SECTIONS, SETUP
-from argi_actions.tools.values import printable
 
 with needs_extra("protocol"):
     import ipykernel  # noqa: F401

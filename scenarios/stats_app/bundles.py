@@ -14,10 +14,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from argi_actions import ActionFailed, Param, action
+from argi_actions._text import quoted
 from argi_actions.scenarios.stats_app.loading import read_measurements
 from argi_actions.scenarios.stats_app.numerals import DecimalMark
 from argi_actions.scenarios.stats_app.spc import Measurement
-from argi_actions.tools.values import quoted
 
 SAMPLES = Path(__file__).parent / "samples"
 _LARGEST_FILE = 2_000_000

@@ -6,9 +6,9 @@ import textwrap
 from statistics import NormalDist
 from typing import Any
 
+from argi_actions._text import printable
 from argi_actions.errors import needs_extra
 from argi_actions.scenarios.stats_app.spc import Measurement, Point, Signal, control_chart
-from argi_actions.tools.values import printable
 
 with needs_extra("stats"):
     from matplotlib.axes import Axes

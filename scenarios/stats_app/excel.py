@@ -4,8 +4,8 @@ import io
 from collections.abc import Mapping
 from typing import Any
 
+from argi_actions._text import printable
 from argi_actions.errors import needs_extra
-from argi_actions.tools.values import printable
 
 with needs_extra("stats"):
     from openpyxl import Workbook  # type: ignore[import-untyped]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from argi_actions import ActionFailed
+from argi_actions._text import quoted
 from argi_actions.scenarios.stats_app.numerals import (
     DecimalMark,
     decimal_mark,
@@ -17,7 +18,6 @@ from argi_actions.scenarios.stats_app.numerals import (
 )
 from argi_actions.scenarios.stats_app.sheets import Row, Sheet, column_key, first_few, read_sheet
 from argi_actions.scenarios.stats_app.spc import Measurement
-from argi_actions.tools.values import quoted
 
 # Each role's headings. For subgroups, an earlier one wins: a batch holds its samples.
 _ROLES = {

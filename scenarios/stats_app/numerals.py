@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from argi_actions import ActionFailed
-from argi_actions.tools.values import quoted
+from argi_actions._text import quoted
 
 DecimalMark = Literal["point", "comma"]
 

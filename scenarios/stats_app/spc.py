@@ -8,7 +8,7 @@ from statistics import NormalDist, fmean, median, stdev
 from typing import NamedTuple
 
 from argi_actions import ActionFailed
-from argi_actions.tools.values import quoted
+from argi_actions._text import quoted
 
 FEWEST_VALUES = 50
 LEAST_INDEX = 1.33

@@ -19,7 +19,7 @@ import pytest
 from argi_actions import Planner, PlanStatus, Tier, action
 from argi_actions.chat import ChatRequest, Delta, FinishReason, Message, RequestRejected, ToolSpec, open_model
 from argi_actions.cli import main
-from argi_actions.planning import templates
+from argi_actions.planning import _templates as templates
 from argi_actions.plans import AttemptOutcome
 from tests.adapters import clients
 from tests.services import eventually, free_port, missing

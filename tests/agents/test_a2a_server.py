@@ -29,7 +29,7 @@ from argi_actions.chat import RateLimited
 from argi_actions.conversation import ConversationManager
 from argi_actions.conversation.a2a import a2a_app
 from argi_actions.storage import MemoryStore
-from argi_actions.storage.store import Record
+from argi_actions.storage._store import Record
 from argi_actions.testing import ProviderServer
 from tests.agents.support import Shop, model
 from tests.docs import ROOT, blocks

@@ -12,7 +12,7 @@ from argi_actions import ActionContext, Conflict, NotFound, PlanExecutor, action
 from argi_actions.agents import Agent, Interceptor
 from argi_actions.errors import FormatError
 from argi_actions.storage import MemoryStore, open_store
-from argi_actions.storage.store import Record
+from argi_actions.storage._store import Record
 from tests.agents import victim
 from tests.agents.support import Shop, call, calls, model, told
 from tests.docs import ROOT

@@ -131,6 +131,6 @@ def test_help_lists_the_commands_and_imports_none_of_them():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8", check=True)
     assert {"plan", "chat", "actions", "runs"} <= set(done.stdout.split())
-    assert not {"numpy", "openai", "argi_actions.cli.chat", "argi_actions.cli.runs"} & set(
+    assert not {"numpy", "openai", "argi_actions.cli._chat", "argi_actions.cli._runs"} & set(
         done.stderr.split()
     )

@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from argi_actions import Planner
-from argi_actions.cli.loading import load_app
+from argi_actions.cli._loading import load_app
 from argi_actions.storage import open_store
 from argi_actions.testing import ScriptedClient
 from argi_actions.tools import ActionContext

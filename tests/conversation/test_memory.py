@@ -11,7 +11,7 @@ from argi_actions import PlanStatus, UsageError
 from argi_actions.chat import Message, ModelUnavailable
 from argi_actions.conversation import CapturedTurn, Memory, StoreMemory
 from argi_actions.storage import MemoryStore, Record, open_store
-from argi_actions.tools.events import listen
+from argi_actions.tools._events import listen
 from tests.conversation.apps import ANN, BOB, SMALL_TALK, Chat, asked, new, step
 
 

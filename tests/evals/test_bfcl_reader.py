@@ -3,7 +3,7 @@ import json
 import pytest
 
 from argi_actions.errors import FormatError, UsageError
-from argi_actions.evals.bfcl import json_schema, pooled_functions, read_cases
+from argi_actions.evals._bfcl import json_schema, pooled_functions, read_cases
 
 
 def write(path, *rows):

@@ -220,7 +220,7 @@ def test_a_null_result_does_not_become_a_default(executor):
 
 @pytest.mark.parametrize("outcome", ["retry", "succeeded", "failed"])
 def test_nothing_overtakes_a_thread_that_timed_out(executor, monkeypatch, outcome):
-    monkeypatch.setattr("argi_actions.execution.threads.PATIENCE", 0.1)
+    monkeypatch.setattr("argi_actions.execution._threads.PATIENCE", 0.1)
     order, go_on = [], threading.Event()
 
     @action(timeout=0.2, idempotent=True)

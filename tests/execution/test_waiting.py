@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from argi_actions import ActionContext, ActionFailed, PlanExecutor, Verdict, action
-from argi_actions.execution.status import Waiting, has_waited
+from argi_actions.execution._status import Waiting, has_waited
 from argi_actions.storage import Record
 from tests.execution.support import Bank, approve, bind, ref, statuses, step
 

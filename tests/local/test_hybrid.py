@@ -5,7 +5,7 @@ import pytest
 
 from argi_actions.errors import UsageError
 from argi_actions.local import HybridSearch, _vector_cache
-from argi_actions.local.encoder import Encoder
+from argi_actions.local._encoder import Encoder
 from argi_actions.tools import KeywordSearch, Tool
 from tests.services import missing
 

@@ -9,7 +9,7 @@ from argi_actions.planning import Dialogue, Draft, Planner, tool_search
 from argi_actions.plans import Limits, PlanStatus
 from argi_actions.testing import ScriptedClient
 from argi_actions.tools import ActionContext, KeywordSearch, ToolRegistry
-from argi_actions.tools.runtime import ToolRuntime
+from argi_actions.tools._runtime import ToolRuntime
 from tests.planning.shop import NOTHING, calling, declared, doc, outcomes, said, scripted, step
 
 TEXT = {"type": "string"}

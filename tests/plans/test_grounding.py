@@ -9,7 +9,7 @@ import pytest
 from pydantic import SecretStr
 
 from argi_actions import Param, UsageError, action
-from argi_actions.conversation.answers import plain_answer
+from argi_actions.conversation._answers import plain_answer
 from tests.plans.support import bind, bind_value, planner_for, received, ref, run, step, taking
 
 

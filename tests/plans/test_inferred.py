@@ -7,12 +7,12 @@ import pytest
 from pydantic import BaseModel
 
 from argi_actions import Param, Plan, ToolRegistry, action
-from argi_actions.conversation.answers import plain_answer
+from argi_actions.conversation._answers import plain_answer
 from argi_actions.plans import Limits
-from argi_actions.plans.binding import bind as bind_document
-from argi_actions.plans.binding import read_document
-from argi_actions.plans.scope import BindingFacts
-from argi_actions.plans.words import Words
+from argi_actions.plans._binding import bind as bind_document
+from argi_actions.plans._binding import read_document
+from argi_actions.plans._scope import BindingFacts
+from argi_actions.plans._words import Words
 from tests.plans.support import bind, bind_value, planner_for, ref, step, taking
 
 

@@ -7,8 +7,8 @@ import pickle
 import pytest
 
 from argi_actions.plans import ActionStep, ErrorStep, Source
-from argi_actions.plans.steps import call_key, trees_of
-from argi_actions.plans.tree import evaluate, leaves, parse, unparse
+from argi_actions.plans._steps import call_key, trees_of
+from argi_actions.plans._tree import evaluate, leaves, parse, unparse
 from tests.plans.support import ref
 
 MIXED = {"to": [{"join": ["#", ref("s1", "0.id")]}, {"from_item": "a"}], "raw": {"literal": {"ask": "no"}}}

@@ -13,7 +13,7 @@ from temporalio.worker import Replayer
 
 from argi_actions import Plan, PlanExecutor
 from argi_actions.execution.temporal import TemporalExecutor
-from argi_actions.execution.temporal.workflows import WORKFLOWS
+from argi_actions.execution.temporal._workflows import WORKFLOWS
 from argi_actions.storage import open_store
 from argi_actions.testing import RecordedClient
 from tests.released import fixtures

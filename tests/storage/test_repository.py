@@ -5,8 +5,8 @@ import pytest
 
 from argi_actions.errors import FormatError, NotFound
 from argi_actions.storage import MemoryStore, Record
-from argi_actions.storage.repository import Repository, Stored
-from argi_actions.tools.ownership import APP, Caller
+from argi_actions.storage._repository import Repository, Stored
+from argi_actions.tools._ownership import APP, Caller
 
 
 @dataclass

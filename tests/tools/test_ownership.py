@@ -2,7 +2,7 @@ import pytest
 
 from argi_actions import ActionContext
 from argi_actions.storage import Record
-from argi_actions.tools.ownership import Caller
+from argi_actions.tools._ownership import Caller
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,9 @@ from temporalio.common import RawValue
 from temporalio.worker import Replayer
 
 from argi_actions import action
-from argi_actions.execution.temporal import TemporalExecutor, wire
-from argi_actions.execution.temporal.workflows import WORKFLOWS
+from argi_actions.execution.temporal import TemporalExecutor
+from argi_actions.execution.temporal import _wire as wire
+from argi_actions.execution.temporal._workflows import WORKFLOWS
 from tests.execution.support import Bank, approve
 from tests.execution.temporal.histories import FOLDER
 from tests.services import eventually
@@ -38,8 +39,8 @@ async def test_recorded_histories_replay(name):
 
 
 async def test_a_change_to_the_order_of_steps_would_be_noticed(monkeypatch):
-    monkeypatch.setattr("argi_actions.execution.driver.next_moves", lambda ledger, now: [])
-    monkeypatch.setattr("argi_actions.execution.progress.next_moves", lambda ledger, now: [])
+    monkeypatch.setattr("argi_actions.execution._driver.next_moves", lambda ledger, now: [])
+    monkeypatch.setattr("argi_actions.execution._progress.next_moves", lambda ledger, now: [])
     assert await failures(next(iter(RECORDED.values()))["failed"])
 
 

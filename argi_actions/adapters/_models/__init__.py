@@ -1,0 +1,1 @@
+"""What the model clients share: each provider's request format, and how its failures are read."""

@@ -1,0 +1,112 @@
+"""Finding out whether Ollama has cut a prompt.
+
+Ollama shortens a prompt that is longer than the model's context, and answers as if nothing had happened. It
+first drops old messages, and then the start of what is left. Only its own API can tell whether it did.
+"""
+
+from contextlib import suppress
+
+from pydantic_core import to_json
+
+from argi_actions.adapters._models import chat_wire as _chat_wire
+from argi_actions.adapters._models import wire as _wire
+from argi_actions.adapters._models.sdk import ClientPerLoop
+from argi_actions.adapters._models.wire import Json
+from argi_actions.chat import ChatRequest, Message, RequestRejected, Usage
+from argi_actions.errors import needs_extra
+
+with needs_extra("openai"):
+    import openai
+
+_DEFAULT_CONTEXT = 4096
+_USUAL_BYTES_PER_TOKEN = 4
+# An upper bound on what a chat template adds around one message.
+_TOKENS_AROUND_A_MESSAGE = 64
+_NO_RETRIES = {"max_retries": 0}
+
+
+class ContextGuard:
+    """Refuses a request that does not fit the context of one model on one server."""
+
+    def __init__(self, model: str, base_url: str, clients: ClientPerLoop) -> None:
+        self._model, self._clients = model, clients
+        self._api_url = f"{base_url.removesuffix('/v1')}/api"
+        #: The context's size in tokens, as the server last reported it.
+        self._context: int | None = None
+
+    async def check_request(self, request: ChatRequest) -> None:
+        """Spare a slow machine from reading a prompt that is plainly too long."""
+        if _likely_tokens(request) > (self._context or _DEFAULT_CONTEXT) and await self._is_too_long(request):
+            raise self._refusal(request)
+
+    async def check_reply(self, request: ChatRequest, usage: Usage) -> None:
+        if await self._was_cut(request, usage):
+            raise self._refusal(request)
+
+    async def _was_cut(self, request: ChatRequest, usage: Usage) -> bool:
+        read, loaded = usage.input_tokens, await self._loaded_contexts()
+        if loaded is None:
+            # A proxy hides Ollama's own API. The only sign left is a count as round as a context's size.
+            return 0 < read < _likely_tokens(request) and read % 1024 == 0
+        context = loaded.get(self._model.lower().removesuffix(":latest"))
+        if not context:
+            return await self._is_too_long(request)
+        self._context = context
+        # A reply that outgrows the context pushes out the start of the prompt too.
+        if read >= context or usage.total_tokens > context:
+            return True
+        # Ollama drops a message only if it does not fit, and a token takes at least one byte.
+        history = [
+            message for message in _wire.merge_neighbours(request.messages)[:-1] if message.role != "system"
+        ]
+        longest = max((len(to_json(_native_message(message))) for message in history), default=0)
+        # Some versions keep only half a context of a prompt that is too long.
+        has_room = read + max(read, longest) + _TOKENS_AROUND_A_MESSAGE < context
+        return not has_room and await self._is_too_long(request)
+
+    async def _loaded_contexts(self) -> dict[str, int] | None:
+        """The context size of each model in the server's memory, or None if the server does not say."""
+        client = await self._clients.get()
+        with suppress(openai.APIError, KeyError, TypeError, ValueError):
+            reply = await client.get(f"{self._api_url}/ps", cast_to=object, options=_NO_RETRIES)
+            return {m["name"].lower().removesuffix(":latest"): m["context_length"] for m in reply["models"]}
+        return None
+
+    async def _is_too_long(self, request: ChatRequest) -> bool:
+        """Have Ollama read the prompt with cutting turned off. Its prompt cache makes this cheap."""
+        client = await self._clients.get()
+        body = {"model": self._model, "stream": False, "truncate": False, "options": {"num_predict": 1}}
+        body |= _native_prompt(request)
+        try:
+            await client.post(f"{self._api_url}/chat", body=body, cast_to=object, options=_NO_RETRIES)
+        except openai.APIStatusError as error:
+            return "context" in str(error.body) and "exceed" in str(error.body)
+        return False
+
+    def _refusal(self, request: ChatRequest) -> RequestRejected:
+        needed = max(_likely_tokens(request) + 1024, self._context or _DEFAULT_CONTEXT)
+        size = f" of {self._context} tokens" if self._context else ""
+        return RequestRejected(
+            f"{self._model}: the request does not fit Ollama's context length{size}, so Ollama would cut the "
+            f"prompt. Start Ollama with OLLAMA_CONTEXT_LENGTH={1 << needed.bit_length()}, "
+            "or send fewer actions or messages."
+        )
+
+
+def _likely_tokens(request: ChatRequest) -> int:
+    return len(to_json(_native_prompt(request), fallback=dict)) // _USUAL_BYTES_PER_TOKEN
+
+
+def _native_prompt(request: ChatRequest) -> Json:
+    messages = [_native_message(message) for message in _wire.merge_neighbours(request.messages)]
+    return {"messages": messages, "tools": _chat_wire.tools(request)}
+
+
+def _native_message(message: Message) -> Json:
+    result: Json = {"role": message.role, "content": _wire.result_text(message)}
+    if message.tool_calls:
+        result["tool_calls"] = [
+            {"function": {"name": call.name, "arguments": _wire.arguments_object(call)}}
+            for call in message.tool_calls
+        ]
+    return result

@@ -1,0 +1,1 @@
+"""Actions as other frameworks' tools, and their tools as actions."""

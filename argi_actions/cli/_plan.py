@@ -1,0 +1,47 @@
+"""`argi plan`."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+import typer
+
+from argi_actions.cli._display import Screen
+from argi_actions.cli._loading import load_app
+from argi_actions.cli._options import (
+    AppArgument,
+    AskInferredOption,
+    JsonOption,
+    ModelOption,
+    OwnerOption,
+    chosen_model,
+    context_of,
+    planner_options,
+)
+from argi_actions.errors import ArgiError
+
+
+def command(
+    spec: AppArgument,
+    request: Annotated[list[str], typer.Argument(metavar="REQUEST", help="What to do, or - to read it.")],
+    model: ModelOption = None,
+    owner: OwnerOption = None,
+    ask_inferred: AskInferredOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the plan for one request. Nothing is run."""
+    app = load_app(spec)
+    words = sys.stdin.read() if request == ["-"] else " ".join(request)
+    with redirect_stdout(sys.stderr):
+        planner = app.planner(chosen_model(app, model), **planner_options(ask_inferred))
+        plan = planner.plan(words, context=context_of(app, owner))
+    failed = plan.errors and not plan.no_action
+    if as_json:
+        print(plan.to_json())
+    elif not failed or plan.errors[0].code != "model_failed":
+        screen = Screen()
+        screen.show(plan)
+        if plan.message and all(plan.message != error.message for error in plan.errors):
+            screen.say(plan.message)
+    if failed:
+        raise ArgiError(f"No plan. {plan.errors[0].message}")

@@ -1,0 +1,55 @@
+"""Runs and approvals for a terminal."""
+
+import shlex
+from collections.abc import Iterable
+from datetime import datetime
+
+from rich.text import Text
+
+from argi_actions._text import in_words
+from argi_actions.cli._display import MOST_ROWS, Screen, text
+from argi_actions.errors import scrub
+from argi_actions.execution import ExecutionResult, RunStatus, StepResult
+from argi_actions.execution._results import call_of
+from argi_actions.tools import Approval
+
+_COLOURS = {"SUCCEEDED": "green", "FAILED": "red", "REJECTED": "red", "IN_DOUBT": "red", "UNDONE": "cyan"}
+
+
+def show_steps(screen: Screen, steps: Iterable[StepResult], most_rows: int | None = MOST_ROWS) -> None:
+    for step in steps:
+        status = text(in_words(step.status), _COLOURS.get(step.status, "yellow"))
+        screen.show(Text.assemble(text(f"{step.id}. {step.action}: ", "bold"), status))
+        if step.error:
+            screen.show(text(step.error), indent=4)
+        elif step.shown and step.status == "SUCCEEDED":
+            screen.value(step.value if step.data is None else step.data, 4, most_rows)
+
+
+def show_approval(screen: Screen, approval: Approval) -> None:
+    """All of the arguments and all of the quote: nothing that is approved is cut from view."""
+    role = f" from {approval.role}" if approval.role else ""
+    screen.show(text(f"Approval needed{role}: {approval.step_id}. {call_of(approval)}", "bold yellow"))
+    screen.value(approval.quote, indent=4, most_rows=None)
+    if approval.expires_at:
+        screen.say(f"It expires at {moment(approval.expires_at)}.", "dim", 4)
+
+
+def moment(when: datetime | None) -> str:
+    return f"{when:%Y-%m-%d %H:%M:%S} UTC" if when else ""
+
+
+def show_next_commands(screen: Screen, run: ExecutionResult, spec: str | None, store: str) -> None:
+    """The commands that would take a waiting run further, ready to copy."""
+    commands = [["approve", run.run_id, approval.id] for approval in run.approvals]
+    if run.status is RunStatus.IN_DOUBT:
+        commands = [
+            ["resolve", run.run_id, step.id, "--outcome", "OUTCOME", "--attempt", str(step.attempt)]
+            for step in run.steps
+            if step.status == "IN_DOUBT"
+        ]
+    elif run.status in (RunStatus.QUEUED, RunStatus.STALLED, RunStatus.WAITING):
+        commands = [["resume", run.run_id]]
+    for words in commands:
+        line = shlex.join(["argi", "runs", *words, "--app", spec or "APP", "--store", scrub(store)])
+        screen.show(text(f"To go on: {line}", "dim"))

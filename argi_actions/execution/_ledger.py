@@ -1,0 +1,317 @@
+"""The record of one run. It does no I/O and reads no clock, so any engine can hold it.
+
+It is stored as a `Head`, and parts that are written only when they change (see `entries.py`):
+
+- `plan`: the bound plan.
+- `traits`: the `Traits` of each step.
+- `step:ID`: a `StepEntry`, or a `LoopEntry` for a `for_each` step, whose items are `step:ID[0]` and so on.
+- `approval:ID`: an `ApprovalEntry`.
+- `context`: a `ContextEntry` for each key that a step added.
+"""
+
+import copy
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+from argi_actions._json import Inexact, canonical
+from argi_actions.errors import FormatError
+from argi_actions.execution._entries import (
+    ABSENT,
+    ApprovalEntry,
+    ContextEntry,
+    Head,
+    LoopEntry,
+    Settings,
+    StepEntry,
+    Traits,
+    decode,
+    encode,
+)
+from argi_actions.execution._status import RunStatus, StepStatus
+from argi_actions.plans import Plan
+from argi_actions.plans._forms import Unresolvable
+from argi_actions.plans._steps import CallStep, call_key, parent_id
+from argi_actions.storage._store import Record, check_format
+from argi_actions.tools._events import EventKind
+
+KIND = "run"
+#: Format 2 adds the status WAITING, and several approvals of one call. Other runs stay in format 1.
+NEWEST_FORMAT = 2
+
+_NOT_STARTED = StepEntry(StepStatus.PENDING)
+_DONE = (StepStatus.SUCCEEDED, StepStatus.SKIPPED)
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(canonical(values).encode()).hexdigest()[:32]
+
+
+def content_of(plan: Plan) -> str:
+    """The same for two plans that would make the same calls."""
+    return digest([(step.id, *call_key(step, exact=True)) for step in plan.calls], len(plan.steps))
+
+
+class Ledger:
+    """Change it only through the `set_` methods, which keep the stored form and the indexes up to date."""
+
+    plan: Plan
+    calls: dict[str, CallStep]
+    order: list[str]
+    traits: dict[str, Traits]
+
+    def __init__(self, run_id: str, owner: str | None, head: Head, version: int = 0) -> None:
+        self.run_id = run_id
+        self.owner = owner
+        self.head = head
+        self.version = version
+        self.steps: dict[str, StepEntry] = {}
+        self.loops: dict[str, LoopEntry] = {}
+        self.approvals: dict[str, ApprovalEntry] = {}
+        self.context: dict[str, ContextEntry] = {}
+        #: The stored form of everything but the head.
+        self.parts: dict[str, object] = {}
+        #: Since the last save: the names of the changed parts ("" for the head), and the events to announce.
+        self.changed: set[str] = set()
+        self.events: list[tuple[EventKind, str | None, dict[str, object]]] = []
+        # Indexes, so that the cost of a step does not grow with the length of its run.
+        self.open_approvals: dict[str, ApprovalEntry] = {}
+        #: By the id of the plan's step: the inexact parts of its result, or of its items' results.
+        self.inexact: dict[str, list[Inexact]] = {}
+        self._active: dict[str, StepEntry] = {}
+        self._done_before: dict[str, int] = {}
+        self._undo_stack: list[str] | None = None
+
+    @classmethod
+    def new(cls, run_id: str, owner: str | None, content: str, settings: Settings, now: float) -> Self:
+        """A run that has no plan yet."""
+        head = Head(1, content, settings, now, now, lease=None, stop=None, undoing=None, asked_upfront=None)
+        return cls(run_id, owner, head)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        """Raises `FormatError` if the record is damaged, or from a newer release."""
+        check_format(record, NEWEST_FORMAT)
+        try:
+            ledger = cls(record.key, record.owner, decode(Head, record.data), record.version)
+            ledger._read_parts(record.parts)
+            # A lost part could make a finished step look as if it had never run.
+            if record.data["parts"] == len(record.parts) and ledger._is_consistent():
+                return ledger
+        except (AttributeError, LookupError, TypeError, ValueError):
+            pass
+        raise FormatError(
+            f"The stored run {record.key!r} is damaged, and was left as it is. Restore it from a backup."
+        )
+
+    def _read_parts(self, parts: Mapping[str, Any]) -> None:
+        self.parts = dict(parts)
+        self._index_plan(Plan.from_json(parts["plan"]), decode(dict[str, Traits], parts["traits"]))
+        self.context = decode(dict[str, ContextEntry], parts.get("context", {}))
+        for name, part in parts.items():
+            kind, _, key = name.partition(":")
+            if kind == "approval":
+                self._index_approval(key, decode(ApprovalEntry, part))
+            elif kind == "step" and "count" in part:
+                self.loops[key] = decode(LoopEntry, part)
+            elif kind == "step":
+                self._index_step(key, decode(StepEntry, part))
+        self.open_approvals = dict(sorted(self.open_approvals.items(), key=lambda pair: pair[1].number))
+
+    def _is_consistent(self) -> bool:
+        named = (*self.steps, *self.loops, *(approval.step_id for approval in self.approvals.values()))
+        return (
+            self.calls.keys() == self.traits.keys()
+            and all(parent_id(step_id) in self.calls for step_id in named)
+            and all(key in self.approvals for step_id in self.steps for key in self.approval_ids(step_id))
+            and all(
+                entry.data is not ABSENT or entry.unstored
+                for entry in self.steps.values()
+                if entry.status is StepStatus.SUCCEEDED
+            )
+        )
+
+    def to_record(self, now: float, *, whole: bool = False) -> Record:
+        """The head, with the parts that changed or with all of them."""
+        status = self.status(now)
+        head = {**encode(self.head), "parts": len(self.parts)}
+        parts = {name: self.parts[name] for name in (self.parts if whole else self.changed) if name}
+        return Record(
+            KIND, self.run_id, head, self.version, parts, status.value, self.owner, status.unfinished
+        )
+
+    def copy(self) -> Self:
+        """A ledger that changes apart from this one. Entries are frozen, so the two share them."""
+        twin = copy.copy(self)
+        vars(twin).update((k, v.copy()) for k, v in vars(self).items() if isinstance(v, dict | list | set))
+        return twin
+
+    def set_head(self, **changes: Any) -> None:
+        """With no changes, this only marks the head as due for a write."""
+        self.head = replace(self.head, **changes) if changes else self.head
+        self.changed.add("")
+
+    def set_plan(self, plan: Plan, traits: dict[str, Traits]) -> None:
+        self._index_plan(plan, traits)
+        self._set_part("plan", plan.to_dict())
+        self._set_part("traits", traits)
+
+    def set_step(self, step_id: str, **changes: Any) -> None:
+        entry = replace(self.step(step_id), **changes)
+        if entry.paused or entry.other_approvals:
+            self.set_head(format=2)
+        self.loops.pop(step_id, None)
+        self._index_step(step_id, entry)
+        self._set_part(f"step:{step_id}", entry)
+
+    def set_loop(self, step_id: str, entry: LoopEntry) -> None:
+        self.loops[step_id] = entry
+        self._set_part(f"step:{step_id}", entry)
+
+    def set_approval(self, approval_id: str, entry: ApprovalEntry) -> None:
+        self._index_approval(approval_id, entry)
+        self._set_part(f"approval:{approval_id}", entry)
+
+    def add_context(self, entries: Mapping[str, ContextEntry]) -> None:
+        self.context = {**self.context, **entries}
+        self._set_part("context", self.context)
+
+    def announce(self, kind: EventKind, step_id: str | None = None, **data: object) -> None:
+        self.events.append((kind, step_id, data))
+
+    def _set_part(self, name: str, value: object) -> None:
+        self.parts[name] = encode(value)
+        self.changed.add(name)
+
+    def _index_plan(self, plan: Plan, traits: dict[str, Traits]) -> None:
+        self.plan, self.traits = plan, traits
+        self.calls = {step.id: step for step in plan.calls}
+        self.order = list(self.calls)
+        self._undo_stack = None
+
+    def _index_step(self, step_id: str, entry: StepEntry) -> None:
+        if entry.inexact and not self.step(step_id).inexact:
+            known = self.inexact.get(parent_id(step_id), [])
+            self.inexact[parent_id(step_id)] = known + [part for part in entry.inexact if part not in known]
+        self.steps[step_id] = entry
+        if entry.current.wait or entry.current.status in (StepStatus.RUNNING, StepStatus.IN_DOUBT):
+            self._active[step_id] = entry
+        else:
+            self._active.pop(step_id, None)
+        if entry.undo is None or entry.undo.status is StepStatus.PENDING:
+            self._undo_stack = None
+
+    def _index_approval(self, approval_id: str, entry: ApprovalEntry) -> None:
+        self.approvals[approval_id] = entry
+        if entry.status == "open":
+            self.open_approvals[approval_id] = entry
+        else:
+            self.open_approvals.pop(approval_id, None)
+
+    @property
+    def stopped_as(self) -> RunStatus | None:
+        """The status that the run was stopped with, if it was."""
+        return self.head.stop.status if self.head.stop else None
+
+    def call_of(self, step_id: str) -> CallStep:
+        """The plan's step, also for the id of one of its items."""
+        return self.calls[parent_id(step_id)]
+
+    def step(self, step_id: str) -> StepEntry:
+        return self.steps.get(step_id, _NOT_STARTED)
+
+    def status_of(self, step_id: str) -> StepStatus:
+        """The status of a step, an item, or a `for_each` step as a whole."""
+        return (self.loops.get(step_id) or self.step(step_id)).status
+
+    def approval_ids(self, step_id: str) -> tuple[str, ...]:
+        """The step's current approvals, one for each role."""
+        entry = self.step(step_id)
+        return (*entry.other_approvals, entry.approval) if entry.approval else ()
+
+    def expanded(self, step_id: str) -> Iterator[str]:
+        """The ids of a `for_each` step's items once they are known, and otherwise the step's own id."""
+        count = loop.count if (loop := self.loops.get(step_id)) else 0
+        return (f"{step_id}[{index}]" for index in range(count)) if count else iter([step_id])
+
+    def step_ids(self) -> list[str]:
+        return [each for step_id in self.order for each in self.expanded(step_id)]
+
+    def done(self, step_id: str) -> bool:
+        return self.status_of(step_id) in _DONE
+
+    def unfinished(self, parent: str = "") -> Iterator[str]:
+        """The plan's steps that are not done, or the items of `parent` that are not."""
+        count = self.loops[parent].count if parent else len(self.order)
+        # A done step stays done, so the next search can start after it.
+        for index in range(self._done_before.get(parent, 0), count):
+            step_id = f"{parent}[{index}]" if parent else self.order[index]
+            if not self.done(step_id):
+                yield step_id
+            elif index == self._done_before.get(parent, 0):
+                self._done_before[parent] = index + 1
+
+    @property
+    def complete(self) -> bool:
+        return all(each in self.loops and not any(self.unfinished(each)) for each in self.unfinished())
+
+    def result_of(self, step_id: str) -> object:
+        """A finished step's result. That of a `for_each` step lists the results of the items that ran."""
+        if step_id in self.loops:
+            ran = (i for i in self.expanded(step_id) if self.step(i).status is StepStatus.SUCCEEDED)
+            return [self.result_of(item_id) for item_id in ran]
+        entry = self.step(step_id)
+        if entry.data is ABSENT:
+            raise Unresolvable(f"The result of {step_id} could not be stored: {entry.unstored}")
+        return entry.data
+
+    def writes_made(self) -> Iterator[str]:
+        """The writes that succeeded, in order."""
+        writes = (
+            each for step_id in self.order if self.calls[step_id].writes for each in self.expanded(step_id)
+        )
+        return (step_id for step_id in writes if self.step(step_id).status is StepStatus.SUCCEEDED)
+
+    def undo_status(self, step_id: str) -> StepStatus:
+        return (self.step(step_id).undo or _NOT_STARTED).status
+
+    def next_undo(self) -> str | None:
+        """The latest write that waits for its undo."""
+        if self._undo_stack is None:
+            self._undo_stack = list(self.writes_made())
+        stack = self._undo_stack
+        while stack and self.undo_status(stack[-1]) is not StepStatus.PENDING:
+            stack.pop()
+        return stack[-1] if stack else None
+
+    def not_undone(self) -> list[str]:
+        """The writes whose undo failed."""
+        writes = self.writes_made() if self.head.undoing else ()
+        return [step_id for step_id in writes if self.undo_status(step_id) is StepStatus.FAILED]
+
+    def having(self, *statuses: StepStatus) -> list[str]:
+        """The steps whose call or undo has one of these statuses: RUNNING, IN_DOUBT or WAITING."""
+        return [step_id for step_id, entry in self._active.items() if entry.current.status in statuses]
+
+    def waiting(self) -> list[str]:
+        """The steps whose call or undo has a `Wait`."""
+        return [step_id for step_id, entry in self._active.items() if entry.current.wait]
+
+    def status(self, now: float) -> RunStatus:
+        head = self.head
+        if head.lease:
+            return RunStatus.RUNNING if head.lease.until > now else RunStatus.STALLED
+        if self.having(StepStatus.IN_DOUBT):
+            return RunStatus.IN_DOUBT
+        if self.open_approvals:
+            return RunStatus.AWAITING_APPROVAL
+        if self.having(StepStatus.WAITING):
+            return RunStatus.WAITING
+        if head.undoing:
+            if self.next_undo():
+                return RunStatus.QUEUED
+            return RunStatus.FAILED if self.not_undone() else RunStatus.UNDONE
+        if self.complete:
+            return RunStatus.SUCCEEDED
+        return self.stopped_as or RunStatus.QUEUED

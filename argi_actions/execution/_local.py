@@ -1,0 +1,154 @@
+"""`PlanExecutor`: runs plans in this process, with the ledger in a store."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from argi_actions._options import Duration, seconds
+from argi_actions.errors import Conflict, FormatError, NotFound, StoreError
+from argi_actions.execution._commands import Command
+from argi_actions.execution._driver import Driver
+from argi_actions.execution._executor import Executor
+from argi_actions.execution._gate import CanApprove, CanManage
+from argi_actions.execution._lease import LeaseLost, StoreHost, announce
+from argi_actions.execution._ledger import KIND, Ledger
+from argi_actions.execution._status import Raced
+from argi_actions.execution._worker import ContextFor, Worker
+from argi_actions.plans import Limits
+from argi_actions.storage import Store
+from argi_actions.storage._store import MARKER_KINDS
+from argi_actions.tools._events import Listener
+from argi_actions.tools._policy import Approver, Policy
+
+logger = logging.getLogger("argi_actions")
+
+
+class PlanExecutor(Executor):
+    """Runs plans with approval and a durable record. Any process on the same store can go on with a run.
+
+    `lease` is how long a run stays with a worker that has gone silent. `Executor` describes the other options.
+    """
+
+    def __init__(
+        self,
+        actions: Any,
+        *,
+        store: Store | None = None,
+        policy: Policy | None = None,
+        approver: Approver | None = None,
+        can_approve: CanApprove | None = None,
+        can_manage: CanManage | None = None,
+        context_for: ContextFor | None = None,
+        validators: Iterable[Callable[..., object]] = (),
+        approval_ttl: Duration | None = None,
+        lease: Duration = 30.0,
+        ask_upfront: bool = False,
+        undo_on_failure: bool = False,
+        concurrency: int = 16,
+        limits: Limits | None = None,
+        on_event: Listener | None = None,
+    ) -> None:
+        super().__init__(
+            actions,
+            store=store,
+            policy=policy,
+            approver=approver,
+            can_approve=can_approve,
+            can_manage=can_manage,
+            context_for=context_for,
+            validators=validators,
+            approval_ttl=approval_ttl,
+            ask_upfront=ask_upfront,
+            undo_on_failure=undo_on_failure,
+            concurrency=concurrency,
+            limits=limits,
+            on_event=on_event,
+        )
+        self._lease = seconds("lease", lease)
+        #: Results that the store would not take, kept until the run is next used.
+        self._unsaved: dict[str, StoreHost] = {}
+
+    async def _load(self, run_id: str) -> Ledger | None:
+        if host := self._unsaved.pop(run_id, None):
+            await self._give_up_lease(host)
+        record = await self.store.call(self.store.get, KIND, run_id)
+        return None if record is None else Ledger.from_record(record)
+
+    async def _list(
+        self, statuses: Sequence[str] | None, owner: str | None, limit: int, after: str | None
+    ) -> list[Ledger]:
+        ledgers: list[Ledger] = []
+        while True:
+            records = await self.store.call(
+                self.store.list, KIND, statuses=statuses, owner=owner, limit=limit, after=after
+            )
+            for record in records:
+                try:
+                    ledgers.append(Ledger.from_record(record))
+                except FormatError as error:
+                    logger.warning("A listing left out a run. %s", error)
+            if len(ledgers) >= limit or len(records) < limit:
+                return ledgers[:limit]
+            after = records[-1].key
+
+    async def _was_pruned(self, run_id: str) -> bool:
+        return await self.store.call(self.store.get, MARKER_KINDS[KIND], run_id) is not None
+
+    async def _save_expiry(self, ledger: Ledger) -> None:
+        if not (status := ledger.status(time.time())).unfinished:
+            ledger.announce("run_finished", status=status.value)
+        await self._put(ledger)  # Nobody changed the run, so `updated_at` stays.
+
+    async def _submit(self, ledger: Ledger, command: Command | None, worker: Worker | None) -> Ledger:
+        if worker:
+            return await self._drive(StoreHost(self.store, ledger, worker, self._lease))
+        ledger.set_head(updated_at=time.time())
+        return await self._put(ledger)
+
+    async def _put(self, ledger: Ledger) -> Ledger:
+        try:
+            ledger.version = await self.store.call(self.store.put, ledger.to_record(time.time()))
+        except Conflict:
+            raise Raced from None
+        ledger.changed.clear()
+        announce(ledger)
+        return ledger
+
+    async def _drive(self, host: StoreHost) -> Ledger:
+        run_id = host.ledger.run_id
+        host.keep_renewing()
+        try:
+            await Driver(host).drive()
+            return host.ledger
+        except LeaseLost:
+            if not host.claimed:
+                raise Raced from None
+            logger.warning(
+                "The run %r was taken over after its lease ran out, so this worker stopped.", run_id
+            )
+        except StoreError as error:
+            if not host.claimed:
+                raise
+            self._unsaved[run_id] = host
+            raise StoreError(
+                f"{error} The run {run_id!r} stopped. Resume it when the store is back."
+            ) from error
+        except BaseException:
+            host.stop_renewing()
+            with suppress(StoreError):
+                await self._give_up_lease(host)
+            raise
+        finally:
+            host.stop_renewing()
+        if taken_over := await self._load(run_id):
+            return taken_over
+        raise NotFound(f"The run {run_id!r} was deleted while it was going.")
+
+    async def _give_up_lease(self, host: StoreHost) -> None:
+        try:
+            await host.give_up_lease()
+        except BaseException:
+            self._unsaved[host.ledger.run_id] = host
+            raise

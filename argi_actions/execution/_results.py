@@ -1,0 +1,217 @@
+"""What an executor's calls give: a run as it stands, for programs and for people."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Self
+
+from argi_actions._json import Inexact, fields_of
+from argi_actions._text import in_words, printable, quoted
+from argi_actions.execution._status import RunStatus, StepStatus
+from argi_actions.plans import Plan
+from argi_actions.plans._steps import parent_id, trees_of
+from argi_actions.tools import Approval
+
+_HEADINGS = {
+    RunStatus.QUEUED: "The run is ready to go on.",
+    RunStatus.RUNNING: "The run is going.",
+    RunStatus.STALLED: "The run's worker stopped before it ended. It can be resumed.",
+    RunStatus.AWAITING_APPROVAL: "The run waits for approval.",
+    RunStatus.WAITING: "The run waits for a step that has paused.",
+    RunStatus.IN_DOUBT: "The run is in doubt: someone must check whether a step took effect.",
+    RunStatus.SUCCEEDED: "The run succeeded.",
+    RunStatus.FAILED: "The run failed.",
+    RunStatus.REJECTED: "The run was rejected.",
+    RunStatus.EXPIRED: "The run's approval expired.",
+    RunStatus.CANCELLED: "The run was cancelled.",
+    RunStatus.UNDONE: "The run was undone.",
+    RunStatus.REFUSED: "Refused, and nothing was run.",
+}
+_LONGEST_VALUE_SHOWN = 500
+
+
+@dataclass(frozen=True, slots=True)
+class StepResult:
+    """One step of a run, or one item of a `for_each` step."""
+
+    id: str
+    action: str
+    status: StepStatus
+    #: Its result, in the action's return type.
+    value: Any = None
+    #: Why it failed, waits or is in doubt. It is safe to show.
+    error: str | None = None
+    _: KW_ONLY
+    #: Its result as JSON.
+    data: Any = None
+    #: The arguments that it was called with, as JSON.
+    args: Mapping[str, Any] | None = None
+    #: False for a read-only action.
+    writes: bool = True
+    #: False where the action says `show_result=False`.
+    shown: bool = True
+    #: When its latest attempt began.
+    started_at: datetime | None = None
+    #: When it succeeded or failed.
+    finished_at: datetime | None = None
+    #: Who settled it, if it was in doubt.
+    resolved_by: str | None = None
+    #: The number of its latest attempt, or 0 before the first. Pass it to `resolve`.
+    attempt: int = 0
+    #: Why its result is not in `data`, although it succeeded.
+    unstored: str | None = None
+    #: The parts of `value` that `data` does not carry exactly, such as a secret.
+    inexact: Sequence[Inexact] = field(default=(), repr=False, compare=False)
+    #: What the action raised, for the developer. Only the call that ran the step has it.
+    exception: BaseException | None = field(default=None, repr=False, compare=False)
+
+
+class _LazyFields:
+    """Lets a result build `steps` and its other long fields when they are first read.
+
+    A caller who approves 1,000 items one by one would otherwise pay for 1,000 steps each time.
+    """
+
+    __slots__ = ("_view",)
+
+    @classmethod
+    def _lazy(cls, view: object, **known: object) -> Self:
+        """Each field that is not `known` comes from the method of `view` that has its name."""
+        result = object.__new__(cls)
+        for name, value in {"_view": view, **known}.items():
+            object.__setattr__(result, name, value)
+        return result
+
+    if not TYPE_CHECKING:  # Type checkers would accept any attribute.
+
+        def __getattr__(self, name: str) -> object:
+            if name in self.__dataclass_fields__:
+                object.__setattr__(self, name, getattr(self._view, name)())
+            return object.__getattribute__(self, name)
+
+
+@dataclass(frozen=True, slots=True)
+class ExecutionResult(_LazyFields):
+    """A run as it stands."""
+
+    run_id: str
+    status: RunStatus
+    #: In plan order. A `for_each` step appears as its items.
+    steps: Sequence[StepResult] = ()
+    #: The approvals that are open.
+    approvals: Sequence[Approval] = ()
+    #: The approvals that are closed.
+    decisions: Sequence[Approval] = ()
+    #: Why the run stopped, waits or was refused. It is safe to show.
+    error: str | None = None
+    _: KW_ONLY
+    #: Whose run it is.
+    owner: str | None = None
+    #: The writes that an undo had to leave in place.
+    not_undone: Sequence[str] = ()
+    #: No more steps will start. A run that was cancelled may still be `RUNNING`, `WAITING` or `IN_DOUBT`.
+    stopped: bool = False
+    #: When the run was first stored.
+    created_at: datetime | None = None
+    #: When it was last written.
+    updated_at: datetime | None = None
+    #: The plan that it runs.
+    plan: Plan | None = field(default=None, repr=False)
+    #: The JSON result of each finished step, by id.
+    data: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    #: Each context key that steps added, as JSON.
+    context: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def refused(cls, run_id: str, message: str) -> Self:
+        """The result of a call that recorded nothing and ran nothing."""
+        return cls(run_id, RunStatus.REFUSED, [], [], [], message)
+
+    def explain(self) -> str:
+        """What happened in plain text, for an end user."""
+        return "\n".join(map(printable, self._lines()))
+
+    def _lines(self) -> Iterator[str]:
+        yield _HEADINGS[self.status]
+        hidden = self._hidden_arguments()
+        for step in self.steps:
+            shown = step.shown and step.data is not None
+            detail = step.error or (quoted(step.data, _LONGEST_VALUE_SHOWN) if shown else "")
+            detail = detail or (f"its result was not stored: {step.unstored}" if step.unstored else "")
+            line = f"{step.id}. {step.action}: {in_words(step.status)}"
+            yield f"{line}: {detail}" if detail else line
+            for approval in (*self.decisions, *self.approvals):
+                if approval.step_id == step.id and approval.status in ("open", "approved"):
+                    yield f"    {_describe(approval, hidden.get(parent_id(step.id), ()))}"
+        if self.error and self.error != _HEADINGS[self.status] and not any(s.error for s in self.steps):
+            yield self.error
+
+    def to_dict(self, *, public: bool = False) -> dict[str, Any]:
+        """The run as JSON data, with each step's `value` in its JSON form.
+
+        Use `public` for an end user. It leaves out each result of an action that says `show_result=False`,
+        and each argument that was made from one.
+        """
+        steps = [
+            {**_json_fields(step, "value", "exception", "data", "inexact"), "value": step.data}
+            for step in self.steps
+        ]
+        approvals = [_json_fields(approval, "values") for approval in self.approvals]
+        decisions = [_json_fields(approval, "values") for approval in self.decisions]
+        if public:
+            self._hide_results(steps, approvals + decisions)
+        return {
+            "format": 1,
+            **_json_fields(self, "plan", "data", "context"),
+            "steps": steps,
+            "approvals": approvals,
+            "decisions": decisions,
+            "not_undone": list(self.not_undone),
+            "plan": self.plan and self.plan.to_dict(),
+        }
+
+    def to_json(self, *, public: bool = False) -> str:
+        """`to_dict` as text. Use `public` for an end user."""
+        return json.dumps(self.to_dict(public=public))
+
+    def _hidden_arguments(self) -> dict[str, set[str]]:
+        """For each step of the plan, the arguments that are made from a result which may not be shown."""
+        hidden = {parent_id(step.id) for step in self.steps if not step.shown}
+        return {
+            call.id: {name for name in call.args if hidden.intersection(trees_of(call).steps_behind(name))}
+            for call in (self.plan.calls if self.plan and hidden else ())
+        }
+
+    def _hide_results(self, steps: list[dict[str, Any]], approvals: list[dict[str, Any]]) -> None:
+        hidden = self._hidden_arguments()
+        for step in steps:
+            step["value"] = step["value"] if step["shown"] else None
+        for each in (*steps, *approvals):
+            names = hidden.get(parent_id(each.get("step_id", each["id"])), ())
+            for key in ("args", "edited_args"):
+                if each.get(key):
+                    each[key] = {name: value for name, value in each[key].items() if name not in names}
+
+
+def _json_fields(instance: StepResult | ExecutionResult | Approval, *left_out: str) -> dict[str, object]:
+    return {
+        name: value.isoformat() if isinstance(value, datetime) else value
+        for name, value in fields_of(instance).items()
+        if name not in left_out
+    } | {"status": str(instance.status)}
+
+
+def call_of(approval: Approval, hidden: Collection[str] = ()) -> str:
+    """The call that an approval is about, with its arguments as they now stand."""
+    args = approval.args if approval.edited_args is None else approval.edited_args
+    told = (f"{name}={'(hidden)' if name in hidden else quoted(value, None)}" for name, value in args.items())
+    return f"{approval.action}({', '.join(told)})"
+
+
+def _describe(approval: Approval, hidden: Collection[str]) -> str:
+    call = call_of(approval, hidden)
+    quote = "" if approval.quote is None else f", quoted at {quoted(approval.quote, None)}"
+    if approval.status == "approved":
+        return f"{approval.by} approved {call}{quote}"
+    return f"{approval.role or 'Someone'} must approve {call}{quote}"

@@ -1,0 +1,104 @@
+"""The one activity: it checks, calls or undoes a step, on whichever worker takes it."""
+
+import asyncio
+import os
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+from temporalio import activity
+from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError
+
+from argi_actions._json import canonical, to_data
+from argi_actions.execution._entries import encode
+from argi_actions.execution._messages import CallResult, CheckResult, StepCall
+from argi_actions.execution._status import Refused
+from argi_actions.execution._worker import Worker
+from argi_actions.execution.temporal import _wire as wire
+from argi_actions.execution.temporal._host import ACTIVITY
+from argi_actions.tools import ActionContext, Event
+from argi_actions.tools._events import listen
+from argi_actions.tools._runtime import report_crash
+
+#: A heartbeat is also how a worker hears of a cancellation, and how a caller hears of progress.
+HEARTBEAT_SECONDS = 0.5
+_EVENTS_KEPT, _LARGEST_EVENT = 20, 2_000
+
+
+class StepActivity:
+    def __init__(self, worker_for: Callable[[StepCall, str | None], Awaitable[Worker]]) -> None:
+        """`worker_for(call, owner)` raises `Refused` if this process is not fit to make the call."""
+        self._worker_for = worker_for
+
+    @activity.defn(name=ACTIVITY)
+    async def run(self, payload: RawValue) -> RawValue:
+        attempt = _Attempt(wire.Request.unpacked(payload))
+        with listen(attempt.note):
+            working = asyncio.create_task(attempt.reply(self._worker_for))
+        silence = activity.info().heartbeat_timeout
+        interval = min(HEARTBEAT_SECONDS, silence.total_seconds() / 3) if silence else HEARTBEAT_SECONDS
+        while not working.done():
+            try:
+                await asyncio.wait([working], timeout=interval)
+            except asyncio.CancelledError:
+                if not attempt.writes:
+                    working.cancel()
+                    raise
+                # Finish a write even if the worker shuts down. Tell it only when its run is cancelled.
+                details = activity.cancellation_details()
+                if attempt.worker and details and details.cancel_requested:
+                    attempt.worker.cancelled.set()
+            if not working.done():
+                activity.heartbeat(wire.pack(list(attempt.events)))
+        try:
+            return wire.pack(encode(working.result()))
+        except (Exception, asyncio.CancelledError) as error:
+            # Temporal would put the exception's own text in the history.
+            report_crash(f"The worker of {attempt.call.action}", error, ActionContext())
+            raise ApplicationError("The worker failed. Its log has the cause.") from None
+
+
+class _Attempt:
+    def __init__(self, request: wire.Request) -> None:
+        self.call = request.call
+        self.writes = request.writes
+        self.worker: Worker | None = None
+        self.events: deque[object] = deque(maxlen=_EVENTS_KEPT)
+        self._request = request
+
+    def note(self, event: Event) -> None:
+        # A caller may get an event from a heartbeat and again with the result, so each has a key.
+        if (event.run_id, event.step_id) == (self.call.run_id, self.call.step_id):
+            data = to_data(event.data)
+            if wire.size_of(data) <= _LARGEST_EVENT:
+                self.events.append([event.kind, event.step_id, data, os.urandom(6).hex()])
+
+    async def reply(self, worker_for: Callable[[StepCall, str | None], Awaitable[Worker]]) -> wire.Reply:
+        call, kind = self.call, self._request.kind
+        try:
+            worker = self.worker = await worker_for(call, self._request.owner)
+        except Refused as refusal:
+            return wire.Reply(unfit=str(refusal))
+        if kind != "undo":
+            checked = _bounded(await worker.check(call))
+            if kind == "prepare":
+                return wire.Reply(prepared=checked)
+            # Time has passed since the call was cleared, and that may have been on another worker.
+            if checked.error:
+                return await self._ended(CallResult("unknown" if call.waited else "failed", checked.error))
+            if not call.waited and canonical(encode(checked)) != canonical(encode(self._request.cleared)):
+                return wire.Reply(changed=True)
+        if activity.is_cancelled():
+            return wire.Reply()
+        return await self._ended(await (worker.undo(call) if kind == "undo" else worker.call(call)))
+
+    async def _ended(self, ended: CallResult) -> wire.Reply:
+        await asyncio.sleep(0)  # The last report of progress may still be on its way to the loop.
+        return wire.Reply(ended=wire.fitted(ended, wire.ROOM_FOR_RESULTS), events=list(self.events))
+
+
+def _bounded(checked: CheckResult) -> CheckResult:
+    if checked.error:
+        return CheckResult(error=wire.clipped(checked.error))
+    fits = wire.size_of(encode(checked)) <= wire.ROOM_FOR_CALLS
+    return checked if fits else CheckResult(error=wire.TOO_LARGE)

@@ -1,0 +1,142 @@
+"""The "calls" style: a model makes its provider's own tool calls, and they become steps. None is run."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from argi_actions._json import DECODER, canonical, compact, to_data
+from argi_actions.chat import Message, ToolCall, ToolSpec
+from argi_actions.planning._catalog import describe_result
+from argi_actions.planning._dialogue import Dialogue
+from argi_actions.planning._templates import template
+from argi_actions.plans import Plan
+from argi_actions.plans._binding import BadDocument
+from argi_actions.plans._revision import step_document
+from argi_actions.tools import Tool
+from argi_actions.tools._schema import Schema
+
+#: The tool that takes a whole plan document, for what separate calls cannot say.
+PLAN_TOOL = "argi_plan"
+
+_PLAN_PARAMETERS: Schema = {
+    "type": "object",
+    "properties": {
+        "steps": {"type": "array", "items": {"type": "object"}},
+        "revises": {"type": "boolean"},
+        "drop": {"type": "array", "items": {"type": "string"}},
+    },
+    "required": ["steps"],
+}
+
+
+def plan_tool() -> ToolSpec:
+    return ToolSpec(PLAN_TOOL, template("plan_tool"), _PLAN_PARAMETERS)
+
+
+def declares_results(tools: Sequence[Tool]) -> bool:
+    """Whether one of these actions says what it returns, for another to take."""
+    return len(tools) > 1 and any(tool.returns and tool.returns.get("type") != "null" for tool in tools)
+
+
+def tool_spec(tool: Tool) -> ToolSpec:
+    """An action as a provider's tool. The description says what a schema of parameters cannot."""
+    lines = [tool.description, describe_result(tool)]
+    lines += [f"Give {p.name} only as the user said it." for p in tool.params.values() if p.grounded]
+    lines += [f"{compact(request)} => {compact(to_data(args))}" for request, args in tool.examples.items()]
+    return ToolSpec(tool.name, "\n".join(filter(None, lines)), tool.parameters)
+
+
+def arguments_of(call: ToolCall) -> dict[str, Any]:
+    """Raises `BadDocument`, as cut-off or broken JSON is never repaired."""
+    try:
+        args = DECODER.decode(call.arguments.strip() or "{}")
+        # Some servers encode the arguments twice.
+        args = DECODER.decode(args) if isinstance(args, str) else args
+    except (ValueError, RecursionError):
+        raise BadDocument("unreadable", "The reply has a call whose arguments are not valid JSON.") from None
+    if args is not None and not isinstance(args, dict):
+        raise BadDocument("unreadable", "The reply has a call whose arguments are not a JSON object.")
+    return args or {}
+
+
+def document_of(reply: Message, tools: Sequence[Tool], open_plans: Sequence[Plan]) -> dict[str, Any]:
+    """The plan document that a reply's tool calls stand for. Raises `BadDocument`."""
+    document: dict[str, Any] = {"message": reply.content.strip()}
+    steps: list[Any] = []
+    for call in reply.tool_calls:
+        args = arguments_of(call)
+        if call.name != PLAN_TOOL:
+            steps.append({"action": call.name, "args": args})
+        elif len(reply.tool_calls) == 1:
+            return document | args
+        else:
+            # Its steps may repeat the other calls, and its references may or may not count them.
+            raise BadDocument("unreadable", f"The reply must call {PLAN_TOOL} alone, with every step in it.")
+    if open_plans:
+        document["revises"] = any(_continues(step, open_plans[0], tools) for step in steps)
+    return {**document, "steps": steps}
+
+
+def _continues(call: dict[str, Any], plan: Plan, tools: Sequence[Tool]) -> bool:
+    """Whether a call is about the same thing as an open step, going by its action and its first argument.
+
+    A bare call cannot say that it revises. "5 pears" corrects "3 pears", and "5 limes" does not.
+    """
+    tool = next((tool for tool in tools if tool.name == call["action"]), None)
+    if tool is None or not tool.params:
+        return False
+    subject, args = next(iter(tool.params.values())), call["args"]
+    for step in plan.calls:
+        if step.action == tool.name:
+            asked = [question.name for question in plan.pending_params if question.step_id == step.id]
+            if subject.name not in args or subject.name not in step.args:
+                if subject.required or asked:
+                    return True
+            elif subject.name in asked or _folded(args[subject.name]) == _folded(step.args[subject.name]):
+                return True
+    return False
+
+
+def _folded(value: object) -> str:
+    return canonical(value).casefold()
+
+
+def history_as_calls(dialogue: Dialogue, offered: Collection[str]) -> Iterator[Message]:
+    """A conversation keeps its plans as documents. A model imitates its history, so it is shown calls."""
+    unrun = [[step_document(step) for step in plan.calls] for plan in dialogue.open_plans]
+    for number, message in enumerate(dialogue.history):
+        document = _document_in(message)
+        if document is None:
+            yield message
+            continue
+        steps, text = document.get("steps") or [], document.get("message") or ""
+        if all(step.keys() <= {"id", "action", "args"} and step.get("action") in offered for step in steps):
+            made = [(step["action"], _without_questions(step.get("args") or {})) for step in steps]
+        elif PLAN_TOOL in offered:
+            made = [(PLAN_TOOL, {"steps": steps})]
+        else:
+            yield message
+            continue
+        # Nine letters and digits make an id that every provider takes.
+        calls = [
+            ToolCall(f"h{number:04}{at:04}", name, compact(args)) for at, (name, args) in enumerate(made)
+        ]
+        if calls:
+            yield Message("assistant", tool_calls=tuple(calls))
+            result = "Not run yet. To change it, make this call again." if steps in unrun else "Planned."
+            yield from (Message("tool", result, tool_call_id=call.id) for call in calls)
+        yield Message("assistant", text or "OK.")
+
+
+def _document_in(message: Message) -> dict[str, Any] | None:
+    if message.role == "assistant" and message.content.startswith(('{"message":', '{"steps":')):
+        with suppress(ValueError, RecursionError):
+            document: dict[str, Any] = DECODER.decode(message.content)
+            steps = document.get("steps", [])
+            if isinstance(steps, list) and all(isinstance(step, dict) for step in steps):
+                return document
+    return None
+
+
+def _without_questions(args: dict[str, Any]) -> dict[str, Any]:
+    return {name: v for name, v in args.items() if not (isinstance(v, dict) and v.keys() == {"ask"})}

@@ -1,0 +1,323 @@
+"""`Planner`: from words to a checked plan, with no side effects."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from argi_actions._options import Duration, as_list, seconds
+from argi_actions._sync import sync_form
+from argi_actions.chat import ChatClient
+from argi_actions.errors import UsageError
+from argi_actions.planning import _shortlist as shortlist
+from argi_actions.planning._checker import Checker, as_callbacks
+from argi_actions.planning._dialogue import Dialogue
+from argi_actions.planning._drafter import Drafter, DraftRequest
+from argi_actions.planning._lookups import LookUps
+from argi_actions.planning._prompt import Briefing, Contributor, Persona, Prompt, PromptWriter, prompts_used
+from argi_actions.planning._reading import read_reply
+from argi_actions.planning._tiers import Escalation, OpenTier, Tier
+from argi_actions.plans import Limits, Plan, PlanMetrics
+from argi_actions.plans._binding import BadDocument, read_document
+from argi_actions.plans._revision import edit
+from argi_actions.tools import KeywordSearch, Tool, ToolRegistry, ToolSearch
+from argi_actions.tools._context import Context, as_context
+from argi_actions.tools._events import Listener, emit, listen
+from argi_actions.tools._policy import Policy, visible_tools
+from argi_actions.tools._registry import as_registry
+from argi_actions.tools._runtime import ToolRuntime
+from argi_actions.tools._tracing import span
+
+Model = str | ChatClient | Drafter | Tier
+
+
+@dataclass(frozen=True)
+class PlanningAids:
+    """What a parameter's type brings to any planner: give it from `planning_aids()` on `Annotated` metadata.
+
+    Its `contributors`, `lookups` and `corrections` are added to the planner's own.
+    """
+
+    contributors: Sequence[Contributor] = ()
+    lookups: Sequence[Any] = ()
+    corrections: Sequence[Callable[..., Any]] = ()
+
+
+class Planner:
+    """Turns a request into a `Plan`. It holds no state of a request, so one serves many threads and tasks.
+
+    - `model`: a model string such as "openai:gpt-5", a client, a drafter, or a `Tier` with its limits.
+    - `actions`: the actions that a plan may use.
+    - `max_attempts`: how often the first model is asked. Each new attempt is told what was wrong.
+    - `fallbacks`: the models to ask, in order, when the one before has failed.
+    - `persona`: who the assistant is.
+    - `contributors`: more text for the prompt, each fixed or a function.
+    - `lookups`: read-only tools that the model may call before it writes the plan.
+    - `corrections`: functions that add hints to a second attempt.
+    - `validators`: functions that may object to a whole plan. They may name `typed_args`: each step's
+      arguments in their own types, by step id. They and `corrections` may name `plan`,
+      `request` and the context, and give messages or None.
+    - `search`: finds the actions to show for each request. Above 100 actions the default is keyword search.
+    - `policy`: hides actions from a user, and judges each look-up.
+    - `limits`: the most steps, items, look-ups and bytes.
+    - `ask_inferred`: ask the user about every argument of a write that does not follow from their words.
+    - `deadline`: the time for all tiers together, in seconds or as a timedelta.
+    - `on_event`: is told of each attempt.
+
+    In each method, `context` holds the app's values for this user, and `dialogue` the conversation so far.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        actions: Any,
+        *,
+        max_attempts: int = 1,
+        fallbacks: Iterable[Model] = (),
+        persona: Persona | str | None = None,
+        contributors: Iterable[Contributor] = (),
+        lookups: Any = (),
+        corrections: Iterable[Callable[..., Any]] = (),
+        validators: Iterable[Callable[..., Any]] = (),
+        search: ToolSearch | None = None,
+        policy: Policy | None = None,
+        limits: Limits | None = None,
+        ask_inferred: bool = False,
+        deadline: Duration = 300.0,
+        on_event: Listener | None = None,
+    ) -> None:
+        self._deadline = seconds("The deadline", deadline, allow_infinite=True)
+        contributors, corrections, validators = map(as_list, (contributors, corrections, validators))
+        fallbacks, lookups = as_list(fallbacks), list(ToolRegistry(() if lookups is None else lookups))
+        # Kept so that the `argi` command can build an app's planner again, on another model.
+        self._settings: dict[str, Any] = {
+            "model": model, "max_attempts": max_attempts, "fallbacks": fallbacks, "contributors": contributors,
+            "lookups": lookups, "corrections": corrections, "validators": validators, "search": search,
+            "policy": policy, "ask_inferred": ask_inferred, "deadline": deadline, "on_event": on_event,
+        }  # fmt: skip
+        self.registry = as_registry(actions)
+        if not isinstance(limits, Limits | None):
+            raise UsageError(f"limits is a Limits, such as Limits(steps=20), not {type(limits).__name__}.")
+        self.limits = limits or Limits()
+        self.persona = persona
+        self._tools = {tool.name: tool for tool in self.registry}
+        aids = _aids_of(self.registry)
+        self._lookups = list(ToolRegistry([lookups, *(aid.lookups for aid in aids)]))
+        for tool in self._lookups:
+            if not tool.read_only or tool.approval:
+                raise UsageError(
+                    f"The look-up {tool.name!r} would run while planning, so it must be "
+                    "@action(read_only=True), and need no approval."
+                )
+        self._corrections = as_callbacks(corrections, "correction")
+        self._corrections += as_callbacks([c for aid in aids for c in aid.corrections], "correction")
+        self._validators = as_callbacks(validators, "validator")
+        self._runtime = ToolRuntime(policy)
+        self._ask_inferred = ask_inferred
+        self._on_event = on_event
+        self._search_is_chosen = search is not None
+        if search is None and len(self._tools) > shortlist.SHOW_ALL_UP_TO:
+            search = KeywordSearch(self.registry)
+        self._shortlister = None if search is None else shortlist.Shortlister(search, self.registry)
+        contributors = [*contributors, *(c for aid in aids for c in aid.contributors)]
+        self._writer = PromptWriter(persona, contributors, tools_are_fixed=not (policy or self._shortlister))
+        tiers = [_as_tier(model, max_attempts), *(_as_tier(fallback, 1) for fallback in fallbacks)]
+        self._tiers = [OpenTier(tier, self.limits, tools_vary=search is not None) for tier in tiers]
+
+    @property
+    def policy(self) -> Policy | None:
+        """The policy that was given, if any."""
+        return self._runtime.policy
+
+    @property
+    def chat_clients(self) -> list[ChatClient]:
+        """The tiers that are chat models, in order."""
+        return [tier.model for tier in self._tiers if isinstance(tier.model, ChatClient)]
+
+    async def aplan(self, request: str, *, context: Context = None, dialogue: Dialogue | None = None) -> Plan:
+        """Ask the models for a plan. Whatever they get wrong is in the plan, and is never raised."""
+        with listen(self._on_event), span("plan") as current:
+            emit("planning_started")
+            plan = self._refusal(request)
+            if plan is None and not request.strip():
+                plan = Plan.failed("no_action", "The request is empty.", "What would you like me to do?")
+            plan = plan or await self._plan(await self._checker(request, context, dialogue))
+            current.set({"argi.plan.id": plan.id, "argi.plan.status": plan.status.value})
+            if plan.errors and not plan.no_action:
+                current.fail(plan.errors[0].code)
+            emit("planning_finished", plan_id=plan.id, status=plan.status.value)
+            return plan
+
+    async def abind(
+        self,
+        document: Mapping[str, Any] | str,
+        request: str = "",
+        *,
+        context: Context = None,
+        dialogue: Dialogue | None = None,
+    ) -> Plan:
+        """Check a plan document, or a reply's text, with no model call. `request` is the user's words."""
+        if refusal := self._refusal(request):
+            return refusal
+        checker = await self._checker(request, context, dialogue)
+        try:
+            return await checker.check(
+                read_reply(document, self.limits) if isinstance(document, str) else document
+            )
+        except BadDocument as fault:
+            return Plan.failed(fault.code, str(fault))
+
+    async def arevise(
+        self,
+        plan: Plan,
+        values: Mapping[str, Any] | None = None,
+        *,
+        drop: Iterable[str] = (),
+        context: Context = None,
+    ) -> Plan:
+        """A copy with a person's answers or changes, bound again: `revise(plan, {"s2.quantity": 4})`.
+
+        `values` are keyed by a parameter's name, or by "step.name". `drop` lists the steps to remove.
+        """
+        checker = await self._checker("", context, None)
+        facts = checker.facts(plan)
+        document = edit(plan, values or {}, drop, self._tools, facts)
+        try:
+            document = read_document({"steps": document.steps, "message": document.message}, self.limits)
+        except BadDocument as fault:
+            return Plan.failed(fault.code, str(fault))
+        return await checker.bind(document, facts, plan)
+
+    async def apreview_prompt(
+        self, request: str, *, context: Context = None, dialogue: Dialogue | None = None
+    ) -> Prompt:
+        """What the first tier would be sent, with its `.messages`, `.tools` and the `.tokens` of each part."""
+        if refusal := self._refusal(request):
+            raise UsageError(refusal.errors[0].message)
+        checker = await self._checker(request, context, dialogue)
+        briefing, _ = await self._prepare(checker, await self._shown(checker, shortlist.NARROW))
+        return self._prompt(briefing)
+
+    plan = sync_form(aplan)
+    bind = sync_form(abind)
+    revise = sync_form(arevise)
+    preview_prompt = sync_form(apreview_prompt)
+
+    def _refusal(self, request: str) -> Plan | None:
+        if not isinstance(request, str):
+            raise UsageError(f"A request is text, not {type(request).__name__}.")
+        if len(request) <= (limit := self.limits.request_chars):
+            return None
+        return Plan.failed(
+            "too_large", f"The request has {len(request):,} characters, and the limit is {limit:,}."
+        )
+
+    async def _checker(self, request: str, context: Context, dialogue: Dialogue | None) -> Checker:
+        given, policy, tools = as_context(context), self.policy, self._tools
+        if policy:
+            tools = {tool.name: tool for tool in await visible_tools(policy, list(self.registry), given)}
+        return Checker(
+            request,
+            tools,
+            dialogue or Dialogue(),
+            given,
+            self._validators,
+            self.limits,
+            bool(policy),
+            self._ask_inferred,
+        )
+
+    def _shortlister_for(self, checker: Checker) -> shortlist.Shortlister | None:
+        """A policy may leave few enough tools to show them all."""
+        needed = self._search_is_chosen or len(checker.tools) > shortlist.SHOW_ALL_UP_TO
+        return self._shortlister if needed else None
+
+    async def _shown(self, checker: Checker, limit: int, hint: str = "") -> list[Tool]:
+        if (shortlister := self._shortlister_for(checker)) is None:
+            return list(checker.tools.values())
+        return await shortlister.pick(checker.request, checker.tools, checker.dialogue, limit, hint)
+
+    async def _prepare(
+        self, checker: Checker, shown: list[Tool]
+    ) -> tuple[Briefing, Callable[[], DraftRequest]]:
+        """What the model is told, and what makes each attempt's request, with a fresh budget of look-ups."""
+        lookups, search = self._lookups, None
+        if lookups and self.policy:
+            lookups = await visible_tools(self.policy, lookups, checker.context)
+        shortlister = self._shortlister_for(checker)
+        if shortlister and all(tool.name != shortlist.TOOL_SEARCH for tool in lookups):
+            search = shortlist.tool_search(
+                shortlister.search, checker.tools.values(), checker.dialogue.found_tools
+            )
+        request = DraftRequest(checker.request, shown, checker.dialogue, await checker.choices_to_show(shown))
+        offered = [*lookups, search] if search else lookups
+        briefing = Briefing(
+            self._writer,
+            checker.request,
+            shown,
+            offered,
+            checker.dialogue,
+            request.choices,
+            await self._writer.contributions(checker.request, shown, checker.context),
+            searchable=checker.tools if shortlister else {},
+        )
+
+        def for_attempt() -> DraftRequest:
+            fresh = LookUps(lookups, search, self._runtime, checker.context, self.limits.lookups)
+            return dataclasses.replace(request, lookups=fresh if offered else None)
+
+        return briefing, for_attempt
+
+    def _prompt(self, briefing: Briefing) -> Prompt:
+        """The prompt in the first tier's style, which stands for the request in budgets and metrics."""
+        return briefing.prompt(self._tiers[0].style)
+
+    async def _plan(self, checker: Checker) -> Plan:
+        escalation = Escalation(self._tiers, checker, self._corrections, self._deadline)
+        shown = await self._shown(checker, shortlist.NARROW)
+        briefing, for_attempt = await self._prepare(checker, shown)
+        prompt = self._prompt(briefing)
+        plan = self._over_budget(prompt) or await escalation.run(briefing, for_attempt)
+        if plan.no_action and not plan.revises and self._shortlister_for(checker):
+            # "I can't check the weather" often has the words that "will it rain?" lacked.
+            wider = await self._shown(checker, shortlist.WIDE, hint=plan.message)
+            if not set(wider) <= set(shown):
+                briefing, for_attempt = await self._prepare(checker, wider)
+                if not self._over_budget(larger := self._prompt(briefing)):
+                    emit("search_widened", tools=len(wider))
+                    escalation.reopen()
+                    prompt, plan = larger, await escalation.run(briefing, for_attempt)
+        prompts_used.get({})[plan.id] = prompt
+        metrics = PlanMetrics(tuple(escalation.attempts), prompt.tokens)
+        return dataclasses.replace(plan, metrics=metrics, warnings=[*plan.warnings, *prompt.warnings])
+
+    def _over_budget(self, prompt: Prompt) -> Plan | None:
+        budget = self.limits.prompt_tokens
+        if not budget or prompt.total_tokens <= budget:
+            return None
+        largest = max(prompt.tokens, key=prompt.tokens.__getitem__)
+        return Plan.failed(
+            "too_large",
+            f"The prompt takes about {prompt.total_tokens:,} tokens, and the budget is {budget:,}. "
+            f"Its largest part is {largest!r}, at {prompt.tokens[largest]:,}.",
+        )
+
+
+def _as_tier(model: Model, max_attempts: int) -> Tier:
+    if not isinstance(model, Tier):
+        return Tier(model, max_attempts)
+    if max_attempts != 1 and model.max_attempts not in (1, max_attempts):
+        raise UsageError("max_attempts is given twice, to the Planner and to its Tier. Keep one.")
+    return model if max_attempts == 1 else dataclasses.replace(model, max_attempts=max_attempts)
+
+
+def _aids_of(registry: ToolRegistry) -> list[PlanningAids]:
+    sources = {
+        id(item): item
+        for tool in registry
+        for parameter in tool.params.values()
+        for item in parameter.metadata
+        if hasattr(item, "planning_aids")
+    }
+    # Several annotations may bring the very same aids.
+    return list({id(aids): aids for aids in [s.planning_aids() for s in sources.values()]}.values())

@@ -1,0 +1,126 @@
+"""Finding the plan in a model's reply. Nothing is repaired: cut-off JSON is refused."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from argi_actions._json import DECODER, canonical
+from argi_actions.plans import Limits
+from argi_actions.plans._binding import BadDocument
+
+_PLAN_WORDS = "message|steps|revises|drop|look_up|id|action|args"
+# An object's opening (a plan's even with its keys badly quoted), or a tag around reasoning.
+_LANDMARK = re.compile(
+    rf"""\{{\s*+(?="|\Z|'?(?:{_PLAN_WORDS})'?\s*+:)|<(/?)(think|thinking|thought|reasoning)>"""
+)
+_PLAN_OPENING = re.compile(rf"""\{{\s*+["']?(?:{_PLAN_WORDS})\b""")
+_PLAN_KEY = re.compile(r'"(?:steps|action)"\s*:')
+_UNFINISHED_TOKEN = re.compile(r'[\w.+\\"-]{0,12}\s*\Z')
+_REASONING = re.compile(r"\A.*</(?:think|thinking|thought|reasoning)>", re.DOTALL)
+_NOT_PROSE = re.compile(r"""\A(?:[\[{]|```|(?:null)?\Z)|<tool_call>|["'](?:action|steps|arguments)["']\s*:""")
+_BETWEEN_CALLS = re.compile(r"(?:\s|</?tool_call>|```(?:json)?)*+")
+_CALL_KEYS = ({"name", "arguments"}, {"name", "parameters"})
+_NO_PLAN = 'The reply holds no JSON object with a "steps" list.'
+# Each failure costs a pass over the text, so their number is bounded.
+_MOST_BROKEN_OBJECTS = 64
+
+
+class PlainWords(BadDocument):
+    """The reply is prose, and no attempt at a plan. From a model that could call tools, it is an answer."""
+
+    def __init__(self, words: str) -> None:
+        super().__init__("unreadable", _NO_PLAN)
+        self.words = words
+
+
+def read_reply(text: str, limits: Limits) -> dict[str, Any]:
+    """The one plan document in a reply. Raises `BadDocument`."""
+    if len(text) > limits.reply_bytes or len(text.encode(errors="replace")) > limits.reply_bytes:
+        raise BadDocument("too_large", f"The reply is larger than the limit of {limits.reply_bytes:,} bytes.")
+    text = text.strip().removeprefix("\ufeff")
+    if text.startswith('"'):
+        with suppress(ValueError):
+            text = DECODER.decode(text)
+    if not text:
+        raise BadDocument("unreadable", "The reply is empty.")
+    try:
+        return _written_calls(text) or _the_plan(_objects_in(text), text)
+    except RecursionError:
+        raise BadDocument(
+            "too_large", f"The reply nests deeper than the limit of {limits.nesting} levels."
+        ) from None
+
+
+def _written_calls(text: str) -> dict[str, Any] | None:
+    """The plan for a reply that is nothing but tool calls, which the server failed to take out of the text."""
+    if '"name"' not in text:
+        return None
+    text, at = text if text.startswith(("{", "[", "<tool")) else _REASONING.sub("", text), 0
+    found: list[Any] = []
+    while (at := _BETWEEN_CALLS.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            value, at = DECODER.raw_decode(text, at)
+        except ValueError:
+            return None
+        found += value if isinstance(value, list) else [value]
+    if not found or not all(isinstance(call, dict) and call.keys() in _CALL_KEYS for call in found):
+        return None
+    return {"steps": [{"action": c["name"], "args": c.get("arguments", c.get("parameters"))} for c in found]}
+
+
+def _the_plan(objects: list[dict[str, Any]], text: str) -> dict[str, Any]:
+    plans = [found for found in objects if "steps" in found or "look_up" in found]
+    plans = plans or [found for found in objects if found and found.keys() <= {"message", "revises", "drop"}]
+    if not plans:
+        words = _REASONING.sub("", text).strip()
+        raise PlainWords(words) if not _NOT_PROSE.search(words) else BadDocument("unreadable", _NO_PLAN)
+    if len(objects) == 1:
+        return plans[0]
+    # Compared as text, since Python takes true for 1.
+    if len({canonical({**plan, "message": ""}) for plan in plans}) > 1:
+        raise BadDocument("unreadable", "The reply holds two different plans. Send only one.")
+    # A brace that closes too early leaves a valid plan, with its last steps lying outside it.
+    steps = plans[0].get("steps")
+    inside = set(map(canonical, steps)) if isinstance(steps, list) else set()
+    if any(
+        "action" in found and "steps" not in found and canonical(found) not in inside for found in objects
+    ):
+        raise BadDocument("unreadable", 'The reply holds a step outside its "steps" list.')
+    return plans[0]
+
+
+def _objects_in(text: str) -> list[dict[str, Any]]:
+    """The outermost JSON objects, apart from those in a reasoning block."""
+    objects: list[dict[str, Any]] = []
+    fault: BadDocument | None = None
+    at = broken = 0
+    while landmark := _LANDMARK.search(text, at):
+        at = landmark.end()
+        if landmark[1] == "/":
+            # Some servers leave out the opening tag, so all that came before was reasoning.
+            objects, fault = [], None
+        elif landmark[2]:
+            at = text.find(f"</{landmark[2]}>", at)
+            if at < 0:
+                raise BadDocument("truncated", "The reply is truncated: it ends inside its reasoning.")
+            at += len(landmark[2]) + 3
+        else:
+            start = landmark.start()
+            try:
+                found, at = DECODER.raw_decode(text, start)
+                objects.append(found)
+            except json.JSONDecodeError as error:
+                if error.msg.startswith("Unterminated") or _UNFINISHED_TOKEN.match(text, error.pos):
+                    raise BadDocument("truncated", "The reply is truncated: its JSON is cut off.") from None
+                at, broken = max(at, error.pos), broken + 1
+                # What follows a broken plan may be a piece of it, and must not pass for the whole.
+                if _PLAN_OPENING.match(text, start) or _PLAN_KEY.search(text, start, at):
+                    fault = fault or BadDocument("unreadable", f"The reply is not valid JSON: {error}.")
+                if broken > _MOST_BROKEN_OBJECTS:
+                    raise fault or BadDocument("unreadable", "The reply is not valid JSON.") from None
+            except ValueError as error:
+                raise BadDocument("unreadable", f"The reply is not valid JSON: {str(error)[:80]}.") from None
+    if fault:
+        raise fault
+    return objects

@@ -1,0 +1,361 @@
+"""Checking one argument: it is valid, or a question for the user, or a mistake for the model to correct."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from argi_actions._text import quoted
+from argi_actions.plans import _flow as flow
+from argi_actions.plans._choices import closest
+from argi_actions.plans._forms import Unresolvable, locate, put_at
+from argi_actions.plans._placeholders import is_placeholder
+from argi_actions.plans._scope import Scope, type_of
+from argi_actions.plans._steps import PendingParam
+from argi_actions.plans._tree import (
+    OMIT,
+    Ask,
+    Invented,
+    Reference,
+    Source,
+    Tree,
+    least_trusted,
+    leaves,
+    rewrite,
+    walk,
+)
+from argi_actions.plans._words import tokens
+from argi_actions.tools._action import Param
+from argi_actions.tools._coerce import Hole, Path, Problem, match_choice
+from argi_actions.tools._parameter import Parameter
+from argi_actions.tools._runtime import describe_problem
+from argi_actions.tools._schema import Schema, allowed_values, map_children, own_branches, resolve
+
+_MOST_CHOICES_OFFERED = 200
+_MOST_QUESTIONS = 50
+
+
+@dataclass
+class CheckedArgument:
+    """A value for one parameter, and all that was found about it. `at` is its path in the step."""
+
+    parameter: Parameter
+    scope: Scope
+    at: Path
+    #: As the model wrote it, as JSON in the parameter's shape, and as the function will get it.
+    given: Tree = None
+    data: Tree = None
+    value: object = None
+    source: Source = Source.INFERRED
+    #: Whether the value is complete and valid.
+    known: bool = False
+    faults: list[tuple[str, str]] = field(default_factory=list)
+    #: By path inside the value.
+    questions: dict[Path, PendingParam] = field(default_factory=dict)
+    #: For each part that a `for_each` item filled in, by path inside the value, its path in the step.
+    items: dict[Path, Path] = field(default_factory=dict)
+    #: Those parts whose item is one text, even if it reads as a list. A question replaces all of it.
+    texts: set[Path] = field(default_factory=set)
+    #: The single values that the model inferred, by path inside the value.
+    inferred: dict[Path, object] = field(default_factory=dict)
+    #: Today's choices, where the parameter has live ones.
+    choices: Sequence[object] = ()
+
+    def _item_at(self, path: Path) -> Path | None:
+        """The part that an item filled in, if `path` lies in one."""
+        return next((path[:end] for end in range(len(path) + 1) if path[:end] in self.items), None)
+
+    def _path_in_step(self, path: Path) -> Path:
+        """Where in the step this part of the value is written, and so where its answer goes."""
+        part = self._item_at(path) if self.items else None
+        return (*self.at, *path) if part is None else (*self.items[part], *path[len(part) :])
+
+    def _known_source(self, path: Path) -> Source | None:
+        return self.scope.known_source(self._path_in_step(path))
+
+    def ask(
+        self, path: Path, *, reason: str | None = None, choices: Sequence[object] = (), question: str = ""
+    ) -> None:
+        path = next((part for part in self.texts if path[: len(part)] == part), path)
+        if any(path[: len(asked)] == asked for asked in self.questions):
+            return
+        if len(self.questions) >= _MOST_QUESTIONS:
+            # Nobody answers so many one by one, so the whole value is asked for.
+            path, reason, choices, question = (), None, (), ""
+        self.questions = {at: q for at, q in self.questions.items() if at[: len(path)] != path}
+        name = ".".join(map(str, (self.parameter.name, *(key for key in path if key != "join"))))
+        schema = self._schema_at(path)
+        offered = [option for option in choices or _listed(schema) if option is not None]
+        question = question.strip() or (not path and self.parameter.ask) or _default_question(name, schema)
+        if "join" in path and not any("join" in asked for asked in self.questions):
+            name = ".".join(map(str, (self.parameter.name, *path[: path.index("join")])))
+        self.questions[path] = PendingParam(
+            self.scope.step_id,
+            name,
+            question,
+            schema,
+            offered[:_MOST_CHOICES_OFFERED],
+            reason,
+            path=self._path_in_step(path),
+            suggested=self.scope.facts.suggested.get((self.scope.step_id, *self._path_in_step(path))),
+        )
+        self.known = False
+
+    def _schema_at(self, path: Path) -> Schema:
+        if not path:
+            return self.parameter.schema
+        try:
+            found = flow.schema_at(self.parameter.schema, path, "")
+        except Unresolvable:
+            return {"type": "string"} if "join" in path else {}
+        only = found["anyOf"][0] if len(found["anyOf"]) == 1 else {"anyOf": found["anyOf"]}
+        return {**only, "$defs": found["$defs"]} if found["$defs"] else dict(only)
+
+    def fault(self, code: str, message: str) -> None:
+        self.faults.append((code, message))
+        self.known = False
+
+    def said(self, value: object, path: Path) -> bool:
+        return self._known_source(path) is Source.USER or self.scope.facts.words.has(value)
+
+    def is_from_result(self) -> bool:
+        """Whether a shown result gave this value. A null in it is then a value, and never means "use the default"."""
+        copied = self.scope.copied
+        places = (self.at, *self.items.values())
+        return bool(copied) and any(at[:end] in copied for at in places for end in range(1, len(at) + 1))
+
+    def check(self, given: object) -> None:
+        """Check a tree that `Scope.read` gave."""
+        self.given = given
+        self.data, self.value, problems = self.parameter.check(given, verbatim=self.is_from_result())
+        self.known = not problems
+        for problem in problems:
+            self._handle_problem(problem)
+        for copied in self.scope.copied:
+            if copied[: len(self.at)] == self.at:
+                self._may_refer(copied[len(self.at) :])
+        if not self.faults:
+            self._find_sources(given)
+
+    def _handle_problem(self, problem: Problem) -> None:
+        name, path = self.parameter.name, problem.path
+        if problem.kind == "missing":
+            self.ask(path)
+        elif problem.kind == "hole":
+            self._check_hole(problem)
+        elif self._is_placeholder(problem.value, path, refused=True):
+            self.ask(path)
+        else:
+            text = describe_problem(name, problem)
+            listed = any(isinstance(m, Param) and m.choices is not None for m in self.parameter.metadata)
+            near = closest(problem.value, allowed_values(problem.schema) or ())
+            answered = self._known_source(path) is Source.USER
+            # Ask the user about their own value. Asked again, the model could only invent another.
+            if answered or (
+                problem.kind == "constraint" and ((listed and near) or self.said(problem.value, path))
+            ):
+                self.ask(path, reason=f"{text}.", choices=near)
+            elif problem.kind == "constraint" and self.parameter.grounded and not self._known_source(path):
+                self.ask(path)
+            else:
+                self.fault(problem.code, text)
+
+    def _check_hole(self, problem: Problem) -> None:
+        hole, where = problem.value, ".".join(map(str, (self.parameter.name, *problem.path)))
+        if isinstance(hole, Ask) or not self._may_refer(problem.path):
+            return
+        try:
+            flow.check_fit(type_of(hole), problem.schema, f"{where}: the value referred to")
+        except Unresolvable as error:
+            self.fault("bad_reference", str(error))
+
+    def _may_refer(self, path: Path) -> bool:
+        """No result may supply any part of a value that is marked `x-literal`, as SQL is."""
+        path = path[: path.index("join")] if "join" in path else path
+        if not _holds_literal(self._schema_at(path)):
+            return True
+        where = ".".join(map(str, (self.parameter.name, *path)))
+        self.fault("bad_reference", f"{where} must be written out in full, and cannot come from a result")
+        return False
+
+    def _find_sources(self, given: object) -> None:
+        """Find the source of each part of the value, and ask about those that look made up."""
+        words, sources = self.scope.facts.words, set()
+        # What binding added, such as a nested default, is not the model's doing.
+        decoded = isinstance(given, str) and isinstance(self.data, dict | list)
+        for path, leaf in leaves(self.data if decoded else given):
+            if isinstance(leaf, Ask):
+                self.ask(path, question=leaf.question)
+            elif isinstance(leaf, Reference):
+                if self.parameter.grounded and self._is_made_up(leaf, path):
+                    self.ask(path[: path.index("join")] if "join" in path else path)
+                else:
+                    sources.add(Source.RESULT)
+            elif known_source := self._known_source(path):
+                sources.add(known_source)
+            elif leaf is None or ("join" in path and not tokens(str(leaf))):
+                continue
+            elif self._is_placeholder(leaf, path):
+                self.ask(path)
+            elif words.has(leaf):
+                sources.add(Source.USER)
+            elif leaf == self.parameter.schema.get("default", ...) and not path:
+                sources.add(Source.DEFAULT)
+            elif self.parameter.grounded:
+                is_field = bool(path) and isinstance(path[-1], str) and "join" not in path
+                self.ask(path if is_field else self._item_at(path) or ())
+            else:
+                is_glue = "join" in path and self._item_at(path) is None
+                sources.add(Source.RESULT if is_glue else Source.INFERRED)
+                if not is_glue:
+                    self.inferred[path] = leaf
+        if self.parameter.grounded:
+            for path in self._made_up_keys(self.data if decoded else given, words.has):
+                self.ask(path)
+        self.source = least_trusted(sources) or self._known_source(()) or Source.INFERRED
+        if not sources and self.data == self.parameter.schema.get("default", ...):
+            self.source = self._known_source(()) or Source.DEFAULT
+        elif given in ([], {}) and not self._known_source(()):
+            self.inferred[()] = given
+            # An empty filter often means "all", and nobody said that.
+            if self.parameter.grounded:
+                self.ask(())
+
+    def _is_made_up(self, reference: Reference, path: Path) -> bool:
+        """A reference that passed in an earlier plan still does, unless its step has since been changed."""
+        return reference.invented > (Invented.BEFORE if self._known_source(path) else Invented.NO)
+
+    def invented(self) -> Invented:
+        """Whether the model made up any part of this value, or of what it refers to."""
+        found = Invented.NO
+        for path, leaf in leaves(self.given):
+            known_source = self._known_source(path)
+            if isinstance(leaf, Hole):
+                found = max(found, leaf.invented if isinstance(leaf, Reference) else Invented.NO)
+            elif known_source in (None, Source.INFERRED) and leaf is not None and path not in self.questions:
+                is_glue = "join" in path and not tokens(str(leaf))
+                if not (is_glue or self.scope.facts.words.has(leaf) or self._follows(leaf, path)):
+                    found = max(found, Invented.BEFORE if known_source else Invented.NOW)
+        return Invented.NO if self.source is Source.DEFAULT else found
+
+    def ask_about_inferred(self) -> None:
+        """Ask about what does not follow from the user's words, and suggest the model's value."""
+        if self.faults or self.source is Source.DEFAULT:
+            return
+        doubts = {path: leaf for path, leaf in self.inferred.items() if not self._follows(leaf, path)}
+        made_up_keys = self._made_up_keys(self.data, self.scope.facts.implied.has_key)
+        if self.known and not self.items and (doubts or list(made_up_keys)):
+            doubts = {(): self.data}
+        for path, value in doubts.items():
+            if part := [part for part in self.texts if path[: len(part)] == part]:
+                path, value = part[0], locate(self.data, part[0], "")[0] if self.known else value
+            if path not in self.questions:
+                self.ask(
+                    path, choices=() if path or len(self.choices) > _MOST_CHOICES_OFFERED else self.choices
+                )
+                if path in self.questions:
+                    self.questions[path] = dataclasses.replace(self.questions[path], suggested=value)
+
+    def _follows(self, leaf: object, path: Path) -> bool:
+        schema = self._schema_at(path)
+        name = next(key for key in reversed((self.parameter.name, *path)) if isinstance(key, str))
+        return self.scope.facts.implied.has(leaf, name, schema, self.choices or _listed(schema))
+
+    def is_blank(self, value: object, path: Path = ()) -> bool:
+        """Whether this is empty text that the user did not give, which a model writes for a missing value."""
+        if value != "" or self._known_source(path):
+            return False
+        schema = self._schema_at(path)
+        name = str(path[-1]) if path else self.parameter.name
+        is_allowed = "" in (*_listed(schema), schema.get("default"))
+        return not is_allowed and not self.scope.facts.words.asks_for_empty(name)
+
+    def without_blanks(self, data: Tree) -> Tree:
+        """`data` without the declared fields that are blank."""
+
+        def kept(leaf: Tree, path: Path) -> Tree:
+            return OMIT if self.is_blank(leaf, path) and path[-1] in self._fields_at(path[:-1]) else leaf
+
+        return rewrite(data, kept) if isinstance(data, dict | list) else data
+
+    def _fields_at(self, path: Path) -> set[str]:
+        return {key for branch in own_branches(self._schema_at(path)) for key in branch.get("properties", ())}
+
+    def _made_up_keys(self, data: Tree, said: Callable[[str], bool]) -> Iterator[Path]:
+        """The objects with a key that the model chose, such as a payee in a map of payees to amounts."""
+        for path, part in walk(data):
+            chosen = part.keys() - self._fields_at(path) if isinstance(part, dict) else ()
+            if not all(map(said, chosen)) and not self._known_source(path):
+                yield path
+
+    def _is_placeholder(self, text: object, path: Path, *, refused: bool = False) -> bool:
+        """A placeholder that the user did not type, and that is not one of the parameter's own values."""
+        if not isinstance(text, str) or not is_placeholder(text, self.parameter) or "join" in path:
+            return False
+        if self._known_source(path) or self.scope.facts.words.has_text(text):
+            return False
+        schema = self._schema_at(path)
+        listed = any(allowed_values(branch) for branch in own_branches(schema))
+        return refused or not (listed or text == schema.get("default"))
+
+    def _is_choice(self, choices: Sequence[object]) -> bool:
+        return not self.parameter.grounded and self.value is not None and self.data in choices
+
+    def check_choices(self, choices: Sequence[object]) -> None:
+        """Check the value against today's choices, or offer them with the question."""
+        self.choices = choices
+        if () in self.questions and self._is_choice(choices):
+            # It only looked like a placeholder, as a country named "Unknown" does.
+            del self.questions[()]
+            self.known = True
+        if () in self.questions:
+            asked = self.questions[()]
+            if len(choices) <= _MOST_CHOICES_OFFERED:
+                self.questions[()] = dataclasses.replace(asked, choices=choices)
+            return
+        if self.faults or self.data is None or self.source is Source.DEFAULT:
+            return
+        box = [self.data]
+        many = isinstance(self.data, list)
+        for at, item in enumerate(self.data if many else box):
+            path: Path = (at,) if many else ()
+            if isinstance(item, Hole):
+                continue
+            if len(matches := match_choice(item, choices)) == 1:
+                put_at(box, (0, *path), matches[0])
+                continue
+            near = matches or closest(item, choices)
+            text = f"{quoted(item)} is not one of the choices for {self.parameter.name}"
+            if near or self.said(item, path):
+                few = choices if len(choices) <= _MOST_CHOICES_OFFERED else ()
+                self.ask(path, reason=f"{text}.", choices=near or few)
+            else:
+                listed = ", ".join(map(quoted, choices[:30])) + (", ..." if len(choices) > 30 else "")
+                self.fault("invalid_argument", f"{text} (they are: {listed or 'none'})")
+        self.data = box[0]
+        if self.known:
+            self.data, self.value, _ = self.parameter.check(self.data)
+
+
+def _listed(schema: Schema) -> list[object]:
+    return [value for branch in own_branches(schema) for value in allowed_values(branch) or ()]
+
+
+def _holds_literal(schema: Schema) -> bool:
+    if schema.get("type") in ("string", "integer", "number", "boolean") and "allOf" not in schema:
+        return bool(schema.get("x-literal"))
+    pending, followed = [schema], set()
+    while pending:
+        node = pending.pop()
+        if node.get("x-literal"):
+            return True
+        if (reference := node.get("$ref")) and reference not in followed:
+            followed.add(reference)
+            pending.append(resolve(node, schema.get("$defs", {})))
+        map_children({**node, "$defs": {}}, lambda child: pending.append(child) or child)  # type: ignore[func-returns-value]
+    return False
+
+
+def _default_question(name: str, schema: Schema) -> str:
+    label = " ".join(part for part in name.replace("_", " ").split(".") if not part.isdigit()).strip()
+    hint = str(schema.get("description", "")).strip().partition("\n")[0].rstrip(".")
+    return f"What should I use for {label}?" + (f" ({hint})" if 0 < len(hint) <= 120 else "")

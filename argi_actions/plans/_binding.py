@@ -1,0 +1,193 @@
+"""A plan document becomes a `Plan`. The status is computed here, and never taken from the model."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from argi_actions._json import DECODER, canonical, compact, depth_exceeds, exact_data
+from argi_actions._text import quoted
+from argi_actions.plans import _flow as flow
+from argi_actions.plans._choices import closest
+from argi_actions.plans._limits import Limits
+from argi_actions.plans._plan import Plan
+from argi_actions.plans._scope import BindingFacts, EarlierStep, Scope
+from argi_actions.plans._step_binding import StepBinder
+from argi_actions.plans._steps import ActionStep, ErrorStep, Step, call_key, trees_of
+from argi_actions.plans._tree import Invented, has_form
+from argi_actions.tools._tool import Tool
+
+_STEP_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+_STEP_KEYS = ("id", "action", "args", "for_each", "when")
+# Any other key may be a misspelt condition or argument list, so it is a fault.
+_REMARKS = frozenset({"comment", "description", "explanation", "reasoning", "thought"})
+_NOTHING_FITS = "I can't do that with the actions that I have."
+_MOST_NAMES_LISTED = 40
+
+
+class BadDocument(Exception):
+    """The document as a whole cannot be used."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass
+class Document:
+    """A document whose outline is sound. Its steps are still as the model wrote them."""
+
+    steps: list[Any]
+    message: str = ""
+    revises: bool | None = None
+    drop: tuple[str, ...] = ()
+
+
+def _decoded(value: object) -> Any:
+    """A container that was sent as JSON text."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return DECODER.decode(value.strip() or "null")
+    return value
+
+
+def copied(value: object) -> Any:
+    """A fresh copy as JSON data. Raises `ValueError` if it would differ. Text is left for its parameter to check."""
+    if isinstance(value, dict) and all(type(key) is str for key in value):
+        return {key: copied(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [copied(member) for member in value]
+    return value if type(value) is str else exact_data(value)
+
+
+def _check_depth(value: object, levels: int, limits: Limits) -> None:
+    if depth_exceeds(value, levels):
+        raise BadDocument("too_large", f"The plan nests deeper than the limit of {limits.nesting} levels.")
+
+
+def read_document(given: object, limits: Limits) -> Document:
+    """Check the outline and the limits, and copy the document. Raises `BadDocument`."""
+    _check_depth(given, limits.nesting, limits)
+    try:
+        document = copied(given)
+        size = len(compact(document).encode(errors="replace"))
+    except (ValueError, RecursionError) as error:
+        raise BadDocument("unreadable", f"The plan holds a value that is not JSON: {error}.") from None
+    if size > limits.reply_bytes:
+        raise BadDocument("too_large", f"The plan is larger than the limit of {limits.reply_bytes:,} bytes.")
+    # A bare message is small talk. With anything else beside it, the steps may be under a wrong key.
+    if (
+        not isinstance(document, dict)
+        or not document
+        or not ("steps" in document or document.keys() <= {"message", "revises", "drop"})
+    ):
+        raise BadDocument("unreadable", 'The plan must be a JSON object with a "steps" list.')
+    steps, drop = _decoded(document.get("steps")), _decoded(document.get("drop")) or []
+    steps = [] if steps is None else steps
+    if not isinstance(steps, list):
+        raise BadDocument("unreadable", '"steps" must be a list.')
+    if not isinstance(drop, list) or not all(isinstance(step_id, str) for step_id in drop):
+        raise BadDocument("unreadable", '"drop" must be a list of step ids.')
+    if len(steps) > limits.steps:
+        raise BadDocument(
+            "too_large", f"The plan has {len(steps):,} steps, and the limit is {limits.steps:,}."
+        )
+    steps = [_decoded(step) for step in steps]
+    for step in steps:
+        if isinstance(step, dict):
+            step |= {key: _decoded(step[key]) for key in ("args", "for_each", "when") if key in step}
+            if type(step.get("id")) is int:
+                step["id"] = str(step["id"])
+    _check_depth(steps, limits.nesting - 1, limits)
+    message, revises = document.get("message"), _decoded(document.get("revises"))
+    return Document(
+        steps,
+        message if isinstance(message, str) else "",
+        revises if isinstance(revises, bool) else None,
+        tuple(drop),
+    )
+
+
+def bind(
+    document: Document, tools: Mapping[str, Tool], facts: BindingFacts, revises: str | None = None
+) -> Plan:
+    """Check every step against the tools that this request may use."""
+    if not document.steps:
+        nothing = ErrorStep("no_action", document.message or _NOTHING_FITS)
+        return Plan([nothing], document.message, revises=revises)
+    earlier: dict[str, EarlierStep] = {}
+    steps: list[Step] = []
+    # Tracing what the model invented takes time, and only a grounded parameter needs it.
+    named = (tools.get(str(raw.get("action"))) for raw in document.steps[1:] if isinstance(raw, dict))
+    traces = any(parameter.grounded for tool in named if tool for parameter in tool.params.values())
+    for position, raw in enumerate(document.steps, 1):
+        binder = _binder_for(raw, f"s{position}", tools, facts, earlier)
+        if isinstance(binder, ErrorStep):
+            steps.append(binder)
+            earlier.setdefault(binder.id, EarlierStep())
+            continue
+        steps.append(binder.bind(raw.get("args") or {}, raw.get("for_each"), raw.get("when")))
+        returns = binder.tool.returns
+        earlier[steps[-1].id] = EarlierStep(
+            (returns or {}) if raw.get("for_each") is None else flow.list_of(returns),
+            binder.tool.unstorable_result,
+            binder.invented() if traces else Invented.NO,
+        )
+    return Plan(steps, document.message, list(_repeated_writes(steps, tools)), revises=revises)
+
+
+def _binder_for(
+    raw: object,
+    default_id: str,
+    tools: Mapping[str, Tool],
+    facts: BindingFacts,
+    earlier: Mapping[str, EarlierStep],
+) -> StepBinder | ErrorStep:
+    if not isinstance(raw, dict):
+        return ErrorStep("bad_step", 'a step must be an object with "action" and "args"', default_id)
+    step_id, name, args = raw.get("id") or default_id, raw.get("action"), raw.get("args")
+    if not isinstance(step_id, str) or not _STEP_ID.fullmatch(step_id):
+        return ErrorStep(
+            "bad_step", f'the id {quoted(step_id)} must be a short name such as "s1"', default_id
+        )
+    if step_id in earlier:
+        return ErrorStep("bad_step", f"two steps have the id {step_id}", step_id)
+    if unknown := raw.keys() - _STEP_KEYS - _REMARKS:
+        message = f"a step cannot have the key {quoted(min(unknown))}; only {', '.join(_STEP_KEYS)}"
+        return ErrorStep("bad_step", message, step_id)
+    if not isinstance(name, str) or name not in tools:
+        return ErrorStep(
+            "unknown_action", f"{quoted(name)} is not an action ({_valid_names(name, tools)})", step_id
+        )
+    if args is not None and not isinstance(args, dict):
+        return ErrorStep("bad_step", '"args" must be an object that names each argument', step_id, name)
+    return StepBinder(tools[name], Scope(facts, step_id, earlier))
+
+
+def _valid_names(name: object, tools: Mapping[str, Tool]) -> str:
+    if len(tools) <= _MOST_NAMES_LISTED:
+        return f"the actions are: {', '.join(tools) or 'none'}"
+    near = closest(name, list(tools))
+    return f"the closest are: {', '.join(near)}" if near else "use only those that are listed"
+
+
+def _repeated_writes(steps: list[Step], tools: Mapping[str, Tool]) -> Iterator[str]:
+    """The same write twice, with no other kind of write between them that could give it a purpose."""
+    seen: dict[str, str] = {}
+    last_action = None
+    writes = [step for step in steps if isinstance(step, ActionStep) and step.writes]
+    if len({step.action for step in writes if step.for_each is None}) == len(writes):
+        return
+    for step in writes:
+        if step.action != last_action:
+            seen, last_action = {}, step.action
+        if tools[step.action].repeatable:
+            continue
+        first = seen.setdefault(canonical([call_key(step), step.when]), step.id)
+        if first != step.id:
+            yield f"{step.id} is a duplicate of {first}: {step.action} would run twice with the same arguments."
+        if isinstance(step.for_each, list) and len(set(map(canonical, step.for_each))) < len(step.for_each):
+            yield f"{step.id} has a duplicate item: {step.action} would run twice with the same arguments."
+        elif step.for_each is not None and not has_form(trees_of(step).args, "from_item"):
+            yield f"{step.id} duplicates its call: {step.action} would get the same arguments for every item."

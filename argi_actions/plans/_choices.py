@@ -1,0 +1,56 @@
+"""Choices that the app looks up. Binding does no I/O: it notes which it needs, and runs again once they are fetched."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from argi_actions._json import canonical
+from argi_actions.tools._parameter import Parameter
+from argi_actions.tools._tool import Tool
+
+Key = tuple[str, str, str]
+
+_SUGGESTIONS = 5
+_LIKENESS = 0.7
+
+
+@dataclass
+class LiveChoices:
+    """The choices fetched for one request, and those that a binding found missing."""
+
+    known: dict[Key, list[object]] = field(default_factory=dict)
+    wanted: dict[Key, tuple[Parameter, dict[str, object]]] = field(default_factory=dict)
+
+    def get(
+        self, tool: Tool, parameter: Parameter, bound: Mapping[str, tuple[object, object]]
+    ) -> list[object] | None:
+        """None until they are fetched, or while an argument that they depend on is not known.
+
+        `bound` holds each known argument as JSON and as its Python value.
+        """
+        if parameter.live_choices is None or not bound.keys() >= parameter.live_choices.arguments.keys():
+            return None
+        needed = {name: bound[name] for name in parameter.live_choices.arguments}
+        key = (tool.name, parameter.name, canonical([data for data, _ in needed.values()]))
+        if key not in self.known:
+            self.wanted[key] = parameter, {name: value for name, (_, value) in needed.items()}
+        return self.known.get(key)
+
+
+def closest(value: object, choices: Sequence[object]) -> list[object]:
+    """The choices that a typo, a plural or a part of a name may have meant, best first."""
+    if not isinstance(value, str) or not 0 < len(value) <= 200:
+        return []
+    wanted = value.casefold()
+    wanted_words = {word.removesuffix("s") for word in wanted.split()}
+    matcher = difflib.SequenceMatcher(b=wanted)
+    scored = []
+    for choice in choices:
+        if isinstance(choice, str):
+            name = choice.casefold()
+            matcher.set_seq1(name)
+            words = {word.removesuffix("s") for word in name.split()}
+            shares_name = bool(words and wanted_words) and (words <= wanted_words or wanted_words <= words)
+            if shares_name or (matcher.quick_ratio() >= _LIKENESS and matcher.ratio() >= _LIKENESS):
+                scored.append((-matcher.ratio() - shares_name, choice))
+    return [choice for _, choice in sorted(scored)[:_SUGGESTIONS]]

@@ -1,0 +1,179 @@
+"""The three kinds of step."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+from argi_actions._text import quoted
+from argi_actions.plans._conditions import Condition
+from argi_actions.plans._frozen import freeze
+from argi_actions.plans._tree import Source, Tree, has_form, parse, steps_used
+from argi_actions.tools._coerce import Path
+
+
+def _freeze_fields(instance: object, *names: str) -> None:
+    for name in names:
+        object.__setattr__(instance, name, freeze(getattr(instance, name)))
+
+
+@dataclass(frozen=True, slots=True)
+class PendingParam:
+    """A question for the user. For a value inside an argument, `name` is dotted: "address.zip"."""
+
+    step_id: str
+    name: str
+    question: str
+    #: The JSON Schema that the answer must fit.
+    schema: Mapping[str, Any] = field(default_factory=dict)
+    #: The valid answers. With a `reason`, they are only the closest ones.
+    choices: Sequence[Any] = ()
+    #: Why a value that was given could not be used.
+    reason: str | None = None
+    #: Whether that value was a correction, so that the step still has its earlier value.
+    keeps_value: bool = False
+    #: Where in the step the answer goes.
+    path: Path = ()
+    #: The value that the model inferred, under `ask_inferred`. Otherwise None.
+    suggested: Any = None
+
+    def __post_init__(self) -> None:
+        _freeze_fields(self, "schema", "choices", "suggested")
+        object.__setattr__(self, "path", tuple(self.path))
+
+
+class StepTrees:
+    """A step's arguments, items and condition, parsed."""
+
+    def __init__(self, step: "CallStep") -> None:
+        self.args = {
+            name: parse(value, step.sources.get(name, Source.INFERRED)) for name, value in step.args.items()
+        }
+        self.for_each: Tree = None
+        if step.for_each is not None:
+            self.for_each = parse(step.for_each, step.items_source or Source.INFERRED)
+        self.when = Condition.parse(step.when) if step.when else None
+        #: All of the above, as one tree.
+        self.whole: Tree = [self.args, self.for_each, self.when and self.when.sides]
+        self.depends_on = steps_used(self.whole)
+
+    def steps_behind(self, name: str) -> list[str]:
+        """The steps whose results one argument is made from, directly or through the `for_each` item."""
+        tree = self.args[name]
+        return steps_used([tree, self.for_each if has_form(tree, "from_item") else None])
+
+
+class _TreeCache:
+    # A slot that is not a dataclass field, so that it is never compared, copied or stored.
+    __slots__ = ("_trees",)
+    _trees: StepTrees
+
+
+@dataclass(frozen=True, slots=True)
+class CallStep(_TreeCache):
+    """What complete and pending steps share."""
+
+    id: str
+    action: str
+    #: The arguments as JSON, with forms such as `from_step` where a value is not known yet.
+    args: Mapping[str, Any]
+    #: A list, or a reference to one. The action runs once for each item.
+    for_each: Any = None
+    #: A condition. The step is skipped unless it holds.
+    when: Mapping[str, Any] | None = None
+    _: KW_ONLY
+    #: Where each argument came from.
+    sources: Mapping[str, Source] = field(default_factory=dict)
+    #: Where the `for_each` items came from.
+    items_source: Source | None = None
+    #: False for a read-only action.
+    writes: bool = True
+    #: Whether the call needs approval. "maybe" means that a rule or a policy decides when it is due.
+    approval: Literal["never", "maybe", "always"] = "never"
+    #: Identifies the action's definition at planning. An executor refuses the step if that has changed.
+    fingerprint: str = ""
+
+    def __post_init__(self) -> None:
+        _freeze_fields(self, "args", "for_each", "when", "sources")
+
+    @property
+    def depends_on(self) -> list[str]:
+        """The steps whose results this one uses."""
+        return list(trees_of(self).depends_on)
+
+
+@dataclass(frozen=True, slots=True)
+class ActionStep(CallStep):
+    """A complete and valid call."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PendingActionStep(CallStep):
+    """A call that waits for answers. `draft` is its arguments with an `ask` wherever one was refused."""
+
+    questions: tuple[PendingParam, ...]
+    draft: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        _freeze_fields(self, "args", "for_each", "when", "sources", "draft")
+
+    @property
+    def missing(self) -> list[str]:
+        """The names that are asked for."""
+        return [question.name for question in self.questions]
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorStep:
+    """Why a step, or the whole reply, could not be used."""
+
+    code: str
+    message: str
+    #: The step's id. Empty for a fault of the whole reply.
+    id: str = ""
+    #: The action that the step named, if there is such an action.
+    action: str | None = None
+
+    @property
+    def args(self) -> Mapping[str, Any]:
+        """Always empty, so that every kind of step has `args`."""
+        return {}
+
+    @property
+    def sources(self) -> Mapping[str, Source]:
+        """Always empty."""
+        return {}
+
+
+Step = ActionStep | PendingActionStep | ErrorStep
+
+
+def parent_id(step_id: str) -> str:
+    """The id of the plan's step, also for one of its `for_each` items: "s2" for "s2[0]"."""
+    return step_id.partition("[")[0]
+
+
+def trees_of(step: CallStep) -> StepTrees:
+    """The step's syntax trees. They are parsed on first use, and kept."""
+    if not hasattr(step, "_trees"):
+        object.__setattr__(step, "_trees", StepTrees(step))
+    return step._trees
+
+
+def call_key(step: CallStep, *, exact: bool = False) -> tuple[object, ...]:
+    """What two steps must share to be the same call. Stored digests are made from this, so keep its shape.
+
+    Defaults and the condition do not change which call is made, so only an `exact` key has them.
+    """
+    if exact:
+        return step.action, step.args, step.for_each, step.when
+    return step.action, given_args(step), step.for_each
+
+
+def given_args(step: CallStep) -> dict[str, object]:
+    """The arguments without the defaults, which may be made afresh, and so do not tell two calls apart."""
+    return {name: value for name, value in step.args.items() if step.sources.get(name) != Source.DEFAULT}
+
+
+def reason_and_question(asked: PendingParam) -> str:
+    suggestion = asked.suggested is not None and f"Suggested: {quoted(asked.suggested, None)}."
+    return " ".join(filter(None, [asked.reason, asked.question, suggestion]))

@@ -1,0 +1,37 @@
+"""From a URL to a store."""
+
+import re
+
+from argi_actions._options import Duration, seconds
+from argi_actions.errors import UsageError, needs_extra
+from argi_actions.storage._memory import MemoryStore
+from argi_actions.storage._store import Store
+
+_FORMS = (
+    "'memory://', 'memory://?max_records=N', 'sqlite:///relative.db', 'sqlite:////absolute/path.db' "
+    "or 'postgresql://user:password@host/database'"
+)
+
+
+def open_store(url: str, *, timeout: Duration = 5.0) -> Store:
+    """Open `memory://`, `sqlite:///file` or `postgresql://...`, and make its tables if they are not there.
+
+    `timeout` is how long a call waits for a lock or a connection before it raises `StoreError`.
+    """
+    # No message here repeats the URL: a mistyped one can hold a password anywhere.
+    if not isinstance(url, str):
+        raise UsageError(f"A store's URL is a string, not {type(url).__name__}. Use {_FORMS}.")
+    if (timeout := seconds("timeout", timeout)) > 3600:
+        raise UsageError(f"`timeout` must be at most 3,600 seconds, not {timeout!r}.")
+    if memory := re.fullmatch(r"memory://(?:\?max_records=([0-9]{1,18}))?", url):
+        return MemoryStore(int(memory[1])) if memory[1] else MemoryStore()
+    if sqlite := re.fullmatch(r"sqlite:///([^\0]+)", url):
+        from argi_actions.storage._sqlite import SQLiteStore
+
+        return SQLiteStore(sqlite[1], timeout)
+    if postgres := re.fullmatch(r"postgres(?:ql)?(?:\+psycopg)?://([^\0]*)", url):
+        with needs_extra("postgres"):
+            from argi_actions.storage._postgres import PostgresStore
+
+        return PostgresStore(f"postgresql://{postgres[1]}", timeout)
+    raise UsageError(f"That is not a store's URL. Use {_FORMS}.")

@@ -1,0 +1,143 @@
+"""The API of conversations."""
+
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from argi_actions._text import shorten
+from argi_actions.conversation import ConversationManager, SessionState, Turn
+from argi_actions.errors import NotFound
+from argi_actions.planning._prompt import Prompt, prompts_used
+from argi_actions.studio._plan_view import plan_view
+from argi_actions.studio._runs import RunsApi
+from argi_actions.studio._traces import Trace, Traces
+from argi_actions.studio._web import Body, Call
+from argi_actions.tools import listen
+from argi_actions.tools._ownership import Caller
+
+_SESSIONS_LISTED = 30
+
+
+class _Message(Body):
+    text: str
+    turn_id: str | None = None
+
+
+class _Answers(Body):
+    plan_id: str
+    values: dict[str, Any] = {}
+    drop: list[str] = []
+    turn_id: str | None = None
+
+
+class _Execute(Body):
+    plan_id: str
+
+
+class _Cancel(Body):
+    plan_id: str | None = None
+
+
+class SessionsApi:
+    def __init__(self, manager: ConversationManager, runs: RunsApi) -> None:
+        self._manager = manager
+        self._runs = runs
+        self._traces = Traces(manager.store)
+
+    async def latest(self, call: Call) -> dict[str, Any]:
+        caller, sessions = Caller(call.user.owner), []
+        records = self._manager._sessions.records
+        for session in await records.list(caller.owns, owner=caller.owner, limit=_SESSIONS_LISTED):
+            if said := [line.text for line in session.transcript if line.role == "user"]:
+                sessions.append({"id": session.id, "title": shorten(said[0], 80)})
+        return {"sessions": sessions}
+
+    async def get(self, call: Call) -> dict[str, Any]:
+        state = await self._state(call)
+        traces, runs = await self._traces.read(state.session_id, state.owner), {}
+        for run_id in state.run_ids:
+            with suppress(NotFound):
+                runs[run_id] = await self._runs.view(await self._runs.find(run_id, call.user), call.user)
+        plans = {run_id: run["plan"] for run_id, run in runs.items()}
+        plans |= {plan_id: plan_view(trace["plan"]) for plan_id, trace in traces.items()}
+        plans |= {plan.id: plan_view(plan.to_dict()) for plan in (state.plan, *state.parked) if plan}
+        return {
+            "id": state.session_id,
+            "turns": state.turns,
+            "transcript": _transcript(state, traces),
+            "current": state.plan and state.plan.id,
+            "parked": [plan.id for plan in state.parked],
+            "plans": plans,
+            "runs": runs,
+            "prompts": [key for key, trace in traces.items() if trace["prompt"] and call.user.developer],
+        }
+
+    async def prompt(self, call: Call) -> dict[str, Any]:
+        state = await self._state(call)
+        trace = (await self._traces.read(state.session_id, state.owner)).get(call["plan"])
+        if not (call.user.developer and trace and trace["prompt"]):
+            raise NotFound("No prompt is kept for that plan. They are kept for a developer's latest turns.")
+        return {"messages": trace["prompt"]}
+
+    async def converse(self, call: Call) -> dict[str, Any]:
+        body = await call.body(_Message)
+        return await self._turn(
+            call,
+            self._manager.aconverse(body.text, call["session"], turn_id=body.turn_id, context=call.context),
+        )
+
+    async def answer(self, call: Call) -> dict[str, Any]:
+        body = await call.body(_Answers)
+        return await self._turn(
+            call, self._manager.aanswer(call["session"], **dict(body), context=call.context)
+        )
+
+    async def execute(self, call: Call) -> dict[str, Any]:
+        body = await call.body(_Execute)
+        with listen(self._runs.watchers.hear):
+            run = await self._manager.aexecute(call["session"], body.plan_id, context=call.context)
+        return await self._runs.view(run, call.user)
+
+    async def cancel(self, call: Call) -> dict[str, Any]:
+        body = await call.body(_Cancel)
+        runs = await self._manager.acancel(
+            call["session"], plan_id=body.plan_id, by=call.user.name, context=call.context
+        )
+        return {"runs": [await self._runs.view(run, call.user) for run in runs]}
+
+    async def delete(self, call: Call) -> dict[str, Any]:
+        if deleted := await self._manager.adelete(call["session"], context=call.context):
+            await self._traces.delete(call["session"])
+        return {"deleted": deleted}
+
+    async def _state(self, call: Call) -> SessionState:
+        return await self._manager.astate(call["session"], context=call.context)
+
+    async def _turn(self, call: Call, pending_turn: Awaitable[Turn]) -> dict[str, Any]:
+        prompts: dict[str, Prompt] = {}
+        token = prompts_used.set(prompts)
+        try:
+            turn = await pending_turn
+        finally:
+            prompts_used.reset(token)
+        # A turn that lost a race was planned again, so the last prompt is the one that counts.
+        prompt = next(reversed(prompts.values()), None) if call.user.developer else None
+        await self._traces.add(call["session"], call.user.owner, turn, prompt)
+        return {
+            "plan": plan_view(turn.plan.to_dict()),
+            "reply": turn.reply,
+            "superseded": turn.superseded,
+            "form": turn.form_schema(),
+        }
+
+
+def _transcript(state: SessionState, traces: dict[str, Trace]) -> list[dict[str, Any]]:
+    """The transcript, with a plan id added to each failed turn. The session stores none, and developers want it."""
+    entries = [asdict(entry) for entry in state.transcript]
+    failed = [trace for trace in traces.values() if trace["plan"]["status"] == "ERROR"]
+    for entry in reversed(entries):
+        unnamed = entry["role"] == "assistant" and not (entry["plan_id"] or entry["run_id"])
+        if unnamed and failed and failed[-1]["reply"] == entry["text"]:
+            entry["plan_id"] = failed.pop()["plan"]["id"]
+    return entries

@@ -1,0 +1,85 @@
+"""One parameter that a model can fill."""
+
+import functools
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from argi_actions.tools._callback import Callback
+from argi_actions.tools._coerce import Hole, Problem, allows_null, coerce
+from argi_actions.tools._schema import Schema
+from argi_actions.tools._validators import Validator, with_defaults
+
+_HOLE_TEXT = "<a value that is not known yet>"
+_PLAIN_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
+_SHAPING = frozenset({"$ref", "anyOf", "oneOf", "enum", "const", "format"})
+
+
+class Checked(NamedTuple):
+    """`data` is the JSON for the plan, and `value` is for the function."""
+
+    data: Any
+    value: Any
+    problems: list[Problem]
+
+
+@dataclass(eq=False)
+class Parameter:
+    """A parameter's self-contained schema, its validator, and how to ask for it.
+
+    `default` makes the JSON value that a plan records when the model gives none. Without it, an optional
+    argument is left to the function.
+    """
+
+    name: str
+    schema: Schema
+    required: bool
+    validator: Validator = field(repr=False)
+    default: Callable[[], Any] | None = None
+    ask: str | None = None
+    grounded: bool = False
+    live_choices: Callback | None = None
+    metadata: tuple[Any, ...] = ()
+
+    @property
+    def description(self) -> str:
+        return str(self.schema.get("description", ""))
+
+    @property
+    def examples(self) -> list[Any]:
+        return list(self.schema.get("examples", ()))
+
+    @functools.cached_property
+    def nullable(self) -> bool:
+        return allows_null(self.schema, self.schema.get("$defs", {}))
+
+    @functools.cached_property
+    def _plain_type(self) -> type | None:
+        """The type of a JSON value that needs no coercion, where the schema is as simple as most are."""
+        kind = self.schema.get("type")
+        return _PLAIN_TYPES.get(kind) if isinstance(kind, str) and _SHAPING.isdisjoint(self.schema) else None
+
+    def check(self, given: Any, *, computed: bool = False, verbatim: bool = False) -> Checked:
+        """Coerce and validate a JSON value. Where it has holes, all the rest of it is checked."""
+        if type(given) is self._plain_type:
+            return Checked(given, *self.validator.validate(given))
+        if type(given) is Hole:
+            return Checked(given, None, [Problem("hole", (), value=given, schema=self.schema)])
+        data, problems = coerce(
+            given, self.schema, computed=computed, verbatim=verbatim, derived=self.validator.derived
+        )
+        if not problems:
+            value, problems = self.validator.validate(data)
+            return Checked(data if problems else with_defaults(data, value, only_made=True), value, problems)
+        if all(problem.path and problem.kind in ("hole", "missing") for problem in problems):
+            around_holes = {
+                problem.path[:end] for problem in problems for end in range(len(problem.path) + 1)
+            }
+            _, found = self.validator.validate(json.loads(json.dumps(data, default=lambda _: _HOLE_TEXT)))
+            problems = problems + [
+                problem
+                for problem in found
+                if "x-one-branch" not in problem.schema and problem.path not in around_holes
+            ]
+        return Checked(data, None, problems)

@@ -1,0 +1,349 @@
+"""A session as it is stored: one record, written whole by compare-and-set. Every part of it is bounded."""
+
+import hashlib
+import json
+import time
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any, Literal, NamedTuple, NotRequired, Self, TypeVar
+
+from pydantic import StrictInt, TypeAdapter
+from typing_extensions import TypedDict
+
+from argi_actions._json import canonical, fields_of
+from argi_actions._text import shorten
+from argi_actions.conversation._capture import Outbox
+from argi_actions.conversation._turn import TranscriptEntry, Turn
+from argi_actions.errors import Conflict
+from argi_actions.execution import RunStatus
+from argi_actions.plans import Plan
+from argi_actions.storage import Record
+from argi_actions.storage._repository import Stored
+
+KIND = "session"
+
+MOST_PARKED = 3
+_TRANSCRIPT_ENTRIES, _TRANSCRIPT_CHARS = 100, 100_000
+_HISTORY_MESSAGES, _HISTORY_CHARS = 12, 12_000
+_TASK_TURNS, _TASK_CHARS = 30, 120_000
+_LOOSE_TURNS = 3
+_ENDED_RUNS = 20
+_WHOLE_TURNS, _TURN_IDS = 20, 200
+
+Role = Literal["user", "assistant"]
+#: A plan as `Plan.to_dict` gives it. It is parsed only when it is needed.
+StoredPlan = dict[str, Any]
+
+
+# Each named tuple is stored as a JSON list, so the order of its fields is part of the format.
+class Line(NamedTuple):
+    """A message of the transcript, which is for people."""
+
+    role: Role
+    text: str
+    plan_id: str | None
+    run_id: str | None
+
+
+class HistoryMessage(NamedTuple):
+    """A message of the history, which is for the model."""
+
+    role: Role
+    text: str
+
+
+class WorkingValue(NamedTuple):
+    run_number: int
+    data: object
+
+
+class RecordedTurn(NamedTuple):
+    """A turn that may be asked for again. `asking` is the plan with the open questions, if it is another."""
+
+    plan: StoredPlan
+    reply: str
+    asking: StoredPlan | None
+    superseded: str | None
+
+
+@dataclass
+class EarlierRun:
+    """A run of one of a task's earlier plans. These fields stand in for the run once it has been pruned."""
+
+    id: str
+    plan: StoredPlan
+    #: The action of each write that it made, by the id of its step or `for_each` item.
+    writes: dict[str, str]
+    results: dict[str, object]
+
+
+@dataclass
+class Task:
+    """One thing that the user wants: its latest plan, and what they said for it."""
+
+    stored_plan: StoredPlan
+    said: list[str] = field(default_factory=list)
+    #: How many times in a row its questions were asked with nothing gained.
+    asks: int = 1
+    #: The context values that the finished steps of a superseded run gave to later steps.
+    context: dict[str, object] = field(default_factory=dict)
+    #: The runs of its earlier plans that made writes, oldest first. No revision may repeat those writes.
+    earlier_runs: list[EarlierRun] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, plan: Plan, previous: "Task | None" = None) -> Self:
+        """The task for a new plan, or for a revision of `previous`."""
+        task = cls(plan.to_dict())
+        if previous:
+            task.said, task.context, task.earlier_runs = (
+                previous.said,
+                previous.context,
+                previous.earlier_runs,
+            )
+        vars(task)["plan"] = plan
+        return task
+
+    def hear(self, *texts: str | None) -> Self:
+        self.said = [*self.said, *filter(None, texts)]
+        # The first turn names the task, so it is kept longest.
+        while len(self.said) > _TASK_TURNS or (len(self.said) > 2 and sum(map(len, self.said)) > _TASK_CHARS):
+            del self.said[1]
+        return self
+
+    @property
+    def id(self) -> str:
+        return str(self.stored_plan["id"])
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.from_json(self.stored_plan)
+
+
+@dataclass(eq=False)
+class RunNote:
+    """What the session remembers of a run. The executor holds the run, and each turn reads it again."""
+
+    id: str
+    number: int
+    started_at: float
+    #: What the user said for it.
+    request: str
+    #: The last status seen. None until the executor has been seen to have the run.
+    status: str | None = None
+    ended: bool = False
+    #: True from the moment that a call decides to cancel the run.
+    withdrawn: bool = False
+
+    @property
+    def may_go_on(self) -> bool:
+        """Whether a cancel must reach the run. An expired one counts, as `reapprove` can revive it."""
+        return not self.ended or self.status == RunStatus.EXPIRED
+
+
+@dataclass
+class Session(Stored):
+    id: str
+    version: int = 0
+    owner: str | None = None
+    current: Task | None = None
+    #: Tasks that a change of topic set aside, the latest first.
+    parked: list[Task] = field(default_factory=list)
+    runs: list[RunNote] = field(default_factory=list)
+    runs_started: int = 0
+    turns: int = 0
+    transcript: list[Line] = field(default_factory=list)
+    history: list[HistoryMessage] = field(default_factory=list)
+    #: What the user has said since the last turn that gave a plan.
+    loose: list[str] = field(default_factory=list)
+    working: dict[str, WorkingValue] = field(default_factory=dict)
+    found_tools: list[str] = field(default_factory=list)
+    #: A digest of each turn id. The latest have a part of that name, which holds a `RecordedTurn`.
+    turn_ids: list[str] = field(default_factory=list)
+    #: By part name, a digest of the message or form that the recorded turn answered.
+    turn_requests: dict[str, str] = field(default_factory=dict)
+    outbox: Outbox | None = None
+    plan_expired: bool = False
+    updated_at: float = 0.0
+    _parts: dict[str, str] = field(default_factory=dict)
+    _changed_parts: dict[str, str | None] = field(default_factory=dict)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        data = _reader().validate_python(record.data)
+        earlier_runs = data.pop("earlier_runs", {})
+        session = cls(record.key, record.version, record.owner, _parts=dict(record.parts))
+        vars(session).update(data)
+        for task in session.tasks:
+            task.earlier_runs = earlier_runs.get(task.id, [])
+        return session
+
+    def to_record(self, kind: str) -> Record:
+        self.updated_at = time.time()
+        self._trim()
+        data = {name: vars(self).get(name) for name in _SessionData.__annotations__} | {
+            "current": self.current and _task_data(self.current),
+            "parked": list(map(_task_data, self.parked)),
+            "runs": list(map(fields_of, self.runs)),
+            "outbox": self.outbox and fields_of(self.outbox),
+            "earlier_runs": {
+                t.id: list(map(fields_of, t.earlier_runs[-_ENDED_RUNS:]))
+                for t in self.tasks
+                if t.earlier_runs
+            },
+        }
+        for name in ("turn_requests", "earlier_runs"):
+            if not data[name]:
+                del data[name]
+        return Record(kind, self.id, data, self.version, self._changed_parts, owner=self.owner)
+
+    def _trim(self) -> None:
+        ended = [run for run in self.runs if run.ended and not self.task(run.id)]
+        for run in ended[:-_ENDED_RUNS]:
+            self.runs.remove(run)
+        self.transcript = _latest(self.transcript, _TRANSCRIPT_ENTRIES, _TRANSCRIPT_CHARS)
+        self.history = _latest(self.history, _HISTORY_MESSAGES, _HISTORY_CHARS)
+        del self.loose[:-_LOOSE_TURNS], self.found_tools[:-_TRANSCRIPT_ENTRIES]
+
+    def after_expiry(self) -> "Session":
+        """An empty session in this one's place. It still knows the runs that `cancel` must reach."""
+        return Session(
+            self.id,
+            self.version,
+            self.owner,
+            runs=[run for run in self.runs if run.may_go_on],
+            runs_started=self.runs_started,
+            outbox=self.outbox,
+            plan_expired=bool(self.tasks),
+            _changed_parts=dict.fromkeys(self._parts),
+        )
+
+    @property
+    def tasks(self) -> list[Task]:
+        """The current one first, then those parked, latest first."""
+        return [self.current, *self.parked] if self.current else list(self.parked)
+
+    def outbox_for_owner(self) -> Outbox:
+        self.outbox = Outbox.for_owner(self.owner, self.outbox)
+        return self.outbox
+
+    def task(self, plan_id: str | None) -> Task | None:
+        return next((task for task in self.tasks if task.id == plan_id), None)
+
+    def run(self, run_id: str) -> RunNote | None:
+        return next((run for run in self.runs if run.id == run_id), None)
+
+    def close(self, plan_id: str) -> None:
+        """End a task, and forget its values."""
+        if self.current and self.current.id == plan_id:
+            self.current = None
+        self.parked = [task for task in self.parked if task.id != plan_id]
+
+    def reopen(self, run_ids: set[str], before: "Session") -> None:
+        """Take back the withdrawal of these runs, and put their tasks where they were `before`."""
+        for run in self.runs:
+            run.withdrawn &= run.id not in run_ids
+        for task in before.tasks:
+            if task.id in run_ids and self.task(task.id) is None:
+                if self.current is None and task is before.current:
+                    self.current = task
+                else:
+                    self.parked.append(task)
+
+    def close_ended(self) -> None:
+        for run in self.runs:
+            if run.ended and not run.withdrawn:
+                self.close(run.id)
+
+    def show(self, role: Role, text: str, *, plan_id: str | None = None, run_id: str | None = None) -> None:
+        self.transcript.append(Line(role, shorten(text, _TRANSCRIPT_CHARS // 5), plan_id, run_id))
+
+    def show_outcome(self, run_id: str, text: str) -> None:
+        """Add a run's report to the transcript, unless that was the last thing said of the run."""
+        last = next((line for line in reversed(self.transcript) if line.run_id == run_id), None)
+        self.show("assistant", text, run_id=run_id)
+        if self.transcript[-1] == last:
+            self.transcript.pop()
+
+    def tell_model(self, role: Role, text: str) -> None:
+        self.history.append(HistoryMessage(role, shorten(text, _HISTORY_CHARS // 4)))
+
+    def entries(self) -> list[TranscriptEntry]:
+        return [TranscriptEntry(*line) for line in self.transcript]
+
+    def recorded_turn(self, turn_id: str, request: object) -> Turn | None:
+        """The turn that this id was given before. `request` is the message or form, as JSON data."""
+        name, asked = _digest(turn_id), _digest(canonical(request))
+        if name not in self.turn_ids:
+            return None
+        if name not in self._parts:
+            raise Conflict(
+                f"The turn {turn_id!r} was taken already, and only the last {_WHOLE_TURNS} can be given again. "
+                "Read the session with state(), and give each new message a new turn_id."
+            )
+        if self.turn_requests.get(name, asked) != asked:
+            raise Conflict(
+                f"The turn {turn_id!r} was taken already, for another message, so this one was not read. "
+                "Give each new message a new turn_id."
+            )
+        turn = RecordedTurn(*json.loads(self._parts[name]))
+        questions = Plan.from_json(turn.asking or turn.plan).pending_params
+        return Turn(Plan.from_json(turn.plan), turn.reply, questions, turn.superseded)
+
+    def record_turn(self, turn_id: str, request: object, turn: Turn) -> None:
+        name = _digest(turn_id)
+        asking = self.current.stored_plan if self.current and self.current.id != turn.plan.id else None
+        recorded = RecordedTurn(turn.plan.to_dict(), turn.reply, asking, turn.superseded)
+        # As text, so that loading the session does not parse turns that nobody asks for.
+        self._changed_parts[name] = json.dumps(recorded)
+        self.turn_ids = [*self.turn_ids, name][-_TURN_IDS:]
+        self.turn_requests[name] = _digest(canonical(request))
+        for old in self._parts.keys() - self.turn_ids[-_WHOLE_TURNS:]:
+            self._changed_parts[old] = None
+            self.turn_requests.pop(old, None)
+
+
+class _SessionData(TypedDict):
+    """Format 1 of a session's record. Each key but the last is the `Session` field of that name."""
+
+    current: Task | None
+    parked: list[Task]
+    runs: list[RunNote]
+    outbox: NotRequired[Outbox | None]
+    runs_started: StrictInt
+    turns: StrictInt
+    transcript: list[Line]
+    history: list[HistoryMessage]
+    loose: list[str]
+    working: dict[str, WorkingValue]
+    found_tools: list[str]
+    turn_ids: list[str]
+    plan_expired: bool
+    updated_at: float
+    turn_requests: NotRequired[dict[str, str]]
+    #: `Task.earlier_runs` by task id. It is kept apart, as older readers refuse a task with unknown keys.
+    earlier_runs: NotRequired[dict[str, list[EarlierRun]]]
+
+
+@cache
+def _reader() -> TypeAdapter[_SessionData]:
+    return TypeAdapter(_SessionData)
+
+
+_Message = TypeVar("_Message", Line, HistoryMessage)
+
+
+def _latest(messages: list[_Message], most: int, chars: int) -> list[_Message]:
+    """The last messages that fit both limits."""
+    messages = messages[-most:]
+    excess = sum(len(message.text) for message in messages) - chars
+    while excess > 0:
+        excess -= len(messages.pop(0).text)
+    return messages
+
+
+def _task_data(task: Task) -> dict[str, object]:
+    return {name: value for name, value in fields_of(task).items() if name != "earlier_runs"}
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=10).hexdigest()

@@ -1,0 +1,82 @@
+"""What a conversation gives back: a turn, and the state of a session."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from argi_actions.plans import PendingParam, Plan
+from argi_actions.plans._frozen import thaw
+from argi_actions.tools._schema import object_schema
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """The outcome of one message or form. `plan` is the plan made from it. `reply` is fit to show for any status.
+
+    `pending_params` are the questions now open, which small talk leaves as they were. `superseded` is the
+    id of the plan that this turn replaced or dropped. If that plan waited for approval, its run is cancelled.
+    """
+
+    plan: Plan
+    reply: str
+    pending_params: Sequence[PendingParam]
+    superseded: str | None = None
+
+    def form_schema(self) -> dict[str, Any]:
+        """The open questions as one JSON Schema. An object that fits it is what `answer()` takes."""
+        return form_schema(self.pending_params)
+
+
+@dataclass(frozen=True, slots=True)
+class TranscriptEntry:
+    """A message. `plan_id` names the plan that it proposed, and `run_id` the run that it reports."""
+
+    role: Literal["user", "assistant"]
+    text: str
+    plan_id: str | None = None
+    run_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SessionState:
+    """A session as it stands. `plan` is the current one until its run ends, and `parked` are set aside.
+
+    `transcript` and `run_ids` hold the latest, oldest first. `turns` counts all that there have been.
+    """
+
+    session_id: str
+    owner: str | None
+    plan: Plan | None
+    parked: Sequence[Plan]
+    transcript: Sequence[TranscriptEntry]
+    run_ids: Sequence[str]
+    working: Mapping[str, Any]
+    turns: int
+
+    @property
+    def pending_params(self) -> list[PendingParam]:
+        return self.plan.pending_params if self.plan else []
+
+    def form_schema(self) -> dict[str, Any]:
+        """The open questions as one JSON Schema. An object that fits it is what `answer()` takes."""
+        return form_schema(self.pending_params)
+
+
+def form_schema(questions: Sequence[PendingParam]) -> dict[str, Any]:
+    names = [question.name for question in questions]
+    keyed = {q.name if names.count(q.name) == 1 else f"{q.step_id}.{q.name}": q for q in questions}
+    required = [key for key, question in keyed.items() if not question.keeps_value]
+    return object_schema({key: _field(question) for key, question in keyed.items()}, required)
+
+
+def _field(question: PendingParam) -> dict[str, Any]:
+    field: dict[str, Any] = thaw(question.schema) | {"title": question.question}
+    if question.reason:
+        field["description"] = question.reason
+    if question.suggested is not None:
+        field["default"] = thaw(question.suggested)
+    if question.choices:
+        holder = field["items"] if isinstance(field.get("items"), dict) else field
+        # After a near miss the choices are only the closest, and others are valid too.
+        holder.setdefault("examples" if question.reason else "enum", thaw(question.choices))
+    return field
