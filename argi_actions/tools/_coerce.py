@@ -18,6 +18,7 @@ Path = tuple[str | int, ...]
 
 _NUMBER = re.compile(r"[+-]?(?:\d{1,400}(?:\.\d{0,400})?|\.\d{1,400})(?:[eE][+-]?\d{1,3})?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:(?:,\d{3}){2,}(?:\.\d+)?|,\d{3}\.\d+)", re.ASCII)
+_THOUSANDS_BY_DOT = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}", re.ASCII)
 _MAX_TEXT_NESTING = 32
 _NOUNS = {
     "string": "text",
@@ -117,6 +118,9 @@ def _convert(value: Any, branch: Schema, computed: bool = False) -> Any:
         # "1,200" alone is 1.2 in much of the world, so only unambiguous grouping is read.
         text = text.replace(",", "") if _GROUPED.fullmatch(text) else text
         if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
+            return _NO_FIT
+        # "1.000" may be a thousand. In a result, it is how a Decimal with three places is written.
+        if wanted == "integer" and not computed and _THOUSANDS_BY_DOT.fullmatch(text):
             return _NO_FIT
         number = Decimal(text)
         if number == number.to_integral_value() and (wanted == "integer" or "." not in text):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from argi_actions._json import paired_parts
 from argi_actions.tools._callback import Callback
 from argi_actions.tools._coerce import Hole, Problem, allows_null, coerce
 from argi_actions.tools._schema import Schema
@@ -71,6 +72,8 @@ class Parameter:
         )
         if not problems:
             value, problems = self.validator.validate(data)
+            if not problems and _has_merged_keys(value, data):
+                value, problems = None, [Problem("invalid", (), "must not give one key twice", data)]
             return Checked(data if problems else with_defaults(data, value, only_made=True), value, problems)
         if all(problem.path and problem.kind in ("hole", "missing") for problem in problems):
             around_holes = {
@@ -83,3 +86,14 @@ class Parameter:
                 if "x-one-branch" not in problem.schema and problem.path not in around_holes
             ]
         return Checked(data, None, problems)
+
+
+def _has_merged_keys(value: Any, data: Any) -> bool:
+    """Whether two keys of the JSON, such as "1" and "01", have become one key of another type."""
+    return any(
+        isinstance(part, dict)
+        and isinstance(written, dict)
+        and len(part) < len(written)
+        and any(type(key) is not str for key in part)
+        for part, written in paired_parts(value, data, skip_plain=True)
+    )

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from argi_actions._json import Inexact, compact, stable_data, to_data
+from argi_actions._json import INEXACT_NOUNS, Inexact, compact, stable_data, to_data
 from argi_actions._sync import Exited, LeftRunning, invoke
 from argi_actions._text import quoted
 from argi_actions.errors import ActionFailed, InDoubt, UsageError, scrub
@@ -23,7 +23,7 @@ from argi_actions.tools._context import ActionContext, StepContext
 from argi_actions.tools._events import emit
 from argi_actions.tools._parameter import Parameter
 from argi_actions.tools._policy import Policy, Verdict, check_policy_shape, consult
-from argi_actions.tools._results import why_inexact
+from argi_actions.tools._results import inexact_parts, why_inexact
 from argi_actions.tools._tool import Tool
 from argi_actions.tools._tracing import span
 
@@ -142,7 +142,16 @@ def _failing_closed(tool: Tool, context: ActionContext) -> Iterator[None]:
 
 
 async def _quote(tool: Tool, values: Mapping[str, Any], context: ActionContext) -> Any:
-    return stable_data(await tool.callbacks["quote"](values, context)) if tool.quote else None
+    if not tool.quote:
+        return None
+    quote = await tool.callbacks["quote"](values, context)
+    for part in inexact_parts(quote, to_data(quote)):
+        if part["kind"] in ("secret", "not_finite"):
+            raise UsageError(
+                f"The quote of {tool.name!r} holds {INEXACT_NOUNS[part['kind']]}, so a change in it would go "
+                "unnoticed. Give plain text or a finite number."
+            )
+    return stable_data(quote)
 
 
 class ToolRuntime:
@@ -180,9 +189,14 @@ class ToolRuntime:
             rule = await callbacks["approval"](values, context) if "approval" in callbacks else tool.approval
             if not isinstance(rule, bool | str):
                 raise UsageError(f"The approval of {tool.name!r} must give a bool or a role, not {rule!r}.")
-            if not (rule or ask) and verdict.kind == "allow":
-                return Clearance(tool, data, values)
-            quote = await _quote(tool, values, context)
+            needs_approval = bool(rule or ask) or verdict.kind != "allow"
+            quote = await _quote(tool, values, context) if needs_approval else None
+        app_saw_values = self.policy or callbacks or any(p.live_choices for p in tool.params.values())
+        if app_saw_values and any(isinstance(given, list | dict) for given in data.values()):
+            # The policy or a callback may have changed the lists and objects that it was given.
+            values |= check_arguments(tool, data)[1]
+        if not needs_approval:
+            return Clearance(tool, data, values)
         roles = dict.fromkeys(role for role in (rule, verdict.role) if role and isinstance(role, str))
         return Clearance(tool, data, values, True, tuple(roles), quote)
 
@@ -282,7 +296,7 @@ class ToolRuntime:
                 if outcome.status == "succeeded" or isinstance(outcome.exception, ActionFailed):
                     break
                 await asyncio.sleep(min(_FIRST_BACKOFF * 2 ** min(retry, 10), _LONGEST_BACKOFF))
-                if not await tries.wait_for_last() or not await same_quote():
+                if not await tries.wait_for_last() or not await same_quote() or view.cancelled:
                     break
                 emit("tool_retried", run_id, step_id, action=tool.name, attempt=retry + 2)
                 earlier, outcome = outcome, await tries.make(prepare)

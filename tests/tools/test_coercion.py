@@ -110,6 +110,8 @@ def test_a_value_reaches_the_function_in_its_type(annotation, given, expected):
         (int, 6.5),
         (int, "6.5"),
         (int, "1,200"),
+        (int, "1.000"),
+        (dict[int, str], {"1": "a", "01": "b"}),
         (int, "six"),
         (int, 1e300),
         (int, [6]),
