@@ -28,7 +28,7 @@ from argi_actions.planning._templates import template
 from argi_actions.planning._wire import TOOL_CALLS, Wire, to_give_up
 from argi_actions.plans import Limits
 from argi_actions.plans._binding import BadDocument
-from argi_actions.tools import KeywordSearch
+from argi_actions.tools import KeywordSearch, Tool
 from argi_actions.tools._events import emit
 
 _LONGEST_REPLY_QUOTED = 20_000
@@ -56,12 +56,14 @@ class Transcript:
     """What one attempt has used and said so far, which is known even if it fails.
 
     `question` is what the model asked the user, before it was told to name the action anyway.
+    `should_have_called` if its reply was prose, to a request that seems to be for an action.
     """
 
     usage: Usage = Usage()
     reply: Message | None = None
     lookups: list[Message] = field(default_factory=list)
     question: str = ""
+    should_have_called: bool = False
 
     def messages(self) -> list[Message]:
         """The attempt as the next one is shown it."""
@@ -127,6 +129,8 @@ class ChatDrafter:
                 if style != "calls":
                     raise
                 if transcript.question or not _asks_for_values(prose.words, request):
+                    is_first_reply = not (request.feedback or transcript.lookups or request.dialogue.results)
+                    transcript.should_have_called = is_first_reply and _names_one_of(request.tools, request)
                     return {"message": prose.words}
                 # A question in prose would give the app no PENDING plan, and no form.
                 transcript.question = prose.words
@@ -189,7 +193,11 @@ def _asks_for_values(prose: str, request: DraftRequest) -> bool:
     if request.open_plans or not _ASKS_FOR_SOMETHING.search(prose):
         return False
     takes_values = [tool for tool in request.tools if any(p.required for p in tool.params.values())]
-    return bool(KeywordSearch(takes_values).search(request.text, 1))
+    return _names_one_of(takes_values, request)
+
+
+def _names_one_of(tools: Sequence[Tool], request: DraftRequest) -> bool:
+    return bool(KeywordSearch(tools).search(request.text, 1))
 
 
 def _is_look_up(reply: Message, request: DraftRequest) -> bool:

@@ -205,6 +205,11 @@ class Escalation:
             if draft.document is None:
                 reason = draft.abstained or "I could not work out what to do."
                 return _Try(Plan.failed("no_action", reason, reason), AttemptOutcome.ABSTAINED, transcript)
+            # "Done!" with no call must not end the matter while another attempt is allowed.
+            if transcript.should_have_called and (
+                tier.settings.max_attempts > 1 or tier is not self._tiers[-1]
+            ):
+                raise BadDocument("unreadable", "The reply calls no tool. If none fits, say so again.")
             plan = await self._checker.check(draft.document)
         except BadDocument as fault:
             return _Try(Plan.failed(fault.code, str(fault)), AttemptOutcome.PARSE_FAILED, transcript)

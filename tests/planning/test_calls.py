@@ -11,7 +11,7 @@ from argi_actions.conversation import ConversationManager
 from argi_actions.errors import UsageError
 from argi_actions.planning import Planner, Tier
 from argi_actions.plans import PlanStatus
-from argi_actions.testing import ProviderServer, Reply, assert_plan
+from argi_actions.testing import ProviderServer, Reply, ScriptedClient, assert_plan
 from tests.planning.shop import GOOD, SHOP, add_item, calling, calls, doc, outcomes, scripted, step
 
 PEARS = step("add_item", product="pears", quantity=3)
@@ -76,6 +76,16 @@ def test_prose_is_an_answer_but_not_in_the_document_style(words):
     plan = scripted(f"<think>Small talk.</think>{words}")[0].plan("hello")
     assert (plan.no_action, plan.message, outcomes(plan)) == (True, words, ["SUCCESS"])
     assert outcomes(scripted(words, style="document")[0].plan("hello")) == ["PARSE_FAILED"]
+
+
+def test_prose_in_place_of_a_call_gets_any_further_attempt_that_is_allowed():
+    def tried(request, *replies, **options):
+        return outcomes(scripted(*replies, **options)[0].plan(request))
+
+    assert tried("add 3 pears", "Done!", GOOD, max_attempts=2) == ["PARSE_FAILED", "SUCCESS"]
+    assert tried("add 3 pears", "Done!", fallbacks=[ScriptedClient([GOOD])]) == ["PARSE_FAILED", "SUCCESS"]
+    assert tried("add 3 pears", "I cannot.", "I cannot.", max_attempts=3) == ["PARSE_FAILED", "SUCCESS"]
+    assert tried("add 3 pears", "I cannot.") == tried("hello", "Hi.", max_attempts=2) == ["SUCCESS"]
 
 
 def test_a_question_in_prose_becomes_a_pending_plan_with_no_guess_in_it():
