@@ -16,6 +16,26 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _MARK = "__argi_action__"
 
+#: The app's words for a user: one text, or a text for each locale, of which the first is the default.
+Wording = str | Mapping[str, str]
+
+
+def is_wording(given: Any) -> bool:
+    if isinstance(given, Mapping):
+        return bool(given) and all(isinstance(part, str) for pair in given.items() for part in pair)
+    return isinstance(given, str)
+
+
+def roles_of(name: str, rule: object) -> tuple[str, ...]:
+    """The roles that an action's `approval`, or its callback's answer, names."""
+    if isinstance(rule, bool | str):
+        return (rule,) if rule and isinstance(rule, str) else ()
+    if not isinstance(rule, list | tuple) or not all(isinstance(role, str) and role for role in rule):
+        raise UsageError(
+            f"The approval of {name!r} must give a bool or a role, or a list of roles, not {rule!r}."
+        )
+    return tuple(dict.fromkeys(rule))
+
 
 @dataclass(frozen=True, eq=False)
 class Param:
@@ -49,7 +69,9 @@ class OptionArguments(TypedDict, total=False):
     repeatable: bool
     timeout: Duration | None
     retries: int
-    approval: bool | str | Callable[..., Any]
+    approval: bool | str | Sequence[str] | Callable[..., Any]
+    summary: Wording | Callable[..., Any] | None
+    untrusted: bool
     quote: Callable[..., Any] | None
     undo: Callable[..., Any] | None
     version: str | int | None
@@ -71,7 +93,9 @@ class Options:
     repeatable: bool = False
     timeout: float | None = None
     retries: int = 0
-    approval: bool | str | Callable[..., Any] = False
+    approval: bool | str | tuple[str, ...] | Callable[..., Any] = False
+    summary: Wording | Callable[..., Any] | None = None
+    untrusted: bool = False
     quote: Callable[..., Any] | None = None
     undo: Callable[..., Any] | None = None
     version: str | int | None = None
@@ -109,8 +133,15 @@ def checked_options(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         refuse("retries could repeat its effect. Mark it read_only=True or idempotent=True, or drop retries.")
     if options.timeout is not None:
         values["timeout"] = seconds(f"Action {name!r}: timeout", options.timeout, allow_infinite=True)
-    if options.approval == "" or not (isinstance(options.approval, bool | str) or callable(options.approval)):
-        refuse(f"approval must be a bool, a role name or a callable, not {options.approval!r}.")
+    rule = values.get("approval", False)
+    if isinstance(rule, list | tuple):
+        if not rule or not all(isinstance(role, str) and role for role in rule) or len(set(rule)) < len(rule):
+            refuse(f"a list for approval must name one or more different roles, not {rule!r}.")
+        values["approval"] = tuple(rule) if len(rule) > 1 else rule[0]
+    elif rule == "" or not (isinstance(rule, bool | str) or callable(rule)):
+        refuse(f"approval must be a bool, a role name or a callable, or a list of roles, not {rule!r}.")
+    if not (options.summary is None or callable(options.summary) or is_wording(options.summary)):
+        refuse(f"summary must be text, text by locale or a function, not {options.summary!r}.")
     if not isinstance(options.version, str | int | float | None):
         refuse(f"version must be text or a number, not {options.version!r}.")
     for key in ("quote", "undo"):
@@ -217,7 +248,12 @@ def action(
         repeatable: The same call twice in one plan is intended, and gives no warning.
         timeout: Seconds or a `timedelta`. A read that times out fails, and a write is in doubt.
         retries: Further tries after a timeout or an unexpected error. Needs `read_only` or `idempotent`.
-        approval: True, the role that must approve, or a callback that gives either.
+        approval: True, the role that must approve, a list of roles that must each approve, or a callback that
+            gives one of those.
+        summary: How a call is worded for the user: a template such as "Refund {amount} for {order_id}", a dict
+            of templates by locale, or a plain function that takes the arguments that it names.
+        untrusted: Outsiders can write its results, as with mail and web pages. A value from one is labelled
+            so, and never satisfies `grounded`.
         quote: A read-only callback whose value the approver sees. If it changes, approval is asked again.
         undo: A callback that reverses the action. It may also name `result`.
         context_key: The key under which later steps find the result in the context.

@@ -1,12 +1,17 @@
 """What the app knows and the model never sees: the user, a connection, a tenant."""
 
 import contextvars
+import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from datetime import UTC, datetime, tzinfo
+from typing import Any, TypedDict, Unpack
 
 from argi_actions.errors import UsageError
+from argi_actions.tools._zones import zone_name, zone_named
+
+_LOCALE = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{1,8}){0,6}")
 
 #: Set by an executor around a step, and signalled when the step's run is cancelled.
 cancellation: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(
@@ -21,26 +26,98 @@ class FromContext:
     key: str | None = None
 
 
+class _Settings(TypedDict, total=False):
+    """All that a context holds besides its values."""
+
+    owner: str | None
+    tenant: str | None
+    locale: str | None
+    timezone: str | tzinfo | None
+    now: datetime | None
+
+
 class ActionContext(Mapping[str, Any]):
     """What the app gives to actions and callbacks, and the model never sees.
 
     Args:
         values: What actions take with `FromContext`, or read from this mapping.
         owner: The user whose runs and sessions these are. A caller with an owner finds no one else's.
+        tenant: The organisation that the caller belongs to. A caller with a tenant finds no other tenant's
+            runs and sessions. With no owner, it is that tenant's operator, and finds all of them.
+        locale: The user's language and region, such as "de" or "pt-BR".
+        timezone: The user's time zone: an IANA name such as "Europe/Berlin", or a `ZoneInfo`.
+        now: For tests: the time to use in place of the clock's. One with no zone is in the user's.
     """
 
-    def __init__(self, values: Mapping[str, Any] | None = None, *, owner: str | None = None) -> None:
+    def __init__(
+        self,
+        values: Mapping[str, Any] | None = None,
+        *,
+        owner: str | None = None,
+        tenant: str | None = None,
+        locale: str | None = None,
+        timezone: str | tzinfo | None = None,
+        now: datetime | None = None,
+    ) -> None:
         if values is not None and not isinstance(values, Mapping):
             raise UsageError(f"A context is a dict or an ActionContext, not {type(values).__name__}.")
         if owner is not None and (not isinstance(owner, str) or not owner):
             raise UsageError(f"An owner is a non-empty string, not {owner!r}. Use owner=str(user_id).")
+        if tenant is not None and (not isinstance(tenant, str) or not tenant):
+            raise UsageError(f"A tenant is a non-empty string, not {tenant!r}. Use tenant=str(tenant_id).")
+        if now is not None and not isinstance(now, datetime):
+            raise UsageError(f"now is a datetime, not {now!r}.")
         self._values = dict(values or {})
         self._owner = owner
+        self._tenant = tenant
+        self._locale = checked_locale(locale)
+        self._timezone = zone_name(timezone)
+        self._now = now
 
     @property
     def owner(self) -> str | None:
         """The user whose runs and sessions these are."""
         return self._owner
+
+    @property
+    def tenant(self) -> str | None:
+        """The organisation that the caller belongs to."""
+        return self._tenant
+
+    @property
+    def locale(self) -> str | None:
+        """The user's language and region, as it was given."""
+        return self._locale
+
+    @property
+    def timezone(self) -> str | None:
+        """The IANA name of the user's time zone."""
+        return self._timezone
+
+    @property
+    def now(self) -> datetime:
+        """The user's present time, with its zone. With no `timezone`, the zone is the server's."""
+        zone = zone_named(self._timezone) if self._timezone else None
+        if self._now is None:
+            return datetime.now(UTC).astimezone(zone)
+        if zone is None:
+            return self._now if self._now.tzinfo else self._now.astimezone()
+        return self._now.astimezone(zone) if self._now.tzinfo else self._now.replace(tzinfo=zone)
+
+    def replace(
+        self, values: Mapping[str, Any] | None = None, **changes: Unpack[_Settings]
+    ) -> "ActionContext":
+        """A copy, with other `values` if they are given. `changes` are the constructor's keywords."""
+        return ActionContext(self._values if values is None else values, **(self._settings() | changes))
+
+    def _settings(self) -> _Settings:
+        return {
+            "owner": self._owner,
+            "tenant": self._tenant,
+            "locale": self._locale,
+            "timezone": self._timezone,
+            "now": self._now,
+        }
 
     @property
     def idempotency_key(self) -> str | None:
@@ -73,7 +150,14 @@ class ActionContext(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         # Keys only: the values are often secrets.
-        return f"ActionContext(keys={list(self._values)}, owner={self._owner!r})"
+        others = "".join(f", {k}={v!r}" for k, v in self._settings().items() if v and k != "owner")
+        return f"ActionContext(keys={list(self._values)}, owner={self._owner!r}{others})"
+
+
+def checked_locale(locale: str | None) -> str | None:
+    if locale is not None and not (isinstance(locale, str) and _LOCALE.fullmatch(locale)):
+        raise UsageError(f'A locale is one language tag, such as "de" or "pt-BR", not {locale!r}.')
+    return locale
 
 
 #: What `context=` takes: a dict, an `ActionContext`, or None.
@@ -82,7 +166,7 @@ Context = Mapping[str, Any] | None
 
 def as_context(context: Context) -> ActionContext:
     """A private copy of whatever the caller gave as `context=`."""
-    return ActionContext(context, owner=context.owner if isinstance(context, ActionContext) else None)
+    return context.replace() if isinstance(context, ActionContext) else ActionContext(context)
 
 
 class StepContext(ActionContext):
@@ -95,7 +179,7 @@ class StepContext(ActionContext):
         idempotency_key: str | None,
         report: Callable[..., None],
     ) -> None:
-        super().__init__(context, owner=context.owner)
+        super().__init__(context, **context._settings())
         self.added: dict[str, Any] = {}
         self._fixed = fixed
         self._idempotency_key = idempotency_key

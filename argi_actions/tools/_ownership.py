@@ -1,7 +1,8 @@
 """Who may reach a run, a conversation, an agent's session or a team's run. No other module decides that.
 
-A caller with an owner reaches only that owner's records. A caller with no owner is the app itself, which
-reaches them all. A dialogue adds one step: see `Caller.may_join`.
+A caller with an owner reaches only that owner's records, in the caller's tenant. A tenant with no owner is that
+tenant's operator, who reaches all of its records. A caller with neither is the app itself, which reaches them
+all. A dialogue adds one step: see `Caller.may_join`.
 """
 
 import warnings
@@ -17,12 +18,16 @@ class Owned(Protocol):
     @property
     def owner(self) -> str | None: ...
 
+    @property
+    def tenant(self) -> str | None: ...
+
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """Whose call this is. `owner` is None for the app itself."""
+    """Whose call this is. `owner` is None for a tenant's operator, and both are None for the app itself."""
 
     owner: str | None = None
+    tenant: str | None = None
 
     @classmethod
     def of(cls, context: Context) -> Self:
@@ -34,25 +39,36 @@ class Caller:
                 "user's runs. Use context=ActionContext(values, owner=...), or rename the key.",
                 stacklevel=2,
             )
-        return cls(given.owner)
+        return cls(given.owner, given.tenant)
+
+    @classmethod
+    def owning(cls, record: Owned) -> Self:
+        """The caller whose record this is."""
+        return cls(record.owner, _tenant_of(record))
 
     def sees(self, record: Owned) -> bool:
         """Whether the caller may read, list, decide, resume, cancel or delete the record.
 
         A record with no owner is the app's own, and no user sees it.
         """
-        return self.owner is None or record.owner == self.owner
+        if self.owner is None:
+            return self.tenant in (None, _tenant_of(record))
+        return self.owns(record)
 
     def owns(self, record: Owned) -> bool:
         """Whether the record is this caller's own. Use it for a user with no owner, who is not the app."""
-        return record.owner == self.owner
+        return self == self.owning(record)
 
     def may_join(self, session: Owned) -> bool:
         """Whether the caller may take part in a dialogue. Not even the app speaks in a user's session.
 
         A session with no owner is a guest's. Save it as this caller's, so that nobody else can join it.
         """
-        return session.owner in (None, self.owner)
+        return self.owning(session) in (self, Caller(None, self.tenant), APP)
+
+
+def _tenant_of(record: Owned) -> str | None:
+    return getattr(record, "tenant", None)
 
 
 #: The app itself: for the library's own reads of a record that it has already checked.

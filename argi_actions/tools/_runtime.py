@@ -18,6 +18,7 @@ from argi_actions._json import INEXACT_NOUNS, Inexact, compact, stable_data, to_
 from argi_actions._sync import Exited, LeftRunning, invoke
 from argi_actions._text import quoted
 from argi_actions.errors import ActionFailed, InDoubt, UsageError, scrub
+from argi_actions.tools._action import roles_of
 from argi_actions.tools._coerce import Problem, match_choice
 from argi_actions.tools._context import ActionContext, StepContext
 from argi_actions.tools._events import emit
@@ -187,8 +188,7 @@ class ToolRuntime:
                 await self._check_choices(tool, data, values, context)
             callbacks = tool.callbacks
             rule = await callbacks["approval"](values, context) if "approval" in callbacks else tool.approval
-            if not isinstance(rule, bool | str):
-                raise UsageError(f"The approval of {tool.name!r} must give a bool or a role, not {rule!r}.")
+            own_roles = roles_of(tool.name, rule)
             needs_approval = bool(rule or ask) or verdict.kind != "allow"
             quote = await _quote(tool, values, context) if needs_approval else None
         app_saw_values = self.policy or callbacks or any(p.live_choices for p in tool.params.values())
@@ -197,7 +197,7 @@ class ToolRuntime:
             values |= check_arguments(tool, data)[1]
         if not needs_approval:
             return Clearance(tool, data, values)
-        roles = dict.fromkeys(role for role in (rule, verdict.role) if role and isinstance(role, str))
+        roles = dict.fromkeys(role for role in (*own_roles, verdict.role) if role and isinstance(role, str))
         return Clearance(tool, data, values, True, tuple(roles), quote)
 
     async def foresee(

@@ -237,6 +237,8 @@ class Tool(Options):
                 "grounded": sorted(p.name for p in self.params.values() if p.grounded),
                 "reads": {name: injection.key for name, injection in injected.items()},
                 "gives": sorted(self.context_gives),
+                # Only where it is set, so that the stored fingerprints of other tools still match.
+                **({"untrusted": True} if self.untrusted else {}),
             },
         )
 
