@@ -47,16 +47,21 @@ def _bare(text: str) -> str:
     return _COURTESY.sub("", " ".join(text.split())) if len(text) <= _LONGEST else ""
 
 
-def gives_up(text: str) -> bool:
+def gives_up(text: str, locale: str | None = None) -> bool:
     return bool(_GIVING_UP.fullmatch(_bare(text).casefold().replace("’", "'")))
 
 
-def lets_it_stand(text: str) -> bool:
+def lets_it_stand(text: str, locale: str | None = None) -> bool:
     """Whether this, said after a correction was refused, takes the correction back."""
     return bool(_LETTING_IT_STAND.fullmatch(_bare(text).casefold().replace("’", "'")))
 
 
-def plain_answer(text: str, questions: Sequence[PendingParam]) -> dict[str, Any] | None:
+def plain_answer(
+    text: str,
+    questions: Sequence[PendingParam],
+    locale: str | None = None,
+    now: datetime.datetime | None = None,
+) -> dict[str, Any] | None:
     """The answer, if the text is nothing but a value, and only one of the questions could be meant."""
     if not (bare := _bare(text)):
         return None

@@ -4,6 +4,7 @@ import functools
 import re
 import unicodedata
 from collections.abc import Iterable
+from datetime import datetime
 from decimal import Decimal
 
 from argi_actions.plans import _numbers as numbers
@@ -73,10 +74,14 @@ def read_number(text: str) -> Decimal | None:
 
 
 class Words:
-    """The user's turns for the current task."""
+    """The user's turns for the current task, with their locale and the time on their clock."""
 
-    def __init__(self, turns: Iterable[str] = ()) -> None:
+    def __init__(
+        self, turns: Iterable[str] = (), locale: str | None = None, now: datetime | None = None
+    ) -> None:
         self.turns = list(turns)
+        self.locale = locale
+        self.now = now
 
     @functools.cached_property
     def _index(self) -> tuple[str, frozenset[str]]:
