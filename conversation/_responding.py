@@ -12,7 +12,7 @@ from argi_actions.chat import (
     ModelError,
     ModelUnavailable,
 )
-from argi_actions.conversation._results import clip, describe
+from argi_actions.conversation._results import cut_of, describe
 from argi_actions.errors import scrub
 from argi_actions.execution import ExecutionResult
 from argi_actions.planning import Planner
@@ -35,7 +35,8 @@ async def word_answer(
 ) -> AsyncIterator[str]:
     """The answer in pieces, from the first chat model that gives one. Without any, it gives nothing."""
     plan = [step_document(step) for step in run.plan.calls] if run.plan else []
-    data = {"plan": clip(plan, _PLAN_CHARS), **describe(run, hidden, _RESULT_CHARS)}
+    cut = cut_of(planner, request)
+    data = {"plan": cut(plan, _PLAN_CHARS), **describe(run, hidden, _RESULT_CHARS, cut)}
     messages = [
         Message("system", "\n\n".join(filter(None, [str(planner.persona or ""), _INSTRUCTIONS]))),
         Message("user", request or "What came of it?"),

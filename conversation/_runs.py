@@ -6,8 +6,9 @@ from contextlib import suppress
 
 from argi_actions._options import as_list
 from argi_actions._text import shorten
+from argi_actions.conversation._cutting import Cut
 from argi_actions.conversation._repository import RunLink, Sessions
-from argi_actions.conversation._results import clip, describe, shown_results
+from argi_actions.conversation._results import describe, shown_results
 from argi_actions.conversation._session import RunNote, Session, Task, WorkingValue
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError, UsageError
 from argi_actions.execution import ExecutionResult, Executor, RunStatus
@@ -215,7 +216,7 @@ class SessionRuns:
         }
 
     def for_prompt(
-        self, session: Session, runs: Mapping[str, ExecutionResult]
+        self, session: Session, runs: Mapping[str, ExecutionResult], cut: Cut
     ) -> tuple[dict[str, object], dict[str, object]]:
         """The notes to show the model, and the whole results that `from_result` may name."""
         recent = [note for note in session.runs[-_RUNS_SHOWN:] if note.id in runs]
@@ -223,14 +224,14 @@ class SessionRuns:
         for note in recent:
             label, run = f"r{note.number}", runs[note.id]
             room = _LATEST_RUN_CHARS if note is recent[-1] else _EARLIER_RUN_CHARS
-            described[label] = describe(run, self.hidden, room, f"{label}.")
+            described[label] = describe(run, self.hidden, room, cut, f"{label}.")
             for step_id, data in shown_results(run, self.hidden).items():
                 inexact = [
                     part for step in run.steps if parent_id(step.id) == step_id for part in step.inexact
                 ]
                 results[f"{label}.{step_id}"] = mask_inexact(data, inexact)
         working = {
-            key: clip(data, _WORKING_CHARS)
+            key: cut(data, _WORKING_CHARS)
             for key, data in self.working_data(session).items()
             if key not in self._hidden_keys
         }

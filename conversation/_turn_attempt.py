@@ -11,6 +11,7 @@ from argi_actions.conversation._answers import gives_up, lets_it_stand, plain_an
 from argi_actions.conversation._capture import recall
 from argi_actions.conversation._memory import Memory
 from argi_actions.conversation._remainder import FinishedWrites
+from argi_actions.conversation._results import cut_of
 from argi_actions.conversation._runs import SessionRuns
 from argi_actions.conversation._session import MOST_PARKED, RunNote, Session, Task
 from argi_actions.conversation._turn import Turn
@@ -68,7 +69,7 @@ class TurnAttempt:
         else:
             if self._memory and text.strip():
                 self._recalled = await recall(self._memory, self._session.outbox_for_owner().owner, text)
-            plan = await self._planner.aplan(text, context=self._context, dialogue=self._dialogue())
+            plan = await self._planner.aplan(text, context=self._context, dialogue=self._dialogue(text))
             plan = await self._without_finished_writes(await self._read_refusal(text, plan))
         if len(text) > self._planner.limits.request_chars:
             return self._finish(shorten(text, 200), self._aside(plan))
@@ -149,9 +150,9 @@ class TurnAttempt:
         warnings = list(dict.fromkeys([*warnings, *bound.warnings]))
         return dataclasses.replace(bound, metrics=plan.metrics, revises=task.id, warnings=warnings)
 
-    def _dialogue(self) -> Dialogue:
+    def _dialogue(self, text: str) -> Dialogue:
         session = self._session
-        notes, results = self._runs.for_prompt(session, self._found)
+        notes, results = self._runs.for_prompt(session, self._found, cut_of(self._planner, text))
         in_history = {message.text for message in session.history}
         memories = [memory for memory in self._recalled if memory not in in_history]
         return Dialogue(
