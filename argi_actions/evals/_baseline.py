@@ -36,7 +36,7 @@ async def plain_plans(tier: Tier, app: App, turns: Sequence[str], context: Actio
     tools = await visible_tools(app.policy, tools, context) if app.policy else tools
     specs = [ToolSpec(tool.name, tool.description, tool.parameters) for tool in tools]
     messages = [Message("system", str(app.persona))] if app.persona else []
-    plans = []
+    plans: list[Plan] = []
     for text in turns:
         messages.append(Message("user", text))
         response, attempts = await _ask(tier, ChatRequest(tuple(messages), specs, max_tokens=tier.max_tokens))
