@@ -1,17 +1,18 @@
 """A bounded store in this process's memory."""
 
 import json
+import math
 import threading
 import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import dropwhile, islice
 
 from argi_actions._options import Duration, require_count
 from argi_actions.errors import StoreError
 from argi_actions.storage import _rules
-from argi_actions.storage._store import MARKER_KINDS, Record, Store
+from argi_actions.storage._store import MARKER_KINDS, Query, Record, Store
 
 
 @dataclass(slots=True)
@@ -24,11 +25,27 @@ class _Row:
     status: str | None
     owner: str | None
     keep: bool
+    tenant: str | None = None
+    due: float | None = None
+    created: float | None = None
+    terms: set[str] = field(default_factory=set)
 
     def record(self, kind: str, key: str) -> Record:
         parts = {name: json.loads(text) for name, text in self.parts.items()}
-        return Record(
-            kind, key, json.loads(self.data), self.version, parts, self.status, self.owner, self.keep
+        labels = self.status, self.owner, self.keep, self.tenant, self.due
+        return Record(kind, key, json.loads(self.data), self.version, parts, *labels)
+
+    def matches(self, query: Query) -> bool:
+        if query.is_search:
+            since = -math.inf if query.since is None else query.since
+            until = math.inf if query.until is None else query.until
+            if self.created is None or not since <= self.created < until:
+                return False
+        return (
+            (query.statuses is None or self.status in query.statuses)
+            and query.owner in (None, self.owner)
+            and query.tenant in (None, self.tenant)
+            and self.terms.issuperset(query.terms)
         )
 
 
@@ -67,7 +84,12 @@ class MemoryStore(Store):
                     parts.pop(name, None)
                 else:
                     parts[name] = text
-            rows[record.key] = _Row(data, version, parts, record.status, record.owner, bool(record.keep))
+            labels = record.status, record.owner, bool(record.keep), record.tenant, record.due
+            row = rows[record.key] = _Row(data, version, parts, *labels, record.created)
+            if old and old.created is not None:
+                row.created, row.terms = old.created, old.terms
+            if row.created is not None:
+                row.terms.update(record.terms)
             written.pop(record.key, None)
             if not record.keep:
                 written[record.key] = time.time()
@@ -98,18 +120,30 @@ class MemoryStore(Store):
         limit: int = 100,
         after: str | None = None,
     ) -> Sequence[Record]:
-        _rules.check_listing(kind, statuses, owner, limit, after)
+        return self._matching(kind, Query(statuses=statuses, owner=owner), limit, after)
+
+    def list_matching(
+        self, kind: str, query: Query, *, limit: int = 100, after: str | None = None
+    ) -> Sequence[Record]:
+        if type(self).list is not MemoryStore.list:  # A subclass's own listing must not be bypassed.
+            return super().list_matching(kind, query, limit=limit, after=after)
+        return self._matching(kind, query, limit, after)
+
+    def list_due(self, kind: str, now: float) -> Sequence[str]:
+        _rules.check_name("kind", kind)
+        with self._lock:
+            times = [(row.due, key) for key, row in self._rows[kind].items() if row.due is not None]
+        return [key for due, key in sorted(times) if due <= now]
+
+    def _matching(self, kind: str, query: Query, limit: int, after: str | None) -> Sequence[Record]:
+        _rules.check_query(kind, query, limit, after)
         with self._lock:
             rows = self._rows[kind]
             if after is not None and after not in rows:
                 raise _rules.nothing_to_list_after(kind, after)
             latest_first = reversed(rows)
             keys = latest_first if after is None else islice(dropwhile(after.__ne__, latest_first), 1, None)
-            matching = (
-                key
-                for key in keys
-                if (statuses is None or rows[key].status in statuses) and owner in (None, rows[key].owner)
-            )
+            matching = (key for key in keys if rows[key].matches(query))
             return [rows[key].record(kind, key) for key in islice(matching, limit)]
 
     def delete(self, kind: str, key: str) -> bool:

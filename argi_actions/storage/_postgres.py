@@ -4,7 +4,7 @@ import math
 import re
 import selectors
 import time
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import Any
@@ -17,7 +17,7 @@ from argi_actions.errors import StoreError, UsageError, scrub
 from argi_actions.storage import _rules
 from argi_actions.storage._pool import Pool
 from argi_actions.storage._schema import pending_statements
-from argi_actions.storage._sql import Rows, SQLStore, insert_or_update, put_values
+from argi_actions.storage._sql import SET_INDEXED, Rows, SQLStore, insert_or_update, put_values
 from argi_actions.storage._store import Record
 
 _LIST_TABLES = "SELECT relname FROM pg_class WHERE relname ~ '^argi_' AND pg_table_is_visible(oid)"
@@ -30,6 +30,11 @@ _SETTINGS = """
             WHEN 'off' THEN set_config('synchronous_commit', 'on', {local})
         END
 """
+_ADD_TERMS = """
+    INSERT INTO argi_terms (record, term, created)
+    SELECT id, unnest(:terms::bigint[]), created FROM written WHERE created IS NOT NULL ON CONFLICT DO NOTHING
+"""
+_LONGEST_MIGRATION = 3600.0
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
@@ -93,7 +98,7 @@ class _Connection(psycopg.Connection[Any]):
 
 class PostgresStore(SQLStore):
     _NOW = "date_part('epoch', clock_timestamp())"
-    _IN_PAGE = "= ANY(ARRAY(SELECT id FROM page))"
+    _AMONG = "= ANY(ARRAY({}))"
     # Given a plain `=`, the planner may walk all records from the latest, hoping to meet matches early.
     _LEADS = "= ANY(ARRAY[{}])"
 
@@ -136,9 +141,17 @@ class PostgresStore(SQLStore):
                 DELETE FROM argi_parts
                 WHERE record = (SELECT id FROM written) AND name = ANY(:removed::text[])
             )""")
+        if values["terms"]:
+            steps.append(f"terms AS ({_ADD_TERMS})")
         if not self._query(f"WITH {', '.join(steps)} SELECT id FROM written", values):
             raise _rules.conflict(record)
         return int(values["new"])
+
+    def _index(self, batch: Sequence[Mapping[str, Any]]) -> None:
+        statement = _for_psycopg(f"WITH written AS ({SET_INDEXED}) {_ADD_TERMS}")
+        with self._connection() as db, db.pipeline(), db.atomic():
+            for values in batch:
+                db.execute(statement, values)
 
     def _query(self, statement: str, values: Mapping[str, Any]) -> Rows:
         with self._connection() as db:
@@ -156,8 +169,12 @@ class PostgresStore(SQLStore):
                 with db.atomic():
                     db.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
                     # Again: another process may have done it meanwhile.
-                    for statement in pending(lambda statement: db.execute(statement).fetchall()):
+                    statements = pending(lambda statement: db.execute(statement).fetchall())
+                    # The server says nothing while it builds an index, which is slow on a large table.
+                    usual, db.answer_timeout = db.answer_timeout, _LONGEST_MIGRATION
+                    for statement in statements:
                         db.execute(statement)
+                    db.answer_timeout = usual
 
     @contextmanager
     def _connection(self) -> Iterator[_Connection]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, Self, TypeVar
 
 from argi_actions.errors import Conflict, FormatError, NotFound
-from argi_actions.storage._store import Record, Store, check_format
+from argi_actions.storage._store import Query, Record, Store, check_format, with_tenant
 
 logger = logging.getLogger("argi_actions")
 
@@ -57,9 +57,11 @@ class Repository(Generic[T]):
     async def find(self, key: str, allowed: Allowed) -> T | None:
         """The item, or None if the key is free. Raises `NotFound` if it is someone else's."""
         record = await self.store.call(self.store.get, self.kind, key)
-        if record is not None and not allowed(record):
+        if record is None:
+            return None
+        if not allowed(record := with_tenant(record)):
             raise self.not_found(key)
-        return None if record is None else self._read(record)
+        return self._read(record)
 
     async def load(self, key: str, allowed: Allowed) -> T:
         """The item. A missing one and someone else's raise the same `NotFound`."""
@@ -71,6 +73,8 @@ class Repository(Generic[T]):
         """Write the item. False, with nothing written, if someone else has written it since it was read."""
         record = item.to_record(self.kind)
         data, parts = {"format": self.format, **record.data}, {**item._migrated_parts, **record.parts}
+        if record.tenant is not None:
+            data["tenant"] = record.tenant
         try:
             item.version = await self.store.call(self.store.put, replace(record, data=data, parts=parts))
         except Conflict:
@@ -83,17 +87,17 @@ class Repository(Generic[T]):
         allowed: Allowed,
         *,
         owner: str | None,
+        tenant: str | None = None,
         statuses: Sequence[str] | None = None,
         limit: int = 100,
         after: str | None = None,
     ) -> Sequence[T]:
         """Up to `limit` items, the newest first. A record that cannot be read is logged and left out."""
         items: list[T] = []
+        query = Query(statuses=statuses, owner=owner, tenant=tenant)
         while True:
-            page = await self.store.call(
-                self.store.list, self.kind, statuses=statuses, owner=owner, limit=limit, after=after
-            )
-            for record in filter(allowed, page):
+            page = await self.store.call(self.store.list_matching, self.kind, query, limit=limit, after=after)
+            for record in filter(allowed, map(with_tenant, page)):
                 try:
                     items.append(self._read(record))
                 except FormatError as error:

@@ -1,14 +1,15 @@
 """What the built-in stores accept and refuse, written once so that they agree."""
 
 import json
+import math
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
 from argi_actions._options import Duration
 from argi_actions.errors import Conflict, NotFound, UsageError
-from argi_actions.storage._store import Record
+from argi_actions.storage._store import Query, Record
 
 # Three names must fit in one PostgreSQL index entry, which holds about 2,700 bytes.
 MAX_NAME_BYTES = 800
@@ -52,6 +53,21 @@ def check_listing(
         raise UsageError(f"`limit` must be a whole number from 0 to 2**63 - 1, not {limit!r}.")
 
 
+def check_query(kind: str, query: Query, limit: int, after: str | None) -> None:
+    check_listing(kind, query.statuses, query.owner, limit, after)
+    if query.tenant is not None:
+        check_name("tenant", query.tenant)
+    _check_terms_and_times(query.terms, since=query.since, until=query.until)
+
+
+def _check_terms_and_times(terms: Collection[str], **times: float | None) -> None:
+    if isinstance(terms, str) or not all(isinstance(term, str) for term in terms):
+        raise UsageError("`terms` takes a list of strings.")
+    for name, value in times.items():
+        if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
+            raise UsageError(f"`{name}` must be a number of seconds since 1970, not {value!r}.")
+
+
 def age_in_seconds(kind: str, older_than: Duration) -> float:
     check_name("kind", kind)
     age = older_than.total_seconds() if isinstance(older_than, timedelta) else older_than
@@ -65,9 +81,10 @@ def age_in_seconds(kind: str, older_than: Duration) -> float:
 def encode(record: Record) -> tuple[str, dict[str, str | None]]:
     """The record's data and parts as JSON text, with None for a part to remove."""
     check_key(record.kind, record.key)
-    for what, name in (("status", record.status), ("owner", record.owner)):
+    for what, name in (("status", record.status), ("owner", record.owner), ("tenant", record.tenant)):
         if name is not None:
             check_name(what, name)
+    _check_terms_and_times(record.terms, due=record.due, created=record.created)
     for name in record.parts:
         check_name("part name", name)
     data: Any = record.data

@@ -5,8 +5,8 @@ from typing import Any
 
 from argi_actions.errors import FormatError
 
-# `{serial}` is the database's own spelling of a primary key that only grows. JSON is held as text, because
-# jsonb reorders keys and refuses NUL. No index covers `version` or `written`, so most puts touch none.
+# `{serial}` is the database's own spelling of a primary key that only grows, and `{clustered}` of a table
+# that is kept in its primary key. JSON is held as text, because jsonb reorders keys and refuses NUL.
 MIGRATIONS = [
     """
     CREATE TABLE argi_schema (version INTEGER NOT NULL);
@@ -35,31 +35,56 @@ MIGRATIONS = [
         UNIQUE (record, name)
     )
     """,
+    # Tenants, due times and search. No row is rewritten: `created` is NULL until a record is indexed.
+    """
+    ALTER TABLE argi_records ADD COLUMN tenant TEXT;
+    ALTER TABLE argi_records ADD COLUMN due DOUBLE PRECISION;
+    ALTER TABLE argi_records ADD COLUMN created DOUBLE PRECISION;
+    CREATE INDEX argi_records_by_tenant ON argi_records (tenant, kind, id) WHERE tenant IS NOT NULL;
+    CREATE INDEX argi_records_by_tenant_status ON argi_records (tenant, status, kind, id)
+        WHERE tenant IS NOT NULL;
+    CREATE INDEX argi_records_by_due ON argi_records (kind, due) WHERE due IS NOT NULL;
+    CREATE INDEX argi_records_by_unindexed ON argi_records (kind, id) WHERE created IS NULL;
+    CREATE TABLE argi_terms (
+        record BIGINT NOT NULL REFERENCES argi_records (id) ON DELETE CASCADE,
+        term BIGINT NOT NULL,
+        created DOUBLE PRECISION NOT NULL,
+        PRIMARY KEY (record, term)
+    ){clustered};
+    CREATE INDEX argi_terms_by_term ON argi_terms (term, created, record)
+    """,
 ]
 
-_TABLES = {"argi_schema", "argi_records", "argi_parts"}
+_FIRST_TABLES = {"argi_schema", "argi_records", "argi_parts"}
+_TABLES = {1: _FIRST_TABLES, 2: {*_FIRST_TABLES, "argi_terms"}}
 
-Query = Callable[[str], Sequence[Sequence[Any]]]
+Execute = Callable[[str], Sequence[Sequence[Any]]]
 
 
-def pending_statements(query: Query, *, list_tables: str, serial: str, where: str) -> list[str]:
+def pending_statements(
+    query: Execute, *, list_tables: str, serial: str, where: str, clustered: str = ""
+) -> list[str]:
     """What would bring the schema up to date. It only reads, and raises if the tables are not ours to use."""
-    version = _version(query, {name for (name,) in query(list_tables)} & _TABLES, where)
+    version = _version(query, list_tables, where)
     if version > len(MIGRATIONS):
         raise FormatError(
             f"{where} has schema version {version}, and this release reads up to {len(MIGRATIONS)}. "
             "Upgrade argi-actions."
         )
-    scripts = MIGRATIONS[version:]
-    statements = [statement for script in scripts for statement in script.format(serial=serial).split(";")]
+    scripts = [script.format(serial=serial, clustered=clustered) for script in MIGRATIONS[version:]]
+    statements = [statement for script in scripts for statement in script.split(";")]
     return [*statements, f"UPDATE argi_schema SET version = {len(MIGRATIONS)}"] if statements else []
 
 
-def _version(query: Query, tables: set[str], where: str) -> int:
-    if not tables:
+def _version(query: Execute, list_tables: str, where: str) -> int:
+    def our_tables() -> set[str]:
+        return {name for (name,) in query(list_tables)} & _TABLES[len(MIGRATIONS)]
+
+    if not (tables := our_tables()):
         return 0
     match query("SELECT * FROM argi_schema") if "argi_schema" in tables else []:
-        case [[int(version)]] if version > len(MIGRATIONS) or (version > 0 and tables == _TABLES):
+        # The tables are listed again, since another process may have migrated between the two queries.
+        case [[int(version)]] if version > len(MIGRATIONS) or _TABLES.get(version) in (tables, our_tables()):
             return version
     raise FormatError(
         f"{where} holds {', '.join(sorted(tables))}, but not as argi-actions makes them. "

@@ -1,38 +1,49 @@
 """What the SQLite and PostgreSQL stores share: everything but connecting and `put`."""
 
+import hashlib
 import json
 import logging
+import math
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from argi_actions._options import Duration
 from argi_actions.errors import FormatError
 from argi_actions.storage import _rules
-from argi_actions.storage._store import MARKER_KINDS, Record, Store
+from argi_actions.storage._store import MARKER_KINDS, Query, Record, Store
 
 logger = logging.getLogger("argi_actions.storage")
 
 Rows = Sequence[Sequence[Any]]
 
-_PRUNE_BATCH = 500
+_PRUNE_BATCH, _FILL_BATCH = 500, 200
+# A search counts the records of each term up to here, to find the rarest.
+_MANY = 500
 _LAST_ID = 2**63 - 1
 
 # Records and their parts come from one statement, and so from one moment.
 _READ = """
     WITH page AS ({page})
-    SELECT id, 0, key, data, version, status, owner, keep FROM page
+    SELECT id, 0, key, data, version, status, owner, keep, tenant, due, created FROM page
     UNION ALL
-    SELECT record, id, name, data, NULL, NULL, NULL, NULL FROM argi_parts WHERE record {in_page}
+    SELECT record, id, name, data, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM argi_parts
+    WHERE record {in_page}
+"""
+
+#: Indexes an older record. Its version and its age stay as they are.
+SET_INDEXED = """
+    UPDATE argi_records SET tenant = :tenant, due = :due, created = :created
+    WHERE id = :id AND version = :old RETURNING id, created
 """
 
 
 class SQLStore(Store):
     #: SQL for the database's clock, in seconds since 1970.
     _NOW: str
-    #: SQL that tests whether a value is among the ids of `page`, by index.
-    _IN_PAGE: str
+    #: SQL that tests whether a value is among the ids that the query `{}` gives, by index.
+    _AMONG: str
     #: SQL that compares a column with the value `{}`, such that a listing uses that column's index.
     _LEADS = "= {}"
     #: SQL that holds a listing to the index on the columns `{}`, where the database has such a clause.
@@ -41,6 +52,10 @@ class SQLStore(Store):
     @abstractmethod
     def _query(self, statement: str, values: Mapping[str, Any]) -> Rows:
         """Run and commit one statement, whose values are written `:name`."""
+
+    @abstractmethod
+    def _index(self, batch: Sequence[Mapping[str, Any]]) -> None:
+        """For each of these values, run `SET_INDEXED` and add the terms, all or nothing."""
 
     def get(self, kind: str, key: str) -> Record | None:
         _rules.check_key(kind, key)
@@ -57,18 +72,57 @@ class SQLStore(Store):
         limit: int = 100,
         after: str | None = None,
     ) -> Sequence[Record]:
-        _rules.check_listing(kind, statuses, owner, limit, after)
-        before = _LAST_ID if after is None else self._id_of(kind, after)
-        if statuses is not None and not statuses:
+        return self._matching(kind, Query(statuses=statuses, owner=owner), limit, after)
+
+    def list_matching(
+        self, kind: str, query: Query, *, limit: int = 100, after: str | None = None
+    ) -> Sequence[Record]:
+        return self._matching(kind, query, limit, after)
+
+    def list_due(self, kind: str, now: float) -> Sequence[str]:
+        _rules.check_name("kind", kind)
+        table = f"argi_records {self._USING_INDEX.format('due')}"
+        statement = f"SELECT key FROM {table} WHERE kind = :kind AND due <= :now ORDER BY due"
+        return [key for (key,) in self._query(statement, {"kind": kind, "now": float(now)})]
+
+    def _fill_indexes(self, kind: str, describe: Callable[[Record], Record]) -> None:
+        table = f"argi_records {self._USING_INDEX.format('unindexed')}"
+        page = f"SELECT * FROM {table} WHERE kind = :kind AND created IS NULL ORDER BY id LIMIT {_FILL_BATCH}"
+        # A record that is written meanwhile is not changed, and so comes up again.
+        while found := self._read(page, {"kind": kind}):
+            batch = []
+            for rows in found:
+                try:
+                    record = describe(_decode(kind, rows))
+                except FormatError as error:
+                    logger.warning("Left out of the search index: %s", error)
+                    record = Record(kind, rows[0][2], {}, created=0.0)
+                batch.append({**index_values(record), "id": rows[0][0], "old": rows[0][4]})
+            self._index(batch)
+
+    def _matching(self, kind: str, query: Query, limit: int, after: str | None) -> Sequence[Record]:
+        _rules.check_query(kind, query, limit, after)
+        values: dict[str, Any] = {"kind": kind, "owner": query.owner, "tenant": query.tenant}
+        values["before"], values["at"] = (_LAST_ID, math.inf) if after is None else self._place(kind, after)
+        if query.statuses is not None and not query.statuses:
             return []
-        wanted = {f"status{n}": status for n, status in enumerate(dict.fromkeys(statuses or ()))}
-        page = self._page(tuple(wanted), by_owner=owner is not None)
+        statuses = {f"status{n}": status for n, status in enumerate(dict.fromkeys(query.statuses or ()))}
+        values |= statuses
+        columns = [name for name in ("owner", "tenant") if values[name] is not None]
+        if query.is_search:
+            terms = {f"term{n}": term for n, term in enumerate(_hashed(kind, query.terms or [""]))}
+            values |= {**terms, "since": -math.inf if query.since is None else float(query.since)}
+            if query.until is not None and query.until <= values["at"]:
+                values["before"], values["at"] = 0, float(query.until)
+            page = self._search_page(tuple(terms), tuple(statuses), columns, values)
+        else:
+            page = self._page(tuple(statuses), columns)
         records: list[Record] = []
         # A short page tells the caller that it is the last, so a skipped record's place is filled.
         while room := limit - len(records):
-            found = self._read(page, {"kind": kind, "owner": owner, "before": before, "room": room, **wanted})
-            for rows in found:
-                before = rows[0][0]
+            found = self._read(page, {**values, "room": room})
+            for rows in sorted(found, key=lambda rows: -rows[0][-1]) if query.is_search else found:
+                values["before"], values["at"] = rows[0][0], rows[0][-1]
                 try:
                     records.append(_decode(kind, rows))
                 except FormatError as error:
@@ -107,40 +161,81 @@ class SQLStore(Store):
             values["last"] = values["end"]
         return count
 
-    def _page(self, status_names: Sequence[str], *, by_owner: bool) -> str:
-        def scan(**filters: str) -> str:
-            tests, order = ["kind = :kind", "id < :before"], "id DESC"
-            if filters:
-                (column, name), *others = filters.items()
+    def _page(self, statuses: Sequence[str], columns: Sequence[str], before: str = ":before") -> str:
+        """SQL for a page by id. `statuses` name values, and each of `columns` is compared with its own."""
+
+        def scan(**status: str) -> str:
+            # An index leads with the owner or the tenant, and then the status.
+            indexed = {**{column: column for column in columns[:1]}, **status}
+            tests, order = (
+                ["kind = :kind", f"id < {before}", *(f"{c} = :{c}" for c in columns[1:])],
+                "id DESC",
+            )
+            if indexed:
+                (column, name), *others = indexed.items()
                 tests += [f"{column} {self._LEADS.format(':' + name)}", *(f"{c} = :{n}" for c, n in others)]
                 order = f"{column} DESC, id DESC"
-            table = f"argi_records {self._USING_INDEX.format('_'.join(filters) or 'kind')}"
+            table = f"argi_records {self._USING_INDEX.format('_'.join(indexed) or 'kind')}"
             return f"SELECT * FROM {table} WHERE {' AND '.join(tests)} ORDER BY {order} LIMIT :room"
 
-        owner = {"owner": "owner"} if by_owner else {}
-        if not status_names:
-            return scan(**owner)
+        if not statuses:
+            return scan()
         # One short index scan for each status. `status IN (...)` would sort every match.
-        scans = (f"SELECT * FROM ({scan(**owner, status=name)}) AS {name}" for name in status_names)
+        scans = (f"SELECT * FROM ({scan(status=name)}) AS {name}" for name in statuses)
         return f"{' UNION ALL '.join(scans)} ORDER BY id DESC LIMIT :room"
 
-    def _id_of(self, kind: str, key: str) -> int:
-        statement = "SELECT id FROM argi_records WHERE kind = :kind AND key = :key"
+    def _search_page(
+        self, terms: Sequence[str], statuses: Sequence[str], columns: Sequence[str], values: Mapping[str, Any]
+    ) -> str:
+        """SQL for a page by time. It walks the rarest term or status, and tests each record for the rest."""
+        in_range = "created >= :since AND (created, record) < (:at, :before)"
+        walks = {name: f"SELECT record, created FROM argi_terms WHERE term = :{name}" for name in terms}
+        sizes = [
+            f"{walk} AND {in_range} ORDER BY created DESC, record DESC LIMIT {_MANY}"
+            for walk in walks.values()
+        ]
+        if statuses:
+            # Last, so that it is chosen only if it has fewer than `_MANY` records, and so holds them all.
+            page = self._page(statuses, columns, str(_LAST_ID)).replace(":room", str(_MANY))
+            walks["status"] = f"SELECT id AS record, created FROM ({page}) AS few"
+            sizes.append(page)
+        rarest = terms[0]
+        if len(walks) > 1:
+            counts = ", ".join(f"(SELECT count(*) FROM ({each}) AS counted)" for each in sizes)
+            found = self._query(f"SELECT {counts}", values)[0]
+            rarest = tuple(walks)[found.index(min(found))]
+        own = ["kind = :kind", *(f"{column} = :{column}" for column in columns)]
+        own += [f"status IN ({', '.join(':' + name for name in statuses)})"] if statuses else []
+        # Subqueries that give a value, which no planner turns into a join over a whole table.
+        has = "(SELECT true FROM argi_terms WHERE record = walk.record AND term = :{})"
+        tests = [in_range, *(has.format(name) for name in terms if name != rarest)]
+        tests.append(f"(SELECT {' AND '.join(own)} FROM argi_records WHERE id = walk.record)")
+        ids = f"""
+            SELECT record FROM ({walks[rarest]}) AS walk WHERE {" AND ".join(tests)}
+            ORDER BY created DESC, record DESC LIMIT :room
+        """
+        return f"SELECT * FROM argi_records WHERE id {self._AMONG.format(ids)}"
+
+    def _place(self, kind: str, key: str) -> tuple[int, float]:
+        statement = (
+            "SELECT id, coalesce(created, written) FROM argi_records WHERE kind = :kind AND key = :key"
+        )
         if not (rows := self._query(statement, {"kind": kind, "key": key})):
             raise _rules.nothing_to_list_after(kind, key)
-        return int(rows[0][0])
+        return int(rows[0][0]), float(rows[0][1])
 
     def _read(self, page: str, values: Mapping[str, Any]) -> Sequence[Rows]:
         """For each record, latest first: its own row, and then its parts in the order of their making."""
         by_record = defaultdict(list)
-        rows = self._query(_READ.format(page=page, in_page=self._IN_PAGE), values)
+        in_page = self._AMONG.format("SELECT id FROM page")
+        rows = self._query(_READ.format(page=page, in_page=in_page), values)
         for row in sorted(rows, key=lambda row: (-row[0], row[1])):
             by_record[row[0]].append(row)
         return list(by_record.values())
 
 
 def _decode(kind: str, rows: Rows) -> Record:
-    _, _, key, text, version, status, owner, keep = rows[0]
+    _, _, key, text, version, status, owner, keep, tenant, due, _ = rows[0]
     try:
         # `encode` raises on the stand-ins that SQLite's reader leaves for bytes that were not UTF-8.
         data = json.loads(str.encode(text))
@@ -149,10 +244,27 @@ def _decode(kind: str, rows: Rows) -> Record:
         pass
     else:
         if isinstance(data, dict) and type(version) is int and version > 0:
-            return Record(kind, key, data, version, parts, status, owner, bool(keep))
+            return Record(kind, key, data, version, parts, status, owner, bool(keep), tenant, due)
     raise FormatError(
         f"The stored {kind} {key!r} is damaged: it cannot be read. Restore it from a backup, or delete it."
     )
+
+
+def _hashed(kind: str, terms: Iterable[str]) -> list[int]:
+    """Terms as 64-bit numbers, which keeps the index small whatever the text is."""
+    texts = (f"{kind}\0{term}".encode(errors="surrogatepass") for term in terms)
+    return sorted({int.from_bytes(hashlib.sha256(text).digest()[:8], signed=True) for text in texts})
+
+
+def index_values(record: Record) -> dict[str, Any]:
+    # Every searchable record has the empty term, which a search by time alone walks.
+    terms = record.terms if record.created is None else ["", *record.terms]
+    return {
+        "tenant": record.tenant,
+        "due": None if record.due is None else float(record.due),
+        "created": None if record.created is None else float(record.created),
+        "terms": _hashed(record.kind, terms),
+    }
 
 
 def put_values(record: Record, data: str) -> dict[str, Any]:
@@ -166,19 +278,21 @@ def put_values(record: Record, data: str) -> dict[str, Any]:
         "owner": record.owner,
         "keep": bool(record.keep),
         "data": data,
+        **index_values(record),
     }
 
 
 def insert_or_update(record: Record, now: str) -> str:
-    """The compare-and-set. It gives the record's id, or no row if someone else wrote first."""
+    """The compare-and-set. It gives the record's id and `created`, or no row if someone else wrote first."""
     if record.version == 0:
         return f"""
-            INSERT INTO argi_records (kind, key, version, status, owner, keep, written, data)
-            VALUES (:kind, :key, :new, :status, :owner, :keep, {now}, :data)
-            ON CONFLICT (key, kind) DO NOTHING RETURNING id
+            INSERT INTO argi_records (kind, key, version, status, owner, keep, written, data, tenant, due, created)
+            VALUES (:kind, :key, :new, :status, :owner, :keep, {now}, :data, :tenant, :due, :created)
+            ON CONFLICT (key, kind) DO NOTHING RETURNING id, created
         """
     return f"""
         UPDATE argi_records
-        SET version = :new, status = :status, owner = :owner, keep = :keep, written = {now}, data = :data
-        WHERE kind = :kind AND key = :key AND version = :old RETURNING id
+        SET version = :new, status = :status, owner = :owner, keep = :keep, written = {now}, data = :data,
+            tenant = :tenant, due = :due, created = coalesce(created, :created)
+        WHERE kind = :kind AND key = :key AND version = :old RETURNING id, created
     """

@@ -3,7 +3,7 @@
 import random
 import sqlite3
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +12,7 @@ from argi_actions.errors import FormatError, StoreError, UsageError
 from argi_actions.storage import _rules
 from argi_actions.storage._pool import Pool
 from argi_actions.storage._schema import pending_statements
-from argi_actions.storage._sql import Rows, SQLStore, insert_or_update, put_values
+from argi_actions.storage._sql import SET_INDEXED, Rows, SQLStore, insert_or_update, put_values
 from argi_actions.storage._store import Record
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ _jitter = random.SystemRandom()  # Leaves the app's seeded generator alone.
 
 class SQLiteStore(SQLStore):
     _NOW = "(julianday('now') - 2440587.5) * 86400"
-    _IN_PAGE = "IN (SELECT id FROM page)"
+    _AMONG = "IN ({})"
     # After ANALYZE finds nearly every run finished, SQLite would scan them all for the few that wait.
     _USING_INDEX = "INDEXED BY argi_records_by_{}"
 
@@ -64,9 +64,18 @@ class SQLiteStore(SQLStore):
                     db.execute("DELETE FROM argi_parts WHERE record = ? AND name = ?", (rows[0][0], name))
                 else:
                     db.execute(_PUT_PART, (rows[0][0], name, text))
+            _add_terms(db, rows, values["terms"])
             return int(values["new"])
 
         return self._run(write)
+
+    def _index(self, batch: Sequence[Mapping[str, Any]]) -> None:
+        def write(db: sqlite3.Connection) -> None:
+            db.execute("BEGIN IMMEDIATE")
+            for values in batch:
+                _add_terms(db, db.execute(SET_INDEXED, values).fetchall(), values["terms"])
+
+        self._run(write)
 
     def _query(self, statement: str, values: Mapping[str, Any]) -> Rows:
         return self._run(lambda db: db.execute(statement, values).fetchall())
@@ -77,6 +86,7 @@ class SQLiteStore(SQLStore):
             lambda statement: db.execute(statement).fetchall(),
             list_tables="SELECT lower(name) FROM sqlite_master",
             serial="INTEGER PRIMARY KEY AUTOINCREMENT",
+            clustered=" WITHOUT ROWID",
             where=self._where,
         )
         outdated = pending()  # First, so that a file which is refused is not changed.
@@ -116,6 +126,13 @@ class SQLiteStore(SQLStore):
             f"{self._where} cannot be used: {error}. "
             "Check that the disk has room, and that the file and its folder can be written."
         )
+
+
+def _add_terms(db: sqlite3.Connection, written: Rows, terms: Sequence[int]) -> None:
+    for record, created in written:
+        if terms and created is not None:
+            rows = [(record, term, created) for term in terms]
+            db.executemany("INSERT OR IGNORE INTO argi_terms (record, term, created) VALUES (?, ?, ?)", rows)
 
 
 def _checked(text: str) -> Path:

@@ -1,8 +1,9 @@
 """The store protocol: versioned JSON records with compare-and-set."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, ParamSpec, Self, TypeVar
 
 from argi_actions._options import Duration
@@ -16,6 +17,8 @@ T = TypeVar("T")
 #: The executor looks for the marker, so that it does not run a finished plan again.
 MARKER_KINDS = {"run": "pruned_run"}
 
+_SCAN_PAGE = 200
+
 
 @dataclass(frozen=True, slots=True)
 class Record:
@@ -24,6 +27,11 @@ class Record:
     `data` is rewritten by every `put`. `parts` are named pieces that are written only when they change,
     which keeps the cost of a step flat however long its run is. `status` and `owner` can be listed by.
     A record marked `keep` is never pruned or evicted. `version` is the one that was read, or 0 if new.
+
+    The other fields only feed a store's indexes, and a store that has none may drop them. `tenant` repeats
+    `data["tenant"]`. `due` is when the record next needs attention, in seconds since 1970. `created` makes
+    the record searchable by time and by its `terms`. A later put may leave it out, and adds to the terms.
+    Neither of those two is read back.
     """
 
     kind: str
@@ -34,6 +42,31 @@ class Record:
     status: str | None = None
     owner: str | None = None
     keep: bool = False
+    tenant: str | None = None
+    due: float | None = None
+    created: float | None = field(default=None, compare=False)
+    terms: Collection[str] = field(default=(), compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Query:
+    """What `Store.list_matching` looks for. A record must match every field that is given.
+
+    It has one of the `statuses`, that `owner` and `tenant`, and all of the `terms`. It was created at
+    `since` or later, and before `until`, in seconds since 1970.
+    """
+
+    statuses: Sequence[str] | None = None
+    owner: str | None = None
+    tenant: str | None = None
+    terms: Collection[str] = ()
+    since: float | None = None
+    until: float | None = None
+
+    @property
+    def is_search(self) -> bool:
+        """Whether it asks for terms or times, which only a record that was given `created` can match."""
+        return bool(self.terms) or self.since is not None or self.until is not None
 
 
 class Store(ABC):
@@ -85,6 +118,30 @@ class Store(ABC):
         For each "run" that it removes, it leaves a "pruned_run" with the same key and the data `{"format": 1}`.
         """
 
+    def list_matching(
+        self, kind: str, query: Query, *, limit: int = 100, after: str | None = None
+    ) -> Sequence[Record]:
+        """As `list`, for the records that match `query`. Override it to use an index.
+
+        It may give records that lack the query's terms or times, so callers check those again.
+        This default does so: it reads through `list`.
+        """
+        if query.tenant is None:
+            return self.list(kind, statuses=query.statuses, owner=query.owner, limit=limit, after=after)
+        records = _scan(self, kind, query, after)
+        return list(islice((each for each in records if with_tenant(each).tenant == query.tenant), limit))
+
+    def list_due(self, kind: str, now: float) -> Sequence[str]:
+        """The keys of the records whose `due` is `now` or earlier. Override it to use an index.
+
+        It may give other keys too. This default reads every record, and adds those that are marked `keep`.
+        """
+        records = _scan(self, kind, Query(), None)
+        return [each.key for each in records if each.keep or (each.due is not None and each.due <= now)]
+
+    def _fill_indexes(self, kind: str, describe: Callable[[Record], Record]) -> None:  # noqa: B027
+        """Index the records that an older release wrote, by the fields that `describe` adds to each."""
+
     def close(self) -> None:  # noqa: B027
         """Let go of connections."""
 
@@ -97,6 +154,21 @@ class Store(ABC):
     async def call(self, method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Use one of the methods above from async code: `await store.call(store.get, kind, key)`."""
         return await run_blocking(method, *args, **kwargs) if self.blocking else method(*args, **kwargs)
+
+
+def _scan(store: Store, kind: str, query: Query, after: str | None) -> Iterator[Record]:
+    while True:
+        page = store.list(kind, statuses=query.statuses, owner=query.owner, limit=_SCAN_PAGE, after=after)
+        yield from page
+        if len(page) < _SCAN_PAGE:
+            return
+        after = page[-1].key
+
+
+def with_tenant(record: Record) -> Record:
+    """The record with its `tenant`, also if it comes from a store that drops that field."""
+    tenant = record.data.get("tenant") if isinstance(record.data, Mapping) else None
+    return replace(record, tenant=tenant) if record.tenant is None and isinstance(tenant, str) else record
 
 
 def require_store(given: object) -> None:

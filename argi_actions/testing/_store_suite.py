@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from argi_actions.errors import Conflict, NotFound, UsageError
-from argi_actions.storage import Record, Store
+from argi_actions.storage import Query, Record, Store
 
 
 class StoreSuite:
@@ -164,6 +164,30 @@ class StoreSuite:
         _same(_keys(store.list("run", after="0")), [])
         with _raises(NotFound):
             store.list("run", after="absent")
+
+    def test_a_tenant_lists_only_its_own(self, store: Store) -> None:
+        for number in range(6):
+            tenant, owner = ("acme", "bolt", None)[number % 3], "ann" if number < 3 else "bob"
+            store.put(Record("run", str(number), {"tenant": tenant}, status="x", owner=owner, tenant=tenant))
+        _same(_keys(store.list_matching("run", Query(tenant="acme"))), ["3", "0"])
+        _same(_keys(store.list_matching("run", Query(tenant="acme"), limit=1)), ["3"])
+        _same(_keys(store.list_matching("run", Query(tenant="acme", statuses=["x"]), after="3")), ["0"])
+        _same(_keys(store.list_matching("run", Query(tenant="bolt", owner="ann", statuses=["x"]))), ["1"])
+        _same(_keys(store.list_matching("run", Query(tenant="acme", statuses=["y"]))), [])
+
+    def test_a_search_misses_nothing(self, store: Store) -> None:
+        store.put(Record("run", "a", {}, created=10, terms=["red", "pear"]))
+        version = store.put(Record("run", "b", {}, created=20, terms=["red"]))
+        store.put(Record("run", "b", {}, version, terms=["pear"]))
+        for query in (Query(terms=["pear", "red"]), Query(since=10, until=21)):
+            _same(_keys(store.list_matching("run", query)), ["b", "a"])
+            _same(_keys(store.list_matching("run", query, after="b")), ["a"])
+
+    def test_what_is_due_is_listed(self, store: Store) -> None:
+        store.put(Record("run", "due", {}, keep=True, due=10))
+        store.put(Record("run", "done", {}))
+        store.put(Record("session", "other", {}, keep=True, due=10))
+        _same(list(store.list_due("run", 10)), ["due"])
 
     def test_pruning_spares_what_is_recent_or_kept(self, store: Store) -> None:
         store.put(Record("run", "kept", {}, keep=True))

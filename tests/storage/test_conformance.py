@@ -5,6 +5,7 @@ import pytest
 
 from argi_actions.storage import MemoryStore, Record, open_store
 from argi_actions.testing import StoreSuite
+from tests.storage.own_store import OwnStore
 
 
 class TestBuiltInStores(StoreSuite):
@@ -19,6 +20,12 @@ class TestPostgresqlBehindPgBouncer(StoreSuite):
     def store(self, pgbouncer_url):
         with open_store(pgbouncer_url) as store:
             yield store
+
+
+class TestAStoreWrittenForTheFirstRelease(StoreSuite):
+    @pytest.fixture
+    def store(self):
+        return OwnStore()
 
 
 def test_the_suite_fails_a_store_that_ignores_versions():

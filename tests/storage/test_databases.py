@@ -14,7 +14,7 @@ import psycopg
 import pytest
 
 from argi_actions.errors import Conflict, FormatError, StoreError
-from argi_actions.storage import Record, open_store
+from argi_actions.storage import Query, Record, open_store
 from tests.postgres import PostgresServer
 
 forking = multiprocessing.get_context("fork")
@@ -53,15 +53,60 @@ def add_one(store):
             return store.put(replace(record, data={"n": record.data["n"] + 1}))
 
 
-def test_schema_version_1_is_still_read_and_written(url):
+def restore(url, fixture):
     serial = (
         "INTEGER PRIMARY KEY AUTOINCREMENT"
         if "sqlite:" in url
         else "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"
     )
     with direct(url) as db:
-        for statement in Path(__file__).with_name("schema_v1.sql").read_text().split(";")[:-1]:
-            db.execute(statement.replace("{serial}", serial))
+        for statement in Path(__file__).with_name(fixture).read_text().split(";")[:-1]:
+            clustered = " WITHOUT ROWID" if "sqlite:" in url else ""
+            db.execute(statement.replace("{serial}", serial).replace("{clustered}", clustered))
+
+
+def test_schema_version_2_is_read_and_searched(url):
+    restore(url, "schema_v2.sql")
+    record = Record(
+        "run", "r1", {"format": 1}, 7, {"s1": {"value": 6}}, "open", "ann", True, "acme", 1700000060
+    )
+    with open_store(url) as store:
+        for query in (Query(tenant="acme"), Query(terms=["pear"]), Query(since=1700000000)):
+            assert store.list_matching("run", query) == [record]
+        assert store.list_due("run", 1700000060) == ["r1"]
+
+
+def test_eight_processes_migrate_and_index_one_store_at_once(url):
+    restore(url, "schema_v1.sql")
+    together = forking.Barrier(8)
+
+    def work():
+        together.wait()
+        with open_store(url, timeout=60) as store:
+            store._fill_indexes("run", lambda record: replace(record, created=5, due=9, terms=[record.key]))
+            assert [record.version for record in store.list_matching("run", Query(terms=["r1"]))] == [7]
+            assert store.list_due("run", 9) == ["r1"]
+
+    in_processes(work, 8)
+    with direct(url) as db:
+        assert db.execute("SELECT version FROM argi_schema").fetchall() == [(2,)]
+        assert db.execute("SELECT written FROM argi_records").fetchall() == [(1700000000.5,)]
+
+
+def test_a_migration_that_fails_changes_nothing(url):
+    restore(url, "schema_v1.sql")
+    with direct(url) as db:
+        db.execute("CREATE TABLE argi_terms_by_term (in_the_way TEXT)")
+        with pytest.raises(StoreError, match="argi_terms_by_term"):
+            open_store(url)
+        assert db.execute("SELECT version FROM argi_schema").fetchall() == [(1,)]
+        db.execute("DROP TABLE argi_terms_by_term")
+    with open_store(url) as store:
+        assert store.get("run", "r1").version == 7
+
+
+def test_schema_version_1_is_still_read_and_written(url):
+    restore(url, "schema_v1.sql")
     with open_store(url) as store:
         record = Record(
             "run", "r1", {"format": 1, "note": "café"}, 7, {"s1": {"value": 6}}, "open", "ann", True
