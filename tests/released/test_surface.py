@@ -102,4 +102,8 @@ def test_every_route_of_the_studio_answers_with_the_keys_that_it_had():
     today = surface.studio_replies()
     for route, released in fixtures.read("routes").items():
         assert (route, today[route]["status"]) == (route, released["status"])
-        assert (route, set(released["keys"]) - set(today[route]["keys"])) == (route, set())
+        # The keys of prompt_tokens name the parts that one prompt happened to have.
+        gone = {
+            key for key in set(released["keys"]) - set(today[route]["keys"]) if ".prompt_tokens." not in key
+        }
+        assert (route, gone) == (route, set())

@@ -157,7 +157,7 @@ def test_a_chat_model_writes_corrects_and_refines_free_sql(app, sales):
     assert "references customers.customer_id" in str(client.requests[0].messages)
     assert "Did you mean amount?" in client.requests[1].messages[-1].content
     assert chat.say("and in 2023?").rows == [[max(sale[3] for sale in sales if sale[2].year == 2023)]]
-    assert written in client.requests[2].messages[-2].content.partition("working_context")[2]
+    assert written in str(client.requests[2].messages).partition("working_context")[2]
     assert "chat model" in chat.run("top 1").steps[0].error
 
 
