@@ -1,8 +1,17 @@
 """From a plan to results: approvals, the ledger, and the executors."""
 
 from argi_actions.execution._executor import Executor
+from argi_actions.execution._history import HistoryEntry
 from argi_actions.execution._local import PlanExecutor
 from argi_actions.execution._results import ExecutionResult, StepResult
 from argi_actions.execution._status import RunStatus, StepStatus
 
-__all__ = ["ExecutionResult", "Executor", "PlanExecutor", "RunStatus", "StepResult", "StepStatus"]
+__all__ = [
+    "ExecutionResult",
+    "Executor",
+    "HistoryEntry",
+    "PlanExecutor",
+    "RunStatus",
+    "StepResult",
+    "StepStatus",
+]

@@ -1,19 +1,21 @@
 """The checks that come before a run starts or goes on. A stored plan's own status is never trusted."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import islice
 from typing import Any
 
-from argi_actions.errors import UsageError
+from argi_actions._json import canonical, exact_data
+from argi_actions.errors import NotFound, UsageError
 from argi_actions.execution._commands import Reapprove
 from argi_actions.execution._entries import Arguments, StoredValue, Traits
 from argi_actions.execution._ledger import Ledger
 from argi_actions.execution._scheduler import known_calls
-from argi_actions.execution._status import Refused, RunStatus, StepStatus
+from argi_actions.execution._status import Refused, RunStatus, StepStatus, Unfit
 from argi_actions.execution._worker import Tools, stored_form
-from argi_actions.plans import ActionStep, ErrorStep, Limits, Plan, PlanStatus, Source
+from argi_actions.plans import ActionStep, ErrorStep, Limits, PendingActionStep, Plan, PlanStatus, Source
 from argi_actions.plans._binding import BadDocument, bind, read_document
+from argi_actions.plans._forms import escape
 from argi_actions.plans._revision import step_document
 from argi_actions.plans._scope import BindingFacts
 from argi_actions.plans._steps import CallStep, Step, call_key, trees_of
@@ -37,20 +39,32 @@ def require_ready(plan: Plan) -> None:
 
 def _tool_for(step: CallStep, tools: Tools) -> Tool:
     if step.action not in tools:
-        raise Refused(f"{step.id} calls {step.action}, which this executor does not have.")
+        raise Unfit(f"{step.id} calls {step.action}, which this executor does not have.")
     return tools[step.action]
 
 
 def require_same_tool(step: CallStep, tools: Tools, remedy: str) -> None:
     tool = _tool_for(step, tools)
     if step.fingerprint and step.fingerprint != tool.fingerprint:
-        raise Refused(f"The definition of {step.action} has changed since {step.id} was planned. {remedy}")
+        raise Unfit(f"The definition of {step.action} has changed since {step.id} was planned. {remedy}")
 
 
-def rebind(plan: Plan, tools: Tools, limits: Limits, finished: Collection[str] = ()) -> Plan:
-    """The plan as today's tools bind it. A finished step that no longer binds stays as it was."""
+def rebind(
+    plan: Plan,
+    tools: Tools,
+    limits: Limits,
+    finished: Collection[str] = (),
+    added: Mapping[str, Arguments] | None = None,
+) -> Plan:
+    """The plan as today's tools bind it. A finished step that no longer binds stays as it was.
+
+    `added` has more arguments for some steps. It is None unless a run is being bound again.
+    """
+    written = [step_document(step) for step in plan.calls]
+    for step in written if added else ():
+        step["args"] |= {name: escape(value) for name, value in (added or {}).get(step["id"], {}).items()}
     try:
-        document = read_document({"steps": [step_document(step) for step in plan.calls]}, limits)
+        document = read_document({"steps": written}, limits)
     except BadDocument as fault:
         raise Refused(str(fault)) from None
     # The planner checked where each value came from. The user's request is not known here.
@@ -76,9 +90,15 @@ def rebind(plan: Plan, tools: Tools, limits: Limits, finished: Collection[str] =
         elif old.id in finished:
             steps.append(old)
         else:
-            problem = new.message if isinstance(new, ErrorStep) else f"{', '.join(new.missing)} is missing"
+            problem = new.message if isinstance(new, ErrorStep) else _lacking(new, added is not None)
             raise Refused(f"{old.id} ({old.action}) does not bind: {problem}")
     return dataclasses.replace(plan, steps=steps)
+
+
+def _lacking(step: PendingActionStep, with_remedy: bool) -> str:
+    problem, wanted = f"{', '.join(step.missing)} is missing", ", ".join(f"{n!r}: ..." for n in step.missing)
+    remedy = f", or not valid. Call reapprove() with args={{{step.id!r}: {{{wanted}}}}}, or cancel the run."
+    return problem + remedy if with_remedy else problem
 
 
 def _essence(step: CallStep) -> tuple[object, ...]:
@@ -107,13 +127,41 @@ def traits_of(step: CallStep, tool: Tool | None) -> Traits:
     )
 
 
-def reapproval(ledger: Ledger, tools: Tools, limits: Limits) -> Reapprove:
+def reapproval(ledger: Ledger, tools: Tools, limits: Limits, by: str | None, args: object) -> Reapprove:
     """The command that binds a run to today's tools. A step that has begun need not bind again."""
     ended = ledger.head.undoing or ledger.stopped_as not in (None, RunStatus.EXPIRED)
     begun = {*ledger.having(StepStatus.IN_DOUBT, StepStatus.WAITING), *filter(ledger.done, ledger.order)}
-    plan = rebind(ledger.plan, tools, limits, ledger.order if ended else begun)
+    added = {} if args is None else _added_arguments(ledger, tools, args)
+    plan = rebind(ledger.plan, tools, limits, ledger.order if ended else begun, added)
     bound = {step.id: traits_of(step, tools[step.action]) for step in plan.calls if step.action in tools}
-    return Reapprove(plan.to_dict(), ledger.traits | bound)
+    return Reapprove(plan.to_dict(), ledger.traits | bound, by, added or None)
+
+
+def _added_arguments(ledger: Ledger, tools: Tools, given: object) -> dict[str, Arguments]:
+    """What a person gave for the new arguments of changed tools. It may replace nothing that was planned."""
+    if not isinstance(given, Mapping) or not all(isinstance(each, Mapping) for each in given.values()):
+        raise UsageError('args must give the new arguments by step, such as {"s1": {"reason": "late"}}.')
+    added = {}
+    for step_id, values in given.items():
+        if (step := ledger.calls.get(step_id)) is None:
+            raise NotFound(f"The plan has no step {step_id!r}. It has: {', '.join(ledger.order)}.")
+        try:
+            data = exact_data(dict(values))
+        except ValueError as error:
+            raise Refused(f"The arguments for {step_id} cannot be stored: {error}.") from None
+        # An argument that the step already has, with this value, is from a request that is being repeated.
+        has = step_document(step)["args"]
+        if new := {
+            k: v for k, v in data.items() if k not in has or canonical(has[k]) != canonical(escape(v))
+        }:
+            if step.fingerprint == _tool_for(step, tools).fingerprint or ledger.done(step_id):
+                raise Refused(
+                    f"{step_id} needs no new argument: it has ended, or its action has not changed."
+                )
+            if planned := [k for k in new if k in has and step.sources.get(k) is not Source.DEFAULT]:
+                raise Refused(f"{step_id} already has {planned[0]!r}. Only an approver's edit can change it.")
+            added[step_id] = new
+    return added
 
 
 def _steps_to_wind_up(ledger: Ledger) -> list[str]:
@@ -174,7 +222,7 @@ async def check_ahead(
         tool = tools[step.action]
         absent = [key for key, required in tool.context_needs.items() if required and key not in supplied]
         if absent and not may_have_any_key:
-            raise Refused(f"{step.id} ({step.action}) needs the context key {absent[0]!r}. {_PASS_IT}")
+            raise Unfit(f"{step.id} ({step.action}) needs the context key {absent[0]!r}. {_PASS_IT}")
         limit = room if step.action == approved else None
         if limit != 0 and (
             runtime.policy or (check_choices and any(p.live_choices for p in tool.params.values()))

@@ -3,7 +3,7 @@
 Each command's `apply` says whether the run may now go on. A repeated or late command changes nothing.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import get_args
 
 from argi_actions._json import canonical
@@ -14,6 +14,7 @@ from argi_actions.execution._entries import (
     ApprovalEntry,
     Arguments,
     ContextEntry,
+    Note,
     Resolution,
     ResolvedAs,
     StepEntry,
@@ -25,8 +26,10 @@ from argi_actions.execution._entries import (
 )
 from argi_actions.execution._ledger import Ledger
 from argi_actions.execution._messages import CallResult
+from argi_actions.execution._scheduler import next_moves
 from argi_actions.execution._status import Refused, RunStatus, StepStatus
 from argi_actions.plans import Plan
+from argi_actions.plans._steps import parent_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +62,18 @@ class Approve:
 
 
 @dataclass(frozen=True, slots=True)
+class ApproveAll:
+    approval_ids: tuple[str, ...]
+    by: str
+
+    def apply(self, ledger: Ledger, now: float) -> bool:
+        given = [key for key in self.approval_ids if Approve(key, self.by).apply(ledger, now)]
+        if given:
+            ledger.add_note(Note("approved_together", now, self.by, details={"approval_ids": given}))
+        return bool(given)
+
+
+@dataclass(frozen=True, slots=True)
 class Reject:
     approval_id: str
     by: str
@@ -81,6 +96,9 @@ class Reject:
 class Resume:
     #: Steps in doubt that are really waiting. Version 0.1 stored a paused sub-agent so.
     paused: tuple[str, ...] = ()
+    by: str | None = None
+    #: False where the library goes on by itself, which the history leaves out.
+    asked: bool = False
 
     def apply(self, ledger: Ledger, now: float) -> bool:
         for step_id in ledger.having(StepStatus.IN_DOUBT):
@@ -92,6 +110,8 @@ class Resume:
             elif same_call and ledger.traits[call.id].idempotent and not ledger.head.stop:
                 ledger.set_step(step_id, again=True)
         _end_waits(ledger, "action", now)
+        if self.asked and not ledger.head.lease and (ledger.waiting() or next_moves(ledger, now)):
+            ledger.add_note(Note("resumed", now, self.by))
         return True
 
 
@@ -119,7 +139,13 @@ class Undo:
         Cancel(self.by).apply(ledger, now)
         if not ledger.head.undoing:
             ledger.set_head(undoing=UndoRequest(self.by, now))
+        elif ledger.not_undone():
+            ledger.add_note(Note("undo_requested", now, self.by))
         for step_id in ledger.not_undone():
+            failed = ledger.step(step_id).current
+            ledger.add_note(
+                Note("undo_failed", failed.finished_at or now, None, step_id, {"error": failed.error})
+            )
             progress.set_status(ledger, step_id, StepStatus.PENDING)
         return True
 
@@ -128,11 +154,21 @@ class Undo:
 class Reapprove:
     plan: dict[str, object]
     traits: dict[str, Traits]
+    by: str | None = None
+    #: By step: the arguments that the changed tool requires, which `plan` already has.
+    added: dict[str, Arguments] | None = None
 
     def apply(self, ledger: Ledger, now: float) -> bool:
         if ledger.head.lease:
             raise Refused("The run is still going. Bind it again once it has stopped.")
+        if self.plan != ledger.plan.to_dict() or ledger.stopped_as is RunStatus.EXPIRED:
+            ledger.add_note(
+                Note("reapproved", now, self.by, details={"args": self.added} if self.added else None)
+            )
         ledger.set_plan(Plan.from_json(self.plan), self.traits)
+        for step_id, step in list(ledger.steps.items()) if self.added else ():
+            if step.edited_args is not None and (added := (self.added or {}).get(parent_id(step_id))):
+                ledger.set_step(step_id, edited_args=added | step.edited_args)
         if ledger.stopped_as is RunStatus.EXPIRED and not ledger.head.undoing:
             ledger.set_head(stop=None)
         for approval_id, entry in list(ledger.open_approvals.items()):
@@ -196,7 +232,27 @@ class Resolve:
             )
 
 
-Command = Approve | Reject | Resume | Cancel | Undo | Reapprove | Resolve
+@dataclass(frozen=True, slots=True)
+class Start:
+    """The verdict on a scheduled run whose time has come. No person gives it, so it is not a `Command`."""
+
+    error: str | None = None
+    cap_roles: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    #: Why the process that was asked could not judge the run.
+    unfit: str | None = None
+
+    def apply(self, ledger: Ledger, now: float) -> None:
+        if self.unfit:
+            progress.block(ledger, self.unfit, now)
+            return
+        ledger.set_head(not_before=None, blocked=None)
+        if self.error:
+            reason = f"The run was checked again when its time came, and no step ran. {self.error}"
+            progress.stop(ledger, RunStatus.FAILED, reason, now)
+        progress.require_roles(ledger, self.cap_roles)
+
+
+Command = Approve | ApproveAll | Reject | Resume | Cancel | Undo | Reapprove | Resolve
 
 
 def name_of(kind: type[Command]) -> str:
@@ -212,6 +268,8 @@ def apply(ledger: Ledger, command: Command, now: float) -> bool:
     progress.recover(ledger, now)
     if goes_on := command.apply(ledger, now):
         _end_waits(ledger, "worker", now)
+        if ledger.head.blocked:
+            ledger.set_head(blocked=None)
     return goes_on
 
 

@@ -26,7 +26,7 @@ class Host(Protocol):
     def now(self) -> float: ...
 
     def record(self, change: Change) -> None:
-        """CallStep `change(ledger, now)`. It becomes durable with the next `save`."""
+        """Call `change(ledger, now)`. It becomes durable with the next `save`."""
 
     async def save(self) -> None:
         """Make the changes durable. Afterwards, `ledger` also has what others decided meanwhile."""
@@ -64,7 +64,17 @@ def step_call(ledger: Ledger, step_id: str, args: Arguments) -> StepCall:
         ask=ask,
         waited=entry.paused,
         cancelled=entry.paused and ledger.head.stop is not None,
+        cap_roles=entry.cap_roles,
+        spent=ledger.spent_besides(step_id),
+        trial=ledger.head.not_before is not None,
+        created_at=ledger.head.created_at,
+        edits=_edits_of(ledger, step_id) if entry.edited_args is not None else 0,
+        group=ledger.head.group,
     )
+
+
+def _edits_of(ledger: Ledger, step_id: str) -> int:
+    return sum(e.step_id == step_id and e.edited_args is not None for e in ledger.approvals.values())
 
 
 def _from_results(ledger: Ledger, step: CallStep) -> dict[str, list[Inexact]]:

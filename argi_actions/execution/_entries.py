@@ -20,6 +20,9 @@ T = TypeVar("T")
 Arguments = dict[str, object]
 ApprovalStatus = Literal["open", "approved", "rejected", "expired", "withdrawn"]
 ResolvedAs = Literal["succeeded", "failed", "retry"]
+NoticeKind = Literal["approval_requested", "approval_expired", "step_in_doubt", "run_stalled"]
+#: For each cap on one run, by its key: an amount as decimal text.
+Amounts = dict[str, str]
 
 #: Field metadata: write the field even when it has its default, because readers of format 1 expect it.
 ALWAYS_WRITTEN = {"always": True}
@@ -36,6 +39,29 @@ class Settings:
     undo_on_failure: bool
     concurrency: int
     items: int
+    self_approval: bool = True
+    #: An executor with `notify` has had the run, so its notices are kept until they are taken.
+    notify: bool = False
+    #: Ask up front again when a loop of writes learns its items. Runs of version 0.1 do not.
+    ask_for_loops: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """What the context that started the run said of its user, besides the owner."""
+
+    tenant: str | None = None
+    locale: str | None = None
+    timezone: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """The request that led to the run: its words, its session, and the time that it asked for."""
+
+    request: str | None = None
+    session_id: str | None = None
+    not_before: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +98,15 @@ class UndoRequest:
 
 
 @dataclass(frozen=True, slots=True)
+class Blocked:
+    """Why a sweep or a timer could not go on with the run. It tries again at `until`."""
+
+    reason: str
+    since: float
+    until: float
+
+
+@dataclass(frozen=True, slots=True)
 class Head:
     """The state of the run as a whole. Every write replaces it."""
 
@@ -90,6 +125,15 @@ class Head:
     #: A worker's name and its count of writes. They tell it whether a write with no answer was committed.
     last_write: tuple[str, int] | None = None
     temporal: TemporalSettings | None = None
+    #: As in `Account`.
+    tenant: str | None = None
+    locale: str | None = None
+    timezone: str | None = None
+    #: The runs of one group, such as an agent's for one request, share their caps on a run.
+    group: str | None = None
+    #: No step starts while this is set. `Start` clears it, once the time has come and the run is checked.
+    not_before: float | None = None
+    blocked: Blocked | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -191,6 +235,10 @@ class StepEntry(CallState):
     #: An approver's arguments, which replace those of the plan.
     edited_args: Arguments | None = None
     undo: CallState | None = None
+    #: The roles that must approve it because the plan was found to pass a cap.
+    cap_roles: tuple[str, ...] = ()
+    #: What its latest start counts for.
+    amounts: Amounts | None = None
 
     @property
     def current(self) -> CallState:
@@ -243,6 +291,30 @@ class ApprovalEntry:
     @property
     def final_args(self) -> Arguments:
         return self.args if self.edited_args is None else self.edited_args
+
+
+@dataclass(frozen=True, slots=True)
+class NoticeEntry:
+    """Something that needs a person, until `notify` has taken it. The next try at that is `due`."""
+
+    kind: NoticeKind
+    at: float
+    due: float
+    step_id: str | None = None
+    approval_id: str | None = None
+    reason: str | None = None
+    tries: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """A line of the run's history that no other entry keeps."""
+
+    kind: str
+    at: float
+    by: str | None = None
+    step_id: str | None = None
+    details: dict[str, object] | None = None
 
 
 _PLAIN = {type(None), str, int, float, bool, list}

@@ -2,14 +2,14 @@
 
 import dataclasses
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from argi_actions._json import exact_data
 from argi_actions._options import as_list
 from argi_actions._sync import call_app
 from argi_actions.errors import ActionFailed, UsageError
 from argi_actions.execution._checks import require_same_tool
-from argi_actions.execution._commands import Command, Resolve, Undo, name_of
+from argi_actions.execution._commands import Command, Reapprove, Resolve, Undo, find_approval, name_of
 from argi_actions.execution._driver import step_call
 from argi_actions.execution._entries import ApprovalEntry, Arguments
 from argi_actions.execution._ledger import Ledger
@@ -40,13 +40,32 @@ class Gate:
     can_approve: CanApprove | None
     can_manage: CanManage | None
     validators: list[Callback]
+    self_approval: bool = True
+
+    def require_new_person(self, by: str, ledger: Ledger, approval_ids: Sequence[str]) -> None:
+        """Refuse the run's owner where that is the rule, and anyone who would count twice for one call."""
+        given = {key: entry for key in approval_ids if (entry := find_approval(ledger, key)).status == "open"}
+        if given:
+            self._require_not_owner(by, "approve it", ledger)
+        for approval_id, entry in given.items():
+            for key in ledger.approval_ids(entry.step_id):
+                other = ledger.approvals[key]
+                if key != approval_id and (key in given or _same_person(by, _answers_for(ledger, other))):
+                    raise Refused(
+                        f"{by!r} cannot approve {entry.step_id} both as {other.role!r} and as {entry.role!r}. "
+                        "Each role needs another person."
+                    )
+
+    def _require_not_owner(self, by: str, deed: str, ledger: Ledger) -> None:
+        if not (self.self_approval and ledger.head.settings.self_approval) and _same_person(by, ledger.owner):
+            raise Refused(f"{by!r} asked for this run, and so may not {deed}. Someone else must.")
 
     async def require_approver(
         self, by: str, deed: str, ledger: Ledger, approval_id: str, entry: ApprovalEntry
     ) -> None:
         if self.can_approve:
             approval = approval_of(ledger, approval_id, entry, self.tools)
-            if not await call_app(self.can_approve, approval, by):
+            if not await _allows("can_approve", self.can_approve, approval, by):
                 needed = f" It needs the role {approval.role!r}." if approval.role else ""
                 raise Refused(f"{by!r} may not {deed}.{needed}")
 
@@ -54,7 +73,7 @@ class Gate:
         """A command other than a decision, as this person may give it."""
         if self.can_manage:
             name, run = name_of(type(command)), RunView(ledger, self.tools, None, {}).result(time.time())
-            if not await call_app(self.can_manage, run, name, by):
+            if not await _allows("can_manage", self.can_manage, run, name, by):
                 raise Refused(f"{by!r} may not {name} this run.")
         elif isinstance(command, Undo):
             for step_id in ledger.writes_made():
@@ -64,8 +83,25 @@ class Gate:
             # A retry repeats an approved call, so it counts as an approval. That of an undo is an undo.
             if not (self.can_manage and ledger.step(step_id).undo):
                 beyond = await self._approvals_beyond(by, f"retry {step_id}", ledger, step_id)
-                return dataclasses.replace(command, ask_again=beyond)
+                return dataclasses.replace(command, ask_again=self._to_ask_again(by, ledger, step_id, beyond))
         return command
+
+    def _to_ask_again(
+        self, by: str, ledger: Ledger, step_id: str, beyond: tuple[str, ...]
+    ) -> tuple[str, ...]:
+        """A retry stands for one of the step's approvals: the person's own, if they gave one."""
+        needed = ledger.approval_ids(step_id)
+        if not needed or ledger.step(step_id).undo:
+            return beyond
+        self._require_not_owner(by, f"retry {step_id}", ledger)
+        allowed = [key for key in needed if key not in beyond]
+        kept = next((key for key in allowed if _same_person(by, ledger.approvals[key].by)), allowed[0])
+        return tuple(key for key in needed if key != kept)
+
+    async def check_additions(self, command: Reapprove, context: ActionContext) -> None:
+        """The arguments that a person adds to a plan must pass the validators, as an edit must."""
+        for validator in self.validators:
+            await _validate(validator, Plan.from_json(command.plan), context)
 
     async def _approvals_beyond(self, by: str, deed: str, ledger: Ledger, step_id: str) -> tuple[str, ...]:
         """The step's approvals that `by` may not give. It is refused if that is all of them."""
@@ -90,7 +126,9 @@ class Gate:
         require_same_tool(ledger.call_of(entry.step_id), self.tools, "Call reapprove() first.")
         args = self._merged(entry, decision.args)
         if entry.status == "open":
-            checked = await worker.check(step_call(ledger, entry.step_id, args))
+            checked = await worker.check(
+                dataclasses.replace(step_call(ledger, entry.step_id, args), trial=True)
+            )
             if checked.error:
                 raise Refused(checked.error)
             args, shown = checked.args, checked.shown
@@ -114,6 +152,26 @@ class Gate:
             return check_arguments(self.tools[entry.action], entry.args | edit, dict.fromkeys(edit, ()))[0]
         except (BadDocument, NotCleared, ValueError) as refusal:
             raise Refused(str(refusal)) from None
+
+
+async def _allows(name: str, rule: Callable[..., object], *args: object) -> bool:
+    answer = await call_app(rule, *args)
+    if isinstance(answer, str) and answer:
+        raise UsageError(f"{name} must give True or False, and it gave text, which may mean either.")
+    return bool(answer)
+
+
+def _same_person(one: str, other: str | None) -> bool:
+    return other is not None and one.strip().casefold() == other.strip().casefold()
+
+
+def _answers_for(ledger: Ledger, approval: ApprovalEntry) -> str | None:
+    """Who stands behind an approval: its giver, or whoever has since used it again for a retry."""
+    if approval.status != "approved":
+        return None
+    resolutions = ledger.step(approval.step_id).resolutions
+    retried = resolutions and resolutions[-1].at > (approval.decided_at or 0)
+    return resolutions[-1].by if retried else approval.by
 
 
 async def _validate(validator: Callback, plan: Plan, context: ActionContext) -> None:

@@ -15,6 +15,8 @@ from argi_actions.tools._runtime import report_crash
 
 # A quote that differs every time would otherwise be put to the approver for ever.
 _MOST_ASKS_OF_ONE_STEP = 5
+#: An inline approver's plain True, which names nobody.
+UNNAMED_YES = Decision(True)
 
 
 @dataclass(slots=True)
@@ -60,6 +62,8 @@ async def ask_inline(
             break
         if not isinstance(answer, bool | Decision | None):
             raise UsageError(f"An approver gives True, False, None or a Decision, not {answer!r}.")
+        if isinstance(answer, bool):
+            answer = UNNAMED_YES if answer else Decision(False)
         if answer is not None:
-            run = await decide(run, approval_id, answer if isinstance(answer, Decision) else Decision(answer))
+            run = await decide(run, approval_id, answer)
     return run

@@ -7,22 +7,31 @@ It is stored as a `Head`, and parts that are written only when they change (see 
 - `step:ID`: a `StepEntry`, or a `LoopEntry` for a `for_each` step, whose items are `step:ID[0]` and so on.
 - `approval:ID`: an `ApprovalEntry`.
 - `context`: a `ContextEntry` for each key that a step added.
+- `origin`: the `Origin`, if anything of it is known.
+- `note:N`: a `Note` for the history, numbered from 0.
+- `notice:ID`: a `NoticeEntry` that has not been delivered.
 """
 
 import copy
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any, Self
 
 from argi_actions._json import Inexact, canonical
 from argi_actions.errors import FormatError
 from argi_actions.execution._entries import (
     ABSENT,
+    Account,
+    Amounts,
     ApprovalEntry,
     ContextEntry,
     Head,
     LoopEntry,
+    Note,
+    NoticeEntry,
+    Origin,
     Settings,
     StepEntry,
     Traits,
@@ -37,7 +46,8 @@ from argi_actions.storage._store import Record, check_format
 from argi_actions.tools._events import EventKind
 
 KIND = "run"
-#: Format 2 adds the status WAITING, and several approvals of one call. Other runs stay in format 1.
+#: Format 2 is for a run that version 0.1 would misread: one with a WAITING step, several approvals of one call,
+#: a tenant, a time to start, a cap's role, or no self-approval. Other runs stay in format 1.
 NEWEST_FORMAT = 2
 
 _NOT_STARTED = StepEntry(StepStatus.PENDING)
@@ -51,6 +61,10 @@ def digest(*values: object) -> str:
 def content_of(plan: Plan) -> str:
     """The same for two plans that would make the same calls."""
     return digest([(step.id, *call_key(step, exact=True)) for step in plan.calls], len(plan.steps))
+
+
+def _added(totals: dict[str, Decimal], amounts: Amounts | None, sign: int) -> dict[str, Decimal]:
+    return totals | {key: totals.get(key, 0) + sign * Decimal(text) for key, text in (amounts or {}).items()}
 
 
 class Ledger:
@@ -70,6 +84,9 @@ class Ledger:
         self.loops: dict[str, LoopEntry] = {}
         self.approvals: dict[str, ApprovalEntry] = {}
         self.context: dict[str, ContextEntry] = {}
+        self.origin = Origin()
+        self.notes: dict[int, Note] = {}
+        self.notices: dict[str, NoticeEntry] = {}
         #: The stored form of everything but the head.
         self.parts: dict[str, object] = {}
         #: Since the last save: the names of the changed parts ("" for the head), and the events to announce.
@@ -80,6 +97,7 @@ class Ledger:
         #: By the id of the plan's step: the inexact parts of its result, or of its items' results.
         self.inexact: dict[str, list[Inexact]] = {}
         self._active: dict[str, StepEntry] = {}
+        self._spent: dict[str, Decimal] = {}
         self._done_before: dict[str, int] = {}
         self._undo_stack: list[str] | None = None
 
@@ -99,7 +117,7 @@ class Ledger:
             # A lost part could make a finished step look as if it had never run.
             if record.data["parts"] == len(record.parts) and ledger._is_consistent():
                 return ledger
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             pass
         raise FormatError(
             f"The stored run {record.key!r} is damaged, and was left as it is. Restore it from a backup."
@@ -117,6 +135,12 @@ class Ledger:
                 self.loops[key] = decode(LoopEntry, part)
             elif kind == "step":
                 self._index_step(key, decode(StepEntry, part))
+            elif kind == "origin":
+                self.origin = decode(Origin, part)
+            elif kind == "note":
+                self.notes[int(key)] = decode(Note, part)
+            elif kind == "notice":
+                self.notices[key] = decode(NoticeEntry, part)
         self.open_approvals = dict(sorted(self.open_approvals.items(), key=lambda pair: pair[1].number))
 
     def _is_consistent(self) -> bool:
@@ -136,7 +160,7 @@ class Ledger:
         """The head, with the parts that changed or with all of them."""
         status = self.status(now)
         head = {**encode(self.head), "parts": len(self.parts)}
-        parts = {name: self.parts[name] for name in (self.parts if whole else self.changed) if name}
+        parts = {name: self.parts.get(name) for name in (self.parts if whole else self.changed) if name}
         return Record(
             KIND, self.run_id, head, self.version, parts, status.value, self.owner, status.unfinished
         )
@@ -159,7 +183,7 @@ class Ledger:
 
     def set_step(self, step_id: str, **changes: Any) -> None:
         entry = replace(self.step(step_id), **changes)
-        if entry.paused or entry.other_approvals:
+        if entry.paused or entry.other_approvals or entry.cap_roles:
             self.set_head(format=2)
         self.loops.pop(step_id, None)
         self._index_step(step_id, entry)
@@ -176,6 +200,25 @@ class Ledger:
     def add_context(self, entries: Mapping[str, ContextEntry]) -> None:
         self.context = {**self.context, **entries}
         self._set_part("context", self.context)
+
+    def set_origin(self, origin: Origin) -> None:
+        self.origin = origin
+        self._set_part("origin", origin)
+
+    def add_note(self, note: Note) -> None:
+        number = len(self.notes)
+        self.notes[number] = note
+        self._set_part(f"note:{number}", note)
+
+    def set_notice(self, notice_id: str, entry: NoticeEntry | None) -> None:
+        """None removes it."""
+        name = f"notice:{notice_id}"
+        if entry:
+            self.notices[notice_id] = entry
+            self._set_part(name, entry)
+        elif self.notices.pop(notice_id, None):
+            del self.parts[name]
+            self.changed.add(name)
 
     def announce(self, kind: EventKind, step_id: str | None = None, **data: object) -> None:
         self.events.append((kind, step_id, data))
@@ -194,6 +237,8 @@ class Ledger:
         if entry.inexact and not self.step(step_id).inexact:
             known = self.inexact.get(parent_id(step_id), [])
             self.inexact[parent_id(step_id)] = known + [part for part in entry.inexact if part not in known]
+        if entry.amounts or self._spent:
+            self._spent = _added(_added(self._spent, self.step(step_id).amounts, -1), entry.amounts, 1)
         self.steps[step_id] = entry
         if entry.current.wait or entry.current.status in (StepStatus.RUNNING, StepStatus.IN_DOUBT):
             self._active[step_id] = entry
@@ -208,6 +253,14 @@ class Ledger:
             self.open_approvals[approval_id] = entry
         else:
             self.open_approvals.pop(approval_id, None)
+
+    @property
+    def tenant(self) -> str | None:
+        return self.head.tenant
+
+    @property
+    def account(self) -> Account:
+        return Account(self.head.tenant, self.head.locale, self.head.timezone)
 
     @property
     def stopped_as(self) -> RunStatus | None:
@@ -298,6 +351,50 @@ class Ledger:
         """The steps whose call or undo has a `Wait`."""
         return [step_id for step_id, entry in self._active.items() if entry.current.wait]
 
+    def spent_besides(self, step_id: str) -> Amounts:
+        """What the run's other started calls count for, against each cap on one run."""
+        others = self._spent and _added(self._spent, self.step(step_id).amounts, -1)
+        return {key: str(total) for key, total in others.items()}
+
+    def holds(self, step_id: str) -> bool:
+        """Whether the call has taken effect, or may have, or may yet. If so it keeps its room under a cap."""
+        entry, loop = self.step(step_id), self.loops.get(parent_id(step_id))
+        if entry.status is StepStatus.SUCCEEDED:
+            return self.undo_status(step_id) is not StepStatus.SUCCEEDED
+        if entry.status in (StepStatus.PENDING, StepStatus.AWAITING_APPROVAL):
+            skipped = loop is None and self.step(parent_id(step_id)).status is StepStatus.SKIPPED
+            return entry.again or not (self.head.stop or skipped)
+        return entry.status in (StepStatus.RUNNING, StepStatus.WAITING, StepStatus.IN_DOUBT)
+
+    def starts_at(self) -> float | None:
+        """When a scheduled run is to be checked and started, if it waits for nothing but its time."""
+        head = self.head
+        if head.not_before is None or head.lease or head.stop or self.open_approvals:
+            return None
+        return max(head.not_before, head.blocked.until if head.blocked else 0)
+
+    def goes_on_at(self) -> float | None:
+        """When a sweep should take the run further. None if it has ended, or waits for a person."""
+        head = self.head
+        if head.lease:
+            return head.lease.until
+        if head.not_before is not None:
+            return self.starts_at()
+        status = self.status(0)
+        if head.blocked and status.unfinished:
+            return head.blocked.until
+        repeats = not head.stop and any(self.step(each).again for each in self.having(StepStatus.IN_DOUBT))
+        return (
+            head.updated_at if status is RunStatus.QUEUED or (repeats and not self.open_approvals) else None
+        )
+
+    def due(self) -> float | None:
+        """The earliest time at which a sweep has work here: to go on, to store an expiry, or to notify."""
+        # Approvals expire in the order in which they were asked for.
+        oldest = next(iter(self.open_approvals.values()), None)
+        times = (self.goes_on_at(), oldest and oldest.expires_at, *(n.due for n in self.notices.values()))
+        return min((each for each in times if each is not None), default=None)
+
     def status(self, now: float) -> RunStatus:
         head = self.head
         if head.lease:
@@ -306,7 +403,7 @@ class Ledger:
             return RunStatus.IN_DOUBT
         if self.open_approvals:
             return RunStatus.AWAITING_APPROVAL
-        if self.having(StepStatus.WAITING):
+        if self.having(StepStatus.WAITING) or (head.not_before is not None and not head.stop):
             return RunStatus.WAITING
         if head.undoing:
             if self.next_undo():

@@ -8,21 +8,28 @@ from typing import Any
 
 from argi_actions._options import Duration, seconds
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError
-from argi_actions.execution._commands import Command
+from argi_actions.execution import _progress as progress
+from argi_actions.execution._commands import Command, Resume
 from argi_actions.execution._driver import Driver
 from argi_actions.execution._executor import Executor
 from argi_actions.execution._gate import CanApprove, CanManage
+from argi_actions.execution._inline import LoadedRun
 from argi_actions.execution._lease import LeaseLost, StoreHost, announce
 from argi_actions.execution._ledger import KIND, Ledger
-from argi_actions.execution._status import Raced
+from argi_actions.execution._results import ExecutionResult
+from argi_actions.execution._status import Raced, Refused, Unfit
 from argi_actions.execution._worker import ContextFor, Worker
 from argi_actions.plans import Limits
 from argi_actions.storage import Store
 from argi_actions.storage._store import MARKER_KINDS
+from argi_actions.tools._context import Context
 from argi_actions.tools._events import Listener
 from argi_actions.tools._policy import Approver, Policy
 
 logger = logging.getLogger("argi_actions")
+
+# A step that kills its process must not kill one worker after another for ever.
+_MOST_STALLS = 10
 
 
 class PlanExecutor(Executor):
@@ -42,6 +49,7 @@ class PlanExecutor(Executor):
         can_manage: CanManage | None = None,
         context_for: ContextFor | None = None,
         validators: Iterable[Callable[..., object]] = (),
+        self_approval: bool = True,
         approval_ttl: Duration | None = None,
         lease: Duration = 30.0,
         ask_upfront: bool = False,
@@ -59,6 +67,7 @@ class PlanExecutor(Executor):
             can_manage=can_manage,
             context_for=context_for,
             validators=validators,
+            self_approval=self_approval,
             approval_ttl=approval_ttl,
             ask_upfront=ask_upfront,
             undo_on_failure=undo_on_failure,
@@ -100,6 +109,33 @@ class PlanExecutor(Executor):
         if not (status := ledger.status(time.time())).unfinished:
             ledger.announce("run_finished", status=status.value)
         await self._put(ledger)  # Nobody changed the run, so `updated_at` stays.
+
+    async def _start_if_due(self, ledger: Ledger, context: Context, now: float) -> None:
+        if (start := ledger.starts_at()) is not None and start <= now:
+            verdict = await self._verdict(ledger, context)
+            if verdict.unfit:
+                raise Unfit(verdict.unfit)
+            verdict.apply(ledger, now)
+
+    async def _advance(self, run_id: str) -> ExecutionResult:
+        """For a sweep: do what time alone has made due. If the run cannot go on here, record why."""
+
+        async def attempt() -> LoadedRun:
+            ledger, now = await self._find(run_id, None), time.time()
+            if (at := ledger.goes_on_at()) is None or now < at:
+                progress.expire(ledger, now)
+                if ledger.changed:
+                    await self._save_expiry(ledger)
+                return LoadedRun(ledger)
+            try:
+                _require_few_stalls(ledger)
+                return await self._apply(LoadedRun(ledger.copy()), Resume(), None)
+            except Refused as refusal:
+                progress.recover(ledger, now)
+                progress.block(ledger, str(refusal), now)
+                return LoadedRun(await self._submit(ledger, None, None))
+
+        return await self._call(run_id, None, attempt)
 
     async def _submit(self, ledger: Ledger, command: Command | None, worker: Worker | None) -> Ledger:
         if worker:
@@ -152,3 +188,11 @@ class PlanExecutor(Executor):
         except BaseException:
             self._unsaved[host.ledger.run_id] = host
             raise
+
+
+def _require_few_stalls(ledger: Ledger) -> None:
+    stalls = 0
+    for _, note in sorted(ledger.notes.items()):
+        stalls = 0 if note.kind == "resumed" else stalls + (note.kind == "run_stalled")
+    if stalls >= _MOST_STALLS:
+        raise Refused(f"Its worker has stopped {stalls} times. Find the cause, and then resume the run.")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from argi_actions._json import Inexact
-from argi_actions.execution._entries import ALWAYS_WRITTEN, Arguments, ContextEntry, StoredValue
+from argi_actions.execution._entries import ALWAYS_WRITTEN, Amounts, Arguments, ContextEntry, StoredValue
 
 
 @dataclass(slots=True)
@@ -30,6 +30,26 @@ class StepCall:
     waited: bool = False
     #: The last call of a waiting step whose run has stopped. It must only end what it waits for.
     cancelled: bool = False
+    #: As in `StepEntry`.
+    cap_roles: tuple[str, ...] = ()
+    #: What the run's other started calls count for.
+    spent: Amounts = field(default_factory=dict)
+    #: It will not be made as it stands, so caps judge it and reserve nothing.
+    trial: bool = False
+    #: When its run was created, and how often an approver has edited it. Caps tell a late request by them.
+    created_at: float = 0.0
+    edits: int = 0
+    #: As in `Head`.
+    group: str | None = None
+
+
+@dataclass(slots=True)
+class CapVerdict:
+    """What the caps say of a call: the `error` that forbids it, or the `roles` that must approve it."""
+
+    error: str | None = None
+    roles: tuple[str, ...] = ()
+    amounts: Amounts = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -44,6 +64,7 @@ class CheckResult:
     other_roles: tuple[str, ...] = ()
     #: As in `ApprovalEntry`.
     shown: Arguments | None = None
+    amounts: Amounts | None = None
 
 
 @dataclass(slots=True)

@@ -1,6 +1,7 @@
 """How a worker's progress changes the ledger. Each change is pure, and can be made again on a fresh copy."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, cast
 
@@ -8,8 +9,12 @@ from argi_actions._json import canonical, fields_of
 from argi_actions.execution._entries import (
     ApprovalEntry,
     ApprovalStatus,
+    Blocked,
     CallState,
     LoopEntry,
+    Note,
+    NoticeEntry,
+    NoticeKind,
     Stop,
     UndoRequest,
     Wait,
@@ -30,6 +35,20 @@ from argi_actions.plans._steps import parent_id
 from argi_actions.tools._events import EventKind
 
 _CUT_SHORT = "It was started, and its worker stopped before the result was recorded."
+_STALLED = "Its worker stopped before the run ended."
+#: A blocked run is tried again after as long as it has been blocked, within these bounds in seconds.
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 5.0, 900.0
+
+
+def _notice_id(ledger: Ledger, kind: NoticeKind, subject: object) -> str:
+    return digest(ledger.run_id, ledger.head.created_at, kind, subject)
+
+
+def _notify(ledger: Ledger, kind: NoticeKind, subject: object, now: float, **about: Any) -> None:
+    """Store a notice with the change that caused it. `subject` tells it from the run's others of its kind."""
+    # On Temporal no sweep would ever find a notice that nobody asked for.
+    if ledger.head.settings.notify or not ledger.head.temporal:
+        ledger.set_notice(_notice_id(ledger, kind, subject), NoticeEntry(kind, now, now, **about))
 
 
 def set_current(ledger: Ledger, step_id: str, **changes: Any) -> None:
@@ -74,6 +93,9 @@ def record_move(ledger: Ledger, move: Bookkeeping, now: float) -> None:
                 if step_id not in ledger.loops:
                     ledger.set_loop(step_id, LoopEntry(StepStatus.PENDING, count))
         case StartLoop(step_id, items):
+            is_news = step_id not in ledger.loops and ledger.calls[step_id].writes
+            if is_news and ledger.head.settings.ask_for_loops:
+                ledger.set_head(asked_upfront=False)
             ledger.set_loop(step_id, LoopEntry(StepStatus.PENDING, len(items), items))
         case EndLoop(step_id):
             ledger.set_loop(step_id, LoopEntry(StepStatus.SUCCEEDED, ledger.loops[step_id].count))
@@ -130,6 +152,7 @@ def _open_approval(ledger: Ledger, call: StepCall, checked: CheckResult, role: s
     ledger.set_head(approvals=number)
     ledger.set_approval(approval_id, entry)
     ledger.announce("approval_requested", call.step_id, action=call.action, approval_id=approval_id)
+    _notify(ledger, "approval_requested", approval_id, now, step_id=call.step_id, approval_id=approval_id)
     return approval_id
 
 
@@ -145,6 +168,10 @@ def close_approval(
         before, error = (StepStatus.IN_DOUBT, _CUT_SHORT) if step.again else (StepStatus.PENDING, None)
         ledger.set_step(step_id, status=before, error=error)
     ledger.announce("approval_decided", step_id, approval_id=approval_id, status=status, by=entry.by)
+    if not ledger.head.settings.notify:
+        ledger.set_notice(_notice_id(ledger, "approval_requested", approval_id), None)
+    if status == "expired":
+        _notify(ledger, "approval_expired", approval_id, now, step_id=step_id, approval_id=approval_id)
 
 
 def begin(ledger: Ledger, call: StepCall, checked: CheckResult, now: float) -> None:
@@ -162,13 +189,21 @@ def begin(ledger: Ledger, call: StepCall, checked: CheckResult, now: float) -> N
     elif entry.paused:
         set_status(ledger, step_id, StepStatus.RUNNING, wait=entry.wait)
     elif not ask_if_needed(ledger, call, checked, now):
-        started = {"args": checked.args, "fingerprint": call.fingerprint, "started_at": now}
-        set_status(ledger, step_id, StepStatus.RUNNING, None, None, attempts=entry.attempts + 1, **started)
+        if entry.started_at is not None:
+            earlier: dict[str, object] = {"args": entry.args, "attempt": entry.attempts}
+            ledger.add_note(Note("step_started", entry.started_at, None, step_id, earlier))
+        started = {"args": checked.args, "fingerprint": call.fingerprint, "amounts": checked.amounts}
+        attempts = entry.attempts + 1
+        set_status(
+            ledger, step_id, StepStatus.RUNNING, None, None, started_at=now, attempts=attempts, **started
+        )
 
 
 def begin_undo(ledger: Ledger, step_id: str, now: float) -> None:
-    if ledger.step(step_id).undo is None:
+    if (earlier := ledger.step(step_id).undo) is None:
         ledger.set_step(step_id, undo=CallState(StepStatus.RUNNING))
+    elif earlier.started_at is not None:
+        ledger.add_note(Note("undo_started", earlier.started_at, None, step_id))
     set_status(ledger, step_id, StepStatus.RUNNING, started_at=now)
 
 
@@ -199,7 +234,11 @@ def end(ledger: Ledger, step_id: str, ended: CallResult, now: float) -> None:
         set_status(ledger, step_id, StepStatus.WAITING, ended.error, Wait("action", ended.error or ""))
     elif call.writes and (ended.status == "unknown" or entry.again):
         # A failed repeat does not show that the first attempt had no effect.
-        set_status(ledger, step_id, StepStatus.IN_DOUBT, ended.error or _CUT_SHORT)
+        reason, kind = ended.error or _CUT_SHORT, "undo_in_doubt" if entry.undo else "step_in_doubt"
+        set_status(ledger, step_id, StepStatus.IN_DOUBT, reason)
+        ledger.add_note(Note(kind, now, None, step_id, {"error": reason}))
+        attempt = ledger.step(step_id).attempt
+        _notify(ledger, "step_in_doubt", (step_id, attempt), now, step_id=step_id, reason=reason)
     elif ended.status == "unknown":
         set_status(ledger, step_id, StepStatus.PENDING)
     else:
@@ -229,10 +268,30 @@ def expire(ledger: Ledger, now: float) -> None:
 
 def recover(ledger: Ledger, now: float) -> None:
     """Take a run from a worker whose lease ran out. Its reads will run again, and its write is in doubt."""
-    if ledger.head.lease and ledger.head.lease.until <= now:
+    if (lease := ledger.head.lease) and lease.until <= now:
         ledger.set_head(lease=None)
+        ledger.add_note(Note("run_stalled", now))
+        _notify(ledger, "run_stalled", lease.holder, now, reason=_STALLED)
         for step_id in ledger.having(StepStatus.RUNNING):
             end(ledger, step_id, CallResult("unknown"), now)
+
+
+def block(ledger: Ledger, reason: str, now: float) -> None:
+    """A sweep or a timer could not go on with the run. Say so once, and try again later."""
+    since = ledger.head.blocked.since if ledger.head.blocked else now
+    if not ledger.head.blocked:
+        ledger.add_note(Note("run_blocked", now, details={"reason": reason}))
+        _notify(ledger, "run_stalled", len(ledger.notes), now, reason=reason)
+    pause = min(max(now - since, _SHORTEST_BLOCK), _LONGEST_BLOCK)
+    ledger.set_head(blocked=Blocked(reason, since, now + pause))
+
+
+def require_roles(ledger: Ledger, cap_roles: Mapping[str, tuple[str, ...]]) -> None:
+    """These calls pass a cap, so no step starts until their roles have approved."""
+    for step_id, roles in cap_roles.items():
+        ledger.set_step(step_id, cap_roles=roles)
+    if cap_roles:
+        ledger.set_head(settings=replace(ledger.head.settings, ask_upfront=True), asked_upfront=False)
 
 
 def release(ledger: Ledger, now: float) -> None:

@@ -4,11 +4,14 @@ import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Self
 
 from argi_actions._json import Inexact, fields_of
 from argi_actions._text import in_words, printable, quoted
+from argi_actions.execution._history import HistoryEntry
 from argi_actions.execution._status import RunStatus, StepStatus
+from argi_actions.execution._totals import totals_of
 from argi_actions.plans import Plan
 from argi_actions.plans._steps import parent_id, trees_of
 from argi_actions.tools import Approval
@@ -108,6 +111,14 @@ class ExecutionResult(_LazyFields):
     _: KW_ONLY
     #: Whose run it is.
     owner: str | None = None
+    #: The tenant of the context that started it.
+    tenant: str | None = None
+    #: The time for which it was scheduled, if it was.
+    not_before: datetime | None = None
+    #: The ids of the open approvals whose action has changed or gone since. `reapprove` asks again.
+    outdated: Sequence[str] = ()
+    #: Who did what and when, from the request's words to the undo.
+    history: Sequence[HistoryEntry] = field(default=(), repr=False)
     #: The writes that an undo had to leave in place.
     not_undone: Sequence[str] = ()
     #: No more steps will start. A run that was cancelled may still be `RUNNING`, `WAITING` or `IN_DOUBT`.
@@ -128,12 +139,18 @@ class ExecutionResult(_LazyFields):
         """The result of a call that recorded nothing and ran nothing."""
         return cls(run_id, RunStatus.REFUSED, [], [], [], message)
 
+    @property
+    def totals(self) -> dict[str, Decimal]:
+        """The sum of each amount in the calls that wait for approval, such as `{"refund.amount": 600}`."""
+        return totals_of(self.approvals)
+
     def explain(self) -> str:
         """What happened in plain text, for an end user."""
         return "\n".join(map(printable, self._lines()))
 
     def _lines(self) -> Iterator[str]:
-        yield _HEADINGS[self.status]
+        scheduled = self.status is RunStatus.WAITING and all(s.status != "WAITING" for s in self.steps)
+        yield "The run waits for its time." if scheduled else _HEADINGS[self.status]
         hidden = self._hidden_arguments()
         for step in self.steps:
             shown = step.shown and step.data is not None
@@ -144,6 +161,8 @@ class ExecutionResult(_LazyFields):
             for approval in (*self.decisions, *self.approvals):
                 if approval.step_id == step.id and approval.status in ("open", "approved"):
                     yield f"    {_describe(approval, hidden.get(parent_id(step.id), ()))}"
+        if len({each.step_id for each in self.approvals}) > 1 and not any(hidden.values()):
+            yield from (f"In all, {name} comes to {total:f}." for name, total in self.totals.items())
         if self.error and self.error != _HEADINGS[self.status] and not any(s.error for s in self.steps):
             yield self.error
 
@@ -151,7 +170,7 @@ class ExecutionResult(_LazyFields):
         """The run as JSON data, with each step's `value` in its JSON form.
 
         Use `public` for an end user. It leaves out each result of an action that says `show_result=False`,
-        and each argument that was made from one.
+        each argument that was made from one, and the history.
         """
         steps = [
             {**_json_fields(step, "value", "exception", "data", "inexact"), "value": step.data}
@@ -163,7 +182,9 @@ class ExecutionResult(_LazyFields):
             self._hide_results(steps, approvals + decisions)
         return {
             "format": 1,
-            **_json_fields(self, "plan", "data", "context"),
+            **_json_fields(self, "plan", "data", "context", "history"),
+            **({} if public else {"history": [entry.to_dict() for entry in self.history]}),
+            "outdated": list(self.outdated),
             "steps": steps,
             "approvals": approvals,
             "decisions": decisions,

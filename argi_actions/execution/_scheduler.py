@@ -78,6 +78,8 @@ def next_moves(ledger: Ledger, now: float) -> list[Move]:
             ]
         if ledger.open_approvals:
             return []
+    if head.not_before is not None:
+        return []
     each = (move for step_id in _unblocked(ledger) for move in _moves_for(ledger, step_id, now))
     return [move for move in islice(each, head.settings.concurrency) if move]
 
@@ -171,6 +173,8 @@ def known_calls(ledger: Ledger, step: CallStep) -> Iterator[tuple[str, Arguments
     try:
         if loop and (items := loop.items) is not None:
             each = ((item_id, items[_index_of(item_id)]) for item_id in ledger.unfinished(step.id))
+            if ledger.head.settings.ask_for_loops and (when := trees_of(step).when):
+                each = (pair for pair in each if when.holds(ledger.result_of, pair[1]))
         elif ledger.done(step.id) or not all(
             map(ledger.done, steps_used([trees_of(step).args, trees_of(step).for_each]))
         ):

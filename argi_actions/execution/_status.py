@@ -62,6 +62,10 @@ class Refused(Exception):
     """A call may not go ahead. It becomes a `REFUSED` result, whose error is this message."""
 
 
+class Unfit(Refused):
+    """This process lacks a tool or a context key that the run needs. Another process may have it."""
+
+
 class Raced(Exception):
     """The run changed after it was read. Nothing was recorded or run, so the call starts again."""
 

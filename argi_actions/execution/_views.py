@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from argi_actions.execution._entries import ABSENT, ApprovalEntry
+from argi_actions.execution._history import HistoryEntry, history_of
 from argi_actions.execution._ledger import Ledger
 from argi_actions.execution._results import ExecutionResult, StepResult
 from argi_actions.execution._status import RunStatus, StepStatus
@@ -72,6 +73,8 @@ class RunView:
             status=status,
             error=problem or self._error(status, not_undone),
             owner=ledger.owner,
+            tenant=ledger.tenant,
+            not_before=_moment(ledger.origin.not_before),
             not_undone=not_undone,
             stopped=ledger.head.stop is not None,
             created_at=_moment(ledger.head.created_at),
@@ -88,7 +91,19 @@ class RunView:
             problems.append(f"These writes were not undone: {', '.join(not_undone)}.")
         if status in (RunStatus.QUEUED, RunStatus.WAITING):
             problems += (wait.reason for each in ledger.waiting() if (wait := ledger.step(each).current.wait))
+        if ledger.head.blocked and status.unfinished:
+            problems.append(ledger.head.blocked.reason)
+        elif status is RunStatus.WAITING and (start := _moment(ledger.head.not_before)):
+            problems.append(f"It starts at {start.isoformat(timespec='seconds')}.")
         return " ".join(problems) or None
+
+    def history(self) -> list[HistoryEntry]:
+        return history_of(self._ledger)
+
+    def outdated(self) -> list[str]:
+        today = {name: tool.fingerprint for name, tool in self._tools.items()}
+        asked = self._ledger.open_approvals if today else {}  # A reader with no actions cannot tell.
+        return [key for key, entry in asked.items() if today.get(entry.action) != entry.fingerprint]
 
     def steps(self) -> list[StepResult]:
         return [self._step(step_id) for step_id in self._ledger.step_ids()]

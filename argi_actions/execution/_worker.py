@@ -1,26 +1,28 @@
 """The side of a run that has the tools: it turns the ledger's JSON into calls, and their results back."""
 
+import functools
+import inspect
 import logging
 import threading
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING
 
 from pydantic_core import to_json
 
 from argi_actions._json import to_data
 from argi_actions._sync import call_app
 from argi_actions.errors import UsageError
-from argi_actions.execution._entries import ABSENT, ContextEntry, StoredValue
+from argi_actions.execution._entries import ABSENT, Account, ContextEntry, StoredValue
 from argi_actions.execution._ledger import digest
-from argi_actions.execution._messages import CallResult, CheckResult, StepCall
-from argi_actions.execution._status import Refused, Waiting, has_waited
+from argi_actions.execution._messages import CallResult, CapVerdict, CheckResult, StepCall
+from argi_actions.execution._status import Unfit, Waiting, has_waited
 from argi_actions.execution._threads import RunningThreads
 from argi_actions.plans import Limits
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools._annotations import EMPTY
-from argi_actions.tools._context import Context, cancellation
+from argi_actions.tools._context import Context, as_context, cancellation
 from argi_actions.tools._results import inexact_parts
 from argi_actions.tools._runtime import (
     Clearance,
@@ -31,28 +33,56 @@ from argi_actions.tools._runtime import (
     report_crash,
 )
 
+if TYPE_CHECKING:
+    from argi_actions.execution._caps import CapKeeper
+
 logger = logging.getLogger("argi_actions")
 
-#: `context_for(owner)`, sync or async, gives a dict or an `ActionContext`.
-ContextFor = Callable[[Any], object]
+#: `context_for(owner)`, sync or async, gives a dict or an `ActionContext`. It may also take `tenant`.
+ContextFor = Callable[..., object]
 Tools = Mapping[str, Tool]
 
 
-async def context_of(owner: str | None, given: Context, context_for: ContextFor | None) -> ActionContext:
-    """The context in which a run goes on: always its owner's, whoever made the call."""
-    from_owner = getattr(given, "owner", None) == owner
-    if context_for is None or (owner is None and given is not None):
-        return ActionContext(given, owner=owner)
+async def context_of(
+    owner: str | None, given: Context, context_for: ContextFor | None, account: Account | None = None
+) -> ActionContext:
+    """The context in which a run goes on: always its owner's, whoever made the call.
+
+    The tenant, locale and time zone come from the run's `account`, or else from the owner's own call, or else
+    from `context_for`.
+    """
+    called, account = as_context(given), account or Account()
+    tenant, values, rebuilt = account.tenant or called.tenant, dict(called), ActionContext()
+    from_owner = called.owner == owner
+    if context_for and (owner is not None or given is None):
+        rebuilt = await _rebuilt(context_for, owner, tenant, called)
+        values = {**rebuilt, **(called if from_owner else {})}
+    own = called if from_owner else rebuilt
+    return called.replace(
+        values,
+        owner=owner,
+        tenant=tenant or rebuilt.tenant,
+        locale=account.locale or own.locale or rebuilt.locale,
+        timezone=account.timezone or own.timezone or rebuilt.timezone,
+    )
+
+
+async def _rebuilt(
+    context_for: ContextFor, owner: str | None, tenant: str | None, called: ActionContext
+) -> ActionContext:
+    with suppress(ValueError):  # A built-in function may have no signature.
+        if tenant and "tenant" in list(inspect.signature(context_for).parameters)[1:]:
+            context_for = functools.partial(context_for, tenant=tenant)
     try:
         rebuilt = await call_app(context_for, owner)
     except Exception as error:
         if owner is None:  # Most such functions look an owner up, and were not written for a run without one.
             return ActionContext()
-        report_crash("context_for", error, ActionContext(given))
-        raise Refused("The context of the run's owner could not be built. The log has the cause.") from error
+        report_crash("context_for", error, called)
+        raise Unfit("The context of the run's owner could not be built. The log has the cause.") from error
     if rebuilt is not None and not isinstance(rebuilt, Mapping):
         raise UsageError(f"context_for must give a dict or an ActionContext, not {type(rebuilt).__name__}.")
-    return ActionContext({**(rebuilt or {}), **(given if given and from_owner else {})}, owner=owner)
+    return as_context(rebuilt)
 
 
 def stored_form(value: object, tool: Tool | None, limit: int) -> StoredValue:
@@ -76,6 +106,7 @@ class Worker:
         threads: RunningThreads,
         limits: Limits,
         context: ActionContext,
+        caps: "CapKeeper | None" = None,
     ) -> None:
         self.values: dict[str, object] = {}
         self.exceptions: dict[str, BaseException] = {}
@@ -85,6 +116,7 @@ class Worker:
         self._threads = threads
         self._limit = limits.result_bytes
         self._given = context
+        self._caps = caps
         self._added: dict[str, object] = {}
         self._left_running: list[Future[object]] = []
         self._cleared: dict[str, Clearance] = {}
@@ -93,7 +125,7 @@ class Worker:
         """Whether checking a call runs any of the app's code."""
         tool = self._tools[action]
         computed = callable(tool.approval) or tool.quote or any(p.live_choices for p in tool.params.values())
-        return bool(computed or self._runtime.policy)
+        return bool(computed or self._runtime.policy or (self._caps and self._caps.covers(action)))
 
     def context(self, recorded: Mapping[str, ContextEntry]) -> ActionContext:
         """A session's working values, overridden by the caller's context, and then by what steps added."""
@@ -104,7 +136,7 @@ class Worker:
             if key not in self._added and entry.data is not ABSENT and (entry.step or key not in values):
                 tool = self._typed_by(key, entry)
                 self._added[key] = tool.load_result(entry.data) if tool else to_data(entry.data)
-        return ActionContext(values | self._added, owner=self._given.owner)
+        return self._given.replace(values | self._added)
 
     def _typed_by(self, key: str, entry: ContextEntry) -> Tool | None:
         """The tool whose return type a context value has."""
@@ -113,14 +145,9 @@ class Worker:
         return next((tool for tool in self._tools.values() if tool.context_key == key), None)
 
     async def check(self, call: StepCall) -> CheckResult:
-        tool, context, args = self._tools[call.action], self.context(call.context), to_data(call.args)
+        tool, context = self._tools[call.action], self.context(call.context)
         try:
-            if call.cancelled:  # No policy may keep an action from stopping.
-                cleared = Clearance(tool, *check_arguments(tool, args))
-            else:
-                cleared = await self._runtime.clear(
-                    tool, args, context, again=call.again or call.waited, ask=call.ask, verbatim=call.verbatim
-                )
+            cleared, capped = await self._clear(tool, call, context)
         except NotCleared as refusal:
             needed = (key for key in tool.context_needs if key in call.context and key not in context)
             lost = next((key for key in needed if call.context[key].unstored), None)
@@ -128,15 +155,37 @@ class Worker:
                 error=f"The context value {lost!r} could not be stored." if lost else str(refusal)
             )
         self._cleared[call.step_id] = cleared
+        roles = tuple(dict.fromkeys((*cleared.roles, *call.cap_roles, *capped.roles)))
         shown = cleared.shown if cleared.needs_approval else cleared.args
         return CheckResult(
             to_data(cleared.args),  # A copy, since the function may change the lists that it is given.
             cleared.needs_approval,
-            role=cleared.roles[0] if cleared.roles else None,
-            other_roles=cleared.roles[1:],
+            role=roles[0] if roles else None,
+            other_roles=roles[1:],
             quote=cleared.quote,
             shown=None if shown == cleared.args else to_data(shown),
+            amounts=capped.amounts or None,
         )
+
+    async def _clear(
+        self, tool: Tool, call: StepCall, context: ActionContext
+    ) -> tuple[Clearance, CapVerdict]:
+        if call.cancelled:  # No policy or cap may keep an action from stopping.
+            return Clearance(tool, *check_arguments(tool, to_data(call.args))), CapVerdict()
+
+        async def clear(ask: bool) -> Clearance:
+            args, again = to_data(call.args), call.again or call.waited
+            return await self._runtime.clear(
+                tool, args, context, again=again, ask=ask, verbatim=call.verbatim
+            )
+
+        cleared = await clear(call.ask or bool(call.cap_roles))
+        capped = await self._caps.reserve(call, cleared.args, context) if self._caps else CapVerdict()
+        if capped.error:
+            raise NotCleared(capped.error)
+        if capped.roles and not cleared.needs_approval:
+            cleared = await clear(True)  # The approver needs the quote.
+        return cleared, capped
 
     async def call(self, call: StepCall) -> CallResult:
         """Make a call that `check` has cleared."""

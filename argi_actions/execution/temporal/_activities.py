@@ -1,4 +1,4 @@
-"""The one activity: it checks, calls or undoes a step, on whichever worker takes it."""
+"""The activities that need the app's tools. One checks, calls or undoes a step; one checks a scheduled run."""
 
 import asyncio
 import os
@@ -10,24 +10,45 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
 from argi_actions._json import canonical, to_data
+from argi_actions.errors import StoreError
+from argi_actions.execution._commands import Start
 from argi_actions.execution._entries import encode
-from argi_actions.execution._messages import CallResult, CheckResult, StepCall
+from argi_actions.execution._ledger import Ledger
+from argi_actions.execution._messages import CallResult, CheckResult
 from argi_actions.execution._status import Refused
 from argi_actions.execution._worker import Worker
 from argi_actions.execution.temporal import _wire as wire
-from argi_actions.execution.temporal._host import ACTIVITY
+from argi_actions.execution.temporal._host import ACTIVITY, CHECK_AGAIN
 from argi_actions.tools import ActionContext, Event
 from argi_actions.tools._events import listen
 from argi_actions.tools._runtime import report_crash
 
-#: A heartbeat is also how a worker hears of a cancellation, and how a caller hears of progress.
-HEARTBEAT_SECONDS = 0.5
+#: A heartbeat is also how a worker hears of a cancellation, and how a caller hears of progress. But Temporal
+#: Cloud bills each one, so the pause starts at this many seconds, and doubles up to a third of the lease.
+FIRST_HEARTBEAT = 1.0
 _EVENTS_KEPT, _LARGEST_EVENT = 20, 2_000
+
+WorkerFor = Callable[[wire.Request], Awaitable[Worker]]
+
+
+class CheckAgainActivity:
+    """Checks a scheduled run whose time has come."""
+
+    def __init__(self, verdict: Callable[[Ledger, None], Awaitable[Start]]) -> None:
+        self._verdict = verdict
+
+    @activity.defn(name=CHECK_AGAIN)
+    async def run(self, state: RawValue) -> RawValue:
+        try:
+            return wire.pack(encode(await self._verdict(wire.ledger_of(wire.unpack(state)), None)))
+        except Exception as error:
+            report_crash("The check of a scheduled run", error, ActionContext())
+            raise ApplicationError("The check failed. The worker's log has the cause.") from None
 
 
 class StepActivity:
-    def __init__(self, worker_for: Callable[[StepCall, str | None], Awaitable[Worker]]) -> None:
-        """`worker_for(call, owner)` raises `Refused` if this process is not fit to make the call."""
+    def __init__(self, worker_for: WorkerFor) -> None:
+        """`worker_for(request)` raises `Refused` if this process is not fit to make the call."""
         self._worker_for = worker_for
 
     @activity.defn(name=ACTIVITY)
@@ -36,7 +57,8 @@ class StepActivity:
         with listen(attempt.note):
             working = asyncio.create_task(attempt.reply(self._worker_for))
         silence = activity.info().heartbeat_timeout
-        interval = min(HEARTBEAT_SECONDS, silence.total_seconds() / 3) if silence else HEARTBEAT_SECONDS
+        longest = silence.total_seconds() / 3 if silence else FIRST_HEARTBEAT
+        interval = min(FIRST_HEARTBEAT, longest)
         while not working.done():
             try:
                 await asyncio.wait([working], timeout=interval)
@@ -50,6 +72,7 @@ class StepActivity:
                     attempt.worker.cancelled.set()
             if not working.done():
                 activity.heartbeat(wire.pack(list(attempt.events)))
+                interval = min(2 * interval, longest)
         try:
             return wire.pack(encode(working.result()))
         except (Exception, asyncio.CancelledError) as error:
@@ -73,14 +96,19 @@ class _Attempt:
             if wire.size_of(data) <= _LARGEST_EVENT:
                 self.events.append([event.kind, event.step_id, data, os.urandom(6).hex()])
 
-    async def reply(self, worker_for: Callable[[StepCall, str | None], Awaitable[Worker]]) -> wire.Reply:
+    async def reply(self, worker_for: WorkerFor) -> wire.Reply:
         call, kind = self.call, self._request.kind
         try:
-            worker = self.worker = await worker_for(call, self._request.owner)
+            worker = self.worker = await worker_for(self._request)
         except Refused as refusal:
             return wire.Reply(unfit=str(refusal))
         if kind != "undo":
-            checked = _bounded(await worker.check(call))
+            try:
+                checked = _bounded(await worker.check(call))
+            except (
+                StoreError
+            ) as error:  # The caps could not be read. Nothing was called, so nothing is in doubt.
+                return wire.Reply(unfit=str(error))
             if kind == "prepare":
                 return wire.Reply(prepared=checked)
             # Time has passed since the call was cleared, and that may have been on another worker.

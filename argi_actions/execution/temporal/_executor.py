@@ -24,12 +24,11 @@ from argi_actions.execution._entries import TemporalSettings, decode
 from argi_actions.execution._executor import Executor
 from argi_actions.execution._lease import announce
 from argi_actions.execution._ledger import KIND, Ledger
-from argi_actions.execution._messages import StepCall
 from argi_actions.execution._status import Raced, Refused
 from argi_actions.execution._threads import RunningThreads
 from argi_actions.execution._worker import Worker
 from argi_actions.execution.temporal import _wire as wire
-from argi_actions.execution.temporal._activities import HEARTBEAT_SECONDS, StepActivity
+from argi_actions.execution.temporal._activities import FIRST_HEARTBEAT, CheckAgainActivity, StepActivity
 from argi_actions.execution.temporal._server import BUILD_ID, Server
 from argi_actions.execution.temporal._waiting import RunWatcher, no_worker
 from argi_actions.execution.temporal._workflows import WORKFLOWS
@@ -113,13 +112,13 @@ class TemporalExecutor(Executor):
         names = list(dict.fromkeys(map(_queue_name, names)))
         with self._server.errors():
             await self._server.load("")  # A wrong address or namespace should fail here, and clearly.
-        client, beat = await self._server.client(), timedelta(seconds=HEARTBEAT_SECONDS)
+        client, beat = await self._server.client(), timedelta(seconds=FIRST_HEARTBEAT)
         workers = [
             temporal_worker.Worker(
                 client,
                 task_queue=name,
                 workflows=WORKFLOWS if name == main else [],
-                activities=[StepActivity(self._worker_for).run],
+                activities=[StepActivity(self._worker_for).run, CheckAgainActivity(self._verdict).run],
                 build_id=BUILD_ID,
                 max_heartbeat_throttle_interval=min(beat, timedelta(seconds=self._lease / 3)),
                 # How long the runs that a dead worker had in memory wait for it.
@@ -139,20 +138,21 @@ class TemporalExecutor(Executor):
 
     serve = sync_form(aserve)
 
-    async def _worker_for(self, call: StepCall, owner: str | None) -> Worker:
+    async def _worker_for(self, request: wire.Request) -> Worker:
+        call = request.call
         tool = self._tools.get(call.action)
         if tool is None or tool.fingerprint != call.fingerprint:
             raise Refused(
                 f"No worker has {call.action} as it was when {call.step_id} was planned. Start one that has, "
                 "and call resume(). Or call reapprove() to bind the run to today's tools."
             )
-        return await self._worker(owner, None)
+        return await self._worker(request.owner, request.account, None)
 
     async def _checked_worker(self, ledger: Ledger, context: Context, approved: str | None = None) -> Worker:
         """The run must pass both under the caller's context and under the one that workers will build."""
         worker = await super()._checked_worker(ledger, context, approved)
         if context and len(context):
-            rebuilt = (await self._worker(ledger.owner, None)).context(ledger.context)
+            rebuilt = (await self._worker(ledger.owner, ledger.account, None)).context(ledger.context)
             needs = (key for step_id in ledger.unfinished() for key in ledger.traits[step_id].needs)
             if lost := [key for key in needs if key in context and key not in rebuilt]:
                 raise Refused(

@@ -17,7 +17,7 @@ from argi_actions.execution._ledger import Ledger
 from argi_actions.execution._messages import CallResult, CheckResult, StepCall
 from argi_actions.execution.temporal import _wire as wire
 
-ACTIVITY = "argi.step"
+ACTIVITY, CHECK_AGAIN = "argi.step", "argi.check_again"
 
 # A step that crashes its worker must not crash one worker after another for ever.
 _MOST_LOST_TRIES = 5
@@ -124,7 +124,7 @@ class WorkflowHost:
     ) -> wire.Reply | None:
         """A worker's reply: empty if no worker took the request, and None if the one that did was lost."""
         writes = kind != "prepare" and self.ledger.call_of(call.step_id).writes
-        request = wire.Request(kind, call, self.ledger.owner, cleared, writes)
+        request = wire.Request(kind, call, self.ledger.owner, cleared, writes, self.ledger.account)
         give_up, pause = workflow.time() + wire.settings_of(self.ledger).lease, 0.05
         # In the middle of a deployment, the next worker may have the tool that this one lacks.
         while (reply := await self._send(request)) and reply.unfit:
@@ -184,7 +184,7 @@ class WorkflowHost:
     def _size(self) -> int:
         """The ledger's size in bytes. The entry "" counts the results that are not recorded yet."""
         for name in self.ledger.changed:
-            self._sizes[name] = len(name) + wire.size_of(self.ledger.parts[name]) if name else 0
+            self._sizes[name] = len(name) + wire.size_of(self.ledger.parts.get(name)) if name else 0
         self.ledger.changed.clear()
         return sum(self._sizes.values())
 

@@ -16,9 +16,10 @@ from temporalio.service import RPCError
 from argi_actions.errors import NotFound, StoreError
 from argi_actions.execution._ledger import Ledger
 from argi_actions.execution.temporal import _wire as wire
-from argi_actions.execution.temporal._activities import HEARTBEAT_SECONDS
 from argi_actions.execution.temporal._server import QUERY_TIMEOUT, Handle, Server
 from argi_actions.tools._events import emit, listening
+
+_LOOK_EVERY = 0.5
 
 
 def no_worker(queue: str, seconds: float, outlook: str) -> StoreError:
@@ -35,6 +36,7 @@ class RunWatcher:
         self._timeout = server.timeout.total_seconds()
         self._told = events_told
         self._keys_told: set[str] = set()
+        self._reached = ("", 0)
         self._heard_at = time.monotonic()
         #: When each task that no worker has taken was first seen.
         self._untaken: dict[tuple[str, int, int], float] = {}
@@ -56,7 +58,7 @@ class RunWatcher:
     async def _until_closed(self, handle: Handle) -> HistoryEvent:
         closing = asyncio.create_task(self._last_event(handle))
         try:
-            interval = HEARTBEAT_SECONDS if listening() else min(self._timeout / 4, 2.5)
+            interval = _LOOK_EVERY if listening() else min(self._timeout / 4, 2.5)
             while not (await asyncio.wait([closing], timeout=interval))[0]:
                 await self._check_progress(handle)
             return closing.result()
@@ -72,7 +74,7 @@ class RunWatcher:
                     wait_new_event=True, event_filter_type=only_last
                 ):
                     return event
-            await asyncio.sleep(HEARTBEAT_SECONDS)
+            await asyncio.sleep(_LOOK_EVERY)
 
     async def _check_progress(self, handle: Handle) -> None:
         try:
@@ -85,7 +87,11 @@ class RunWatcher:
                     f"The run {self._run_id!r} is recorded, and goes on when the server is back."
                 ) from error
             return
-        await self._relay_events(handle)
+        # Temporal Cloud bills each query, and there is no new event unless the history has grown.
+        info = described.workflow_execution_info
+        if (reached := (info.execution.run_id, info.history_length)) != self._reached:
+            self._reached = reached
+            await self._relay_events(handle)
         for pending in described.pending_activities:
             if listening() and pending.heartbeat_details.payloads:
                 self._tell(await self._server.decode(pending.heartbeat_details))

@@ -6,7 +6,7 @@ stored well before calls stop being made, and calls stop well before the ledger 
 
 import json
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 from typing import Any, Literal, TypeVar
 
@@ -17,7 +17,15 @@ from argi_actions._json import compact
 from argi_actions.execution import _commands as commands
 from argi_actions.execution import _progress as progress
 from argi_actions.execution._commands import Command
-from argi_actions.execution._entries import ABSENT, Lease, StoredValue, TemporalSettings, decode, encode
+from argi_actions.execution._entries import (
+    ABSENT,
+    Account,
+    Lease,
+    StoredValue,
+    TemporalSettings,
+    decode,
+    encode,
+)
 from argi_actions.execution._ledger import KIND, Ledger
 from argi_actions.execution._messages import CallResult, CheckResult, StepCall
 from argi_actions.execution._status import Refused
@@ -65,6 +73,7 @@ class Request:
     owner: str | None
     cleared: CheckResult | None
     writes: bool
+    account: Account = field(default_factory=Account)
 
     def packed(self) -> RawValue:
         data = encode(self)
@@ -168,7 +177,12 @@ def settings_of(ledger: Ledger) -> TemporalSettings:
 
 def summary_of(ledger: Ledger) -> dict[str, Any]:
     """The workflow's memo, by which runs are listed."""
-    return {"status": ledger.status(0).value, "owner": ledger.owner, "created": ledger.head.created_at}
+    return {
+        "status": ledger.status(0).value,
+        "owner": ledger.owner,
+        "tenant": ledger.tenant,
+        "created": ledger.head.created_at,
+    }
 
 
 def require_room(ledger: Ledger, addition: object) -> None:

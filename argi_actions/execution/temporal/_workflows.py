@@ -6,25 +6,27 @@ can be read from its first event without a worker, and has almost no history for
 
 import asyncio
 from contextlib import suppress
+from datetime import timedelta
 
 from temporalio import workflow
-from temporalio.common import RawValue
-from temporalio.exceptions import ApplicationError
+from temporalio.common import RawValue, RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError
 
 from argi_actions.errors import Conflict, NotFound
 from argi_actions.execution import _commands as commands
 from argi_actions.execution import _progress as progress
-from argi_actions.execution._commands import Cancel, Command, Resume
+from argi_actions.execution._commands import Cancel, Command, Resume, Start
 from argi_actions.execution._driver import Driver
-from argi_actions.execution._entries import encode
+from argi_actions.execution._entries import decode, encode
 from argi_actions.execution._scheduler import next_moves
 from argi_actions.execution._status import Refused, RunStatus, StepStatus
 from argi_actions.execution.temporal import _wire as wire
-from argi_actions.execution.temporal._host import Pause, WorkflowHost
+from argi_actions.execution.temporal._host import CHECK_AGAIN, Pause, WorkflowHost
 
 # Two types, so that the server can list the unfinished runs with no search attribute to set up.
 UNFINISHED, FINISHED = "argi.run", "argi.finished_run"
 _MOST_EVENTS_IN_A_REPLY = 200
+_LONGEST_CHECK = timedelta(minutes=2)
 
 
 # Not sandboxed: it runs none of the app's code, and the ledger's rules read no clock and do no I/O.
@@ -60,6 +62,10 @@ class RunWorkflow:
             if self._begins_at_rest:
                 if not await self._wait_for_command():
                     return False
+                if ledger.version == self._first_version and ledger.starts_at() is not None:
+                    # A run that is going needs a new execution, or readers would take it to be at rest.
+                    await self._check_again()
+                    return True
                 if ledger.head.lease:
                     if workflow.info().workflow_type == FINISHED:
                         return True
@@ -74,6 +80,8 @@ class RunWorkflow:
         ledger = self.ledger
         unfinished = ledger.status(0).unfinished
         ends = [entry.expires_at for entry in ledger.open_approvals.values() if entry.expires_at]
+        if (start := ledger.starts_at()) is not None:
+            ends = [start]
         if not unfinished:
             ends = [ledger.head.updated_at + wire.settings_of(ledger).keep_for]
         try:
@@ -86,6 +94,26 @@ class RunWorkflow:
                 progress.expire(ledger, max(min(ends), workflow.time()))
                 return unfinished
         return True
+
+    async def _check_again(self) -> None:
+        """Have a worker check a scheduled run whose time has come. A command that arrives meanwhile wins."""
+        ledger = self.ledger
+        checking = workflow.start_activity(
+            CHECK_AGAIN,
+            self._state(),
+            result_type=RawValue,
+            start_to_close_timeout=_LONGEST_CHECK,
+            retry_policy=RetryPolicy(maximum_attempts=1),
+        )
+        await workflow.wait_condition(lambda: checking.done() or ledger.version != self._first_version)
+        if ledger.version == self._first_version:
+            try:
+                verdict = decode(Start, wire.unpack(await checking))
+            except ActivityError:
+                verdict = Start(unfit="A worker failed while it checked the run. Its log has the cause.")
+            verdict.apply(ledger, workflow.time())
+            ledger.set_head(updated_at=workflow.time())
+            self._go_on_if(True)
 
     async def _drive(self) -> None:
         ledger, host = self.ledger, self._host
