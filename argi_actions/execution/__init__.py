@@ -1,5 +1,6 @@
 """From a plan to results: approvals, the ledger, and the executors."""
 
+from argi_actions.execution._caps import Cap
 from argi_actions.execution._executor import Executor
 from argi_actions.execution._history import HistoryEntry
 from argi_actions.execution._local import PlanExecutor
@@ -7,6 +8,7 @@ from argi_actions.execution._results import ExecutionResult, StepResult
 from argi_actions.execution._status import RunStatus, StepStatus
 
 __all__ = [
+    "Cap",
     "ExecutionResult",
     "Executor",
     "HistoryEntry",

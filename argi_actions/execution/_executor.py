@@ -16,6 +16,8 @@ from argi_actions.errors import UsageError
 from argi_actions.execution import _checks as checks
 from argi_actions.execution import _commands as commands
 from argi_actions.execution import _progress as progress
+from argi_actions.execution._caps import Cap
+from argi_actions.execution._caps_keeper import CapKeeper, current_group
 from argi_actions.execution._commands import ApproveAll, Cancel, Resolve, Resume, Undo
 from argi_actions.execution._engine import Engine
 from argi_actions.execution._entries import ContextEntry, Origin, ResolvedAs, Settings, StoredValue
@@ -62,6 +64,7 @@ class Executor(Engine):
             "reapprove". Without it, only those who may approve a write may undo it.
         context_for: `context_for(owner)` rebuilds the context when a run goes on. It may take `tenant` too.
         validators: As a planner's. An approver's edit must pass them.
+        caps: Each `Cap` bounds an amount or a number of calls, for a run or over time.
         self_approval: False keeps a run's owner from approving it.
         approval_ttl: How long an approval stays open. The default is for ever.
         ask_upfront: Ask for every approval whose arguments are known before the first step runs, and for
@@ -83,6 +86,7 @@ class Executor(Engine):
         can_manage: CanManage | None = None,
         context_for: ContextFor | None = None,
         validators: Iterable[Callable[..., object]] = (),
+        caps: Iterable[Cap] = (),
         self_approval: bool = True,
         approval_ttl: Duration | None = None,
         ask_upfront: bool = False,
@@ -115,7 +119,8 @@ class Executor(Engine):
         self._approver = approver
         callbacks = [Callback(each, "A validator", offered=("plan", "request")) for each in validators]
         self._gate = Gate(self._tools, self.limits, can_approve, can_manage, callbacks, self_approval)
-        self._caps = None
+        caps = as_list(caps)
+        self._caps = CapKeeper(caps, self._tools, self.store, self._load) if caps else None
         self._on_event = on_event
         self._settings = Settings(
             approval_ttl=None if approval_ttl is None else seconds("approval_ttl", approval_ttl),
@@ -420,6 +425,7 @@ class Executor(Engine):
             locale=user.locale,
             timezone=user.timezone,
             not_before=not_before,
+            group=current_group.get(),
         )
         if origin != Origin():
             ledger.set_origin(origin)

@@ -9,6 +9,7 @@ from typing import Any
 from argi_actions._options import Duration, seconds
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError
 from argi_actions.execution import _progress as progress
+from argi_actions.execution._caps import Cap
 from argi_actions.execution._commands import Command, Resume
 from argi_actions.execution._driver import Driver
 from argi_actions.execution._executor import Executor
@@ -49,6 +50,7 @@ class PlanExecutor(Executor):
         can_manage: CanManage | None = None,
         context_for: ContextFor | None = None,
         validators: Iterable[Callable[..., object]] = (),
+        caps: Iterable[Cap] = (),
         self_approval: bool = True,
         approval_ttl: Duration | None = None,
         lease: Duration = 30.0,
@@ -67,6 +69,7 @@ class PlanExecutor(Executor):
             can_manage=can_manage,
             context_for=context_for,
             validators=validators,
+            caps=caps,
             self_approval=self_approval,
             approval_ttl=approval_ttl,
             ask_upfront=ask_upfront,

@@ -116,7 +116,8 @@ def ask_if_needed(ledger: Ledger, call: StepCall, checked: CheckResult, now: flo
     missing = [role for role in roles or [None] if role not in valid.values()]
     missing = missing or [entry.role for entry in earlier.values() if entry.status != "approved"]
     if missing:
-        *others, latest = *valid, *(_open_approval(ledger, call, checked, role, now) for role in missing)
+        kept = (key for key, role in valid.items() if role in roles)
+        *others, latest = *kept, *(_open_approval(ledger, call, checked, role, now) for role in missing)
         status = StepStatus.AWAITING_APPROVAL
         set_status(ledger, call.step_id, status, approval=latest, other_approvals=tuple(others))
     return bool(missing)

@@ -7,13 +7,13 @@ import threading
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from pydantic_core import to_json
 
 from argi_actions._json import to_data
 from argi_actions._sync import call_app
 from argi_actions.errors import UsageError
+from argi_actions.execution._caps_keeper import CapKeeper
 from argi_actions.execution._entries import ABSENT, Account, ContextEntry, StoredValue
 from argi_actions.execution._ledger import digest
 from argi_actions.execution._messages import CallResult, CapVerdict, CheckResult, StepCall
@@ -32,9 +32,6 @@ from argi_actions.tools._runtime import (
     check_arguments,
     report_crash,
 )
-
-if TYPE_CHECKING:
-    from argi_actions.execution._caps import CapKeeper
 
 logger = logging.getLogger("argi_actions")
 
@@ -106,7 +103,7 @@ class Worker:
         threads: RunningThreads,
         limits: Limits,
         context: ActionContext,
-        caps: "CapKeeper | None" = None,
+        caps: CapKeeper | None = None,
     ) -> None:
         self.values: dict[str, object] = {}
         self.exceptions: dict[str, BaseException] = {}

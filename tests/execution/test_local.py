@@ -202,7 +202,8 @@ def test_an_approval_with_a_missing_or_wrong_field_is_a_format_error():
 
 def test_a_run_is_stored_with_the_keys_of_format_1():
     def keys(record):
-        return sorted(sorted(each) for each in (record.data, *record.parts.values()))
+        known = (part for name, part in record.parts.items() if not name.startswith("notice:"))
+        return sorted(sorted(each) for each in (record.data, *known))
 
     runner = PlanExecutor(bank := Bank())
     record = runner.store.get("run", runner.execute(booking(bank)).run_id)

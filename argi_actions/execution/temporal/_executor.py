@@ -46,7 +46,7 @@ _CLOCKS_DIFFER_BY = 5.0
 class TemporalExecutor(Executor):
     """Runs plans on Temporal workers, which `serve()` or `argi worker` starts.
 
-    `Executor` describes the other options. Its `store` holds sessions, and no run.
+    `Executor` describes the other options. Its `store` holds sessions and the counts of caps, and no run.
 
     Args:
         server: "host:port", or a connected `temporalio.client.Client`.
@@ -72,6 +72,10 @@ class TemporalExecutor(Executor):
         **options: Any,
     ) -> None:
         super().__init__(actions, **options)
+        if self._caps and self._caps.needs_store and options.get("store") is None:
+            raise UsageError(
+                "A cap over time is counted in a store. Give this executor and its workers the same store=."
+            )
         if isinstance(server, Client):
             if namespace not in (None, server.namespace):
                 raise UsageError(
