@@ -162,6 +162,11 @@ def _running_loop() -> asyncio.AbstractEventLoop | None:
         return None
 
 
+def start_on(loop: asyncio.AbstractEventLoop | None, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    """Start a coroutine from a plain thread: on `loop`, or else on the shared one."""
+    return asyncio.run_coroutine_threadsafe(coroutine, loop or _shared_loop())
+
+
 def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine to its end from plain code, even inside a running loop."""
     held = (*_enclosing_loops.get(), _running_loop())

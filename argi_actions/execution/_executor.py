@@ -16,6 +16,7 @@ from argi_actions.errors import UsageError
 from argi_actions.execution import _checks as checks
 from argi_actions.execution import _commands as commands
 from argi_actions.execution import _progress as progress
+from argi_actions.execution import _search as search
 from argi_actions.execution._caps import Cap
 from argi_actions.execution._caps_keeper import CapKeeper, current_group
 from argi_actions.execution._commands import ApproveAll, Cancel, Resolve, Resume, Undo
@@ -30,7 +31,7 @@ from argi_actions.execution._status import Raced, Refused, RunStatus, StepStatus
 from argi_actions.execution._threads import RunningThreads
 from argi_actions.execution._worker import ContextFor
 from argi_actions.plans import Limits, Plan
-from argi_actions.storage import MemoryStore, Store
+from argi_actions.storage import MemoryStore, Query, Store
 from argi_actions.storage._store import require_store
 from argi_actions.tools import Decision
 from argi_actions.tools._callback import Callback
@@ -156,10 +157,8 @@ class Executor(Engine):
         return self._gate.can_manage
 
     @abstractmethod
-    async def _list(
-        self, statuses: Sequence[str] | None, owner: str | None, limit: int, after: str | None
-    ) -> list[Ledger]:
-        """The readable runs that were last written with one of these statuses, the newest first."""
+    async def _list(self, query: Query, limit: int, after: str | None) -> list[Ledger]:
+        """The readable runs that may match, by the status that they were last written with. The newest first."""
 
     async def aexecute(
         self,
@@ -351,28 +350,51 @@ class Executor(Engine):
         *,
         status: RunStatus | str | Sequence[RunStatus | str] | None = None,
         owner: str | None = None,
+        tenant: str | None = None,
+        action: str | None = None,
+        text: str | None = None,
+        since: datetime | Duration | None = None,
+        until: datetime | Duration | None = None,
         limit: int = 100,
         after: str | None = None,
         context: Context = None,
     ) -> list[ExecutionResult]:
-        """Up to `limit` runs, the newest first. For the next page, give the last run id as `after`.
+        """Up to `limit` runs that match every filter, the newest first. An unreadable run is logged and left out.
 
-        `status` and `owner` filter them. A run that cannot be read is logged and left out.
+        Args:
+            status: One status, or several.
+            owner: Whose runs.
+            tenant: Whose tenant's runs.
+            action: The name of an action in the plan.
+            text: Whole words, in any order and case, that are all in the request or in the arguments.
+            since: The earliest time at which the run was created. A duration means that long ago.
+            until: The time before which it was created.
+            limit: The size of a page.
+            after: For the next page: the last run id of this one.
+            context: An owner or a tenant in it bounds what is found.
         """
-        wanted, caller = read_statuses(status), Caller.of(context).owner
-        if None not in (owner, caller) and owner != caller:
+        wanted, caller = read_statuses(status), Caller.of(context)
+        owner, tenant = caller.owner if owner is None else owner, caller.tenant if tenant is None else tenant
+        if caller.owner not in (None, owner) or caller.tenant not in (None, tenant):
             return []
-        written = wanted and sorted({str(s) for each in wanted for s in (each, _WRITTEN_AS.get(each, each))})
+        written = {str(s) for each in wanted or () for s in (each, _WRITTEN_AS.get(each, each))}
+        query = search.query_of(sorted(written) or None, owner, tenant, action, text, since, until)
         found: list[ExecutionResult] = []
         while True:
-            page = [
-                await self._read(each)
-                for each in await self._list(written or None, caller or owner, limit, after)
-            ]
-            found += [run for run in page if wanted is None or run.status in wanted]
+            page = await self._list(query, limit, after)
+            runs = [await self._read(x) for x in page if caller.sees(x) and search.matches(query, x)]
+            found += [run for run in runs if wanted is None or run.status in wanted]
             if len(found) >= limit or len(page) < limit:
                 return found[:limit]
             after = page[-1].run_id
+
+    async def asweep(self, *, context: Context = None) -> list[ExecutionResult]:
+        """Start what is due, resume what stalled, expire approvals and deliver notices. Any number may run at once.
+
+        It gives the runs that were due, as they now stand. Temporal's own timers do all this, so there it
+        does nothing. A run goes on with the values of `context` if there is no `context_for`.
+        """
+        return []
 
     execute = sync_form(aexecute)
     approve = sync_form(aapprove)
@@ -385,6 +407,7 @@ class Executor(Engine):
     resolve = sync_form(aresolve)
     get = sync_form(aget)
     runs = sync_form(aruns)
+    sweep = sync_form(asweep)
 
     # For conversations and agents.
 

@@ -38,6 +38,7 @@ from argi_actions.execution._entries import (
     decode,
     encode,
 )
+from argi_actions.execution._search import terms_of
 from argi_actions.execution._status import RunStatus, StepStatus
 from argi_actions.plans import Plan
 from argi_actions.plans._forms import Unresolvable
@@ -161,8 +162,21 @@ class Ledger:
         status = self.status(now)
         head = {**encode(self.head), "parts": len(self.parts)}
         parts = {name: self.parts.get(name) for name in (self.parts if whole else self.changed) if name}
+        keep = status.unfinished or (self.head.settings.notify and bool(self.notices))
+        everything = whole or "plan" in self.changed
         return Record(
-            KIND, self.run_id, head, self.version, parts, status.value, self.owner, status.unfinished
+            KIND,
+            self.run_id,
+            head,
+            self.version,
+            parts,
+            status.value,
+            self.owner,
+            keep,
+            tenant=self.tenant,
+            due=self.due(),
+            created=self.head.created_at if everything else None,
+            terms=terms_of(self, None if everything else self.changed),
         )
 
     def copy(self) -> Self:

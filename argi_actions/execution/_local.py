@@ -2,11 +2,12 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
 from argi_actions._options import Duration, seconds
+from argi_actions._sync import sync_form
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError
 from argi_actions.execution import _progress as progress
 from argi_actions.execution._caps import Cap
@@ -17,11 +18,13 @@ from argi_actions.execution._gate import CanApprove, CanManage
 from argi_actions.execution._inline import LoadedRun
 from argi_actions.execution._lease import LeaseLost, StoreHost, announce
 from argi_actions.execution._ledger import KIND, Ledger
+from argi_actions.execution._notices import Notifier
 from argi_actions.execution._results import ExecutionResult
 from argi_actions.execution._status import Raced, Refused, Unfit
+from argi_actions.execution._sweep import Sweeper, index_older_runs
 from argi_actions.execution._worker import ContextFor, Worker
 from argi_actions.plans import Limits
-from argi_actions.storage import Store
+from argi_actions.storage import Query, Store
 from argi_actions.storage._store import MARKER_KINDS
 from argi_actions.tools._context import Context
 from argi_actions.tools._events import Listener
@@ -79,8 +82,18 @@ class PlanExecutor(Executor):
             on_event=on_event,
         )
         self._lease = seconds("lease", lease)
+        self._notifier: Notifier | None = None
         #: Results that the store would not take, kept until the run is next used.
         self._unsaved: dict[str, StoreHost] = {}
+
+    async def asweep(self, *, context: Context = None) -> list[ExecutionResult]:
+        return await Sweeper(self, context).once()
+
+    async def aserve(self, *, interval: Duration = 1.0, context: Context = None) -> None:
+        """Sweep every `interval` until cancelled, and then let the runs under way end or pause."""
+        await Sweeper(self, context).serve(seconds("interval", interval))
+
+    serve = sync_form(aserve)
 
     async def _load(self, run_id: str) -> Ledger | None:
         if host := self._unsaved.pop(run_id, None):
@@ -88,14 +101,12 @@ class PlanExecutor(Executor):
         record = await self.store.call(self.store.get, KIND, run_id)
         return None if record is None else Ledger.from_record(record)
 
-    async def _list(
-        self, statuses: Sequence[str] | None, owner: str | None, limit: int, after: str | None
-    ) -> list[Ledger]:
+    async def _list(self, query: Query, limit: int, after: str | None) -> list[Ledger]:
+        if query.is_search:
+            await index_older_runs(self.store)
         ledgers: list[Ledger] = []
         while True:
-            records = await self.store.call(
-                self.store.list, KIND, statuses=statuses, owner=owner, limit=limit, after=after
-            )
+            records = await self.store.call(self.store.list_matching, KIND, query, limit=limit, after=after)
             for record in records:
                 try:
                     ledgers.append(Ledger.from_record(record))
@@ -120,7 +131,7 @@ class PlanExecutor(Executor):
                 raise Unfit(verdict.unfit)
             verdict.apply(ledger, now)
 
-    async def _advance(self, run_id: str) -> ExecutionResult:
+    async def _advance(self, run_id: str, context: Context = None) -> ExecutionResult:
         """For a sweep: do what time alone has made due. If the run cannot go on here, record why."""
 
         async def attempt() -> LoadedRun:
@@ -132,13 +143,13 @@ class PlanExecutor(Executor):
                 return LoadedRun(ledger)
             try:
                 _require_few_stalls(ledger)
-                return await self._apply(LoadedRun(ledger.copy()), Resume(), None)
+                return await self._apply(LoadedRun(ledger.copy()), Resume(), context)
             except Refused as refusal:
                 progress.recover(ledger, now)
                 progress.block(ledger, str(refusal), now)
                 return LoadedRun(await self._submit(ledger, None, None))
 
-        return await self._call(run_id, None, attempt)
+        return await self._call(run_id, context, attempt)
 
     async def _submit(self, ledger: Ledger, command: Command | None, worker: Worker | None) -> Ledger:
         if worker:

@@ -17,7 +17,7 @@ from argi_actions.tools import Approval
 T = TypeVar("T")
 
 
-def _copied(data: T) -> T:
+def copied(data: T) -> T:
     return json.loads(json.dumps(data)) if isinstance(data, dict | list) else data
 
 
@@ -26,14 +26,14 @@ def _moment(seconds: float | None) -> datetime | None:
 
 
 def approval_of(ledger: Ledger, approval_id: str, entry: ApprovalEntry, tools: Tools) -> Approval:
-    tool, args = tools.get(entry.action), _copied(entry.shown or entry.args)
+    tool, args = tools.get(entry.action), copied(entry.shown or entry.args)
     return Approval(
         id=approval_id,
         run_id=ledger.run_id,
         step_id=entry.step_id,
         action=entry.action,
         args=args,
-        quote=_copied(entry.quote),
+        quote=copied(entry.quote),
         role=entry.role,
         owner=ledger.owner,
         requested_at=datetime.fromtimestamp(entry.requested_at, UTC),
@@ -42,8 +42,8 @@ def approval_of(ledger: Ledger, approval_id: str, entry: ApprovalEntry, tools: T
         by=entry.by,
         decided_at=_moment(entry.decided_at),
         reason=entry.reason,
-        edited_args=_copied(entry.edited_args),
-        values=tool.typed_args(_copied(entry.args))
+        edited_args=copied(entry.edited_args),
+        values=tool.typed_args(copied(entry.args))
         if tool and tool.fingerprint == entry.fingerprint
         else args,
     )
@@ -124,21 +124,17 @@ class RunView:
         for step_id in dict.fromkeys((*ledger.order, *ledger.step_ids())):
             if ledger.status_of(step_id) is StepStatus.SUCCEEDED:
                 with suppress(Unresolvable):
-                    data[step_id] = _copied(ledger.result_of(step_id))
+                    data[step_id] = copied(ledger.result_of(step_id))
         return data
 
     def context(self) -> dict[str, object]:
-        return {
-            k: _copied(e.data) for k, e in self._ledger.context.items() if e.step and e.data is not ABSENT
-        }
+        return {k: copied(e.data) for k, e in self._ledger.context.items() if e.step and e.data is not ABSENT}
 
     def _step(self, step_id: str) -> StepResult:
         ledger = self._ledger
         entry, call, status = ledger.step(step_id), ledger.call_of(step_id), ledger.status_of(step_id)
         error, tool, undo = entry.error, self._tools.get(call.action), entry.undo
-        value = data = (
-            [] if step_id in ledger.loops else None if entry.data is ABSENT else _copied(entry.data)
-        )
+        value = data = [] if step_id in ledger.loops else None if entry.data is ABSENT else copied(entry.data)
         if step_id in self._values and not entry.resolutions and status is StepStatus.SUCCEEDED:
             value = self._values[step_id]
         elif tool and entry.data is not ABSENT:
@@ -159,7 +155,7 @@ class RunView:
             value,
             error,
             data=data,
-            args=_copied(entry.args),
+            args=copied(entry.args),
             writes=call.writes,
             shown=ledger.traits[call.id].shown,
             started_at=_moment(entry.started_at),

@@ -19,6 +19,7 @@ from argi_actions._options import Duration, seconds
 from argi_actions._sync import sync_form
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError, UsageError
 from argi_actions.execution import _checks as checks
+from argi_actions.execution import _search as search
 from argi_actions.execution._commands import Command, name_of
 from argi_actions.execution._entries import TemporalSettings, decode
 from argi_actions.execution._executor import Executor
@@ -32,7 +33,8 @@ from argi_actions.execution.temporal._activities import FIRST_HEARTBEAT, CheckAg
 from argi_actions.execution.temporal._server import BUILD_ID, Server
 from argi_actions.execution.temporal._waiting import RunWatcher, no_worker
 from argi_actions.execution.temporal._workflows import WORKFLOWS
-from argi_actions.storage._rules import check_listing, check_name, nothing_to_list_after
+from argi_actions.storage import Query
+from argi_actions.storage._rules import check_name, check_query, nothing_to_list_after
 from argi_actions.tools._context import Context
 
 logger = logging.getLogger("argi_actions")
@@ -171,10 +173,8 @@ class TemporalExecutor(Executor):
         with self._server.errors():
             return await self._server.load(run_id)
 
-    async def _list(
-        self, statuses: Sequence[str] | None, owner: str | None, limit: int, after: str | None
-    ) -> list[Ledger]:
-        check_listing(KIND, statuses, owner, limit, after)
+    async def _list(self, query: Query, limit: int, after: str | None) -> list[Ledger]:
+        check_query(KIND, query, limit, after)
         start = (float("inf"), "")
         if after is not None:
             if (last := await self._load(after)) is None:
@@ -182,7 +182,7 @@ class TemporalExecutor(Executor):
             start = (last.head.created_at, after)
         unreadable: set[str] = set()
         while True:
-            ids, ledgers = await self._newest(statuses, owner, limit, start, unreadable), []
+            ids, ledgers = await self._newest(query, limit, start, unreadable), []
             for first in range(0, len(ids), _READS_AT_ONCE):
                 batch = ids[first : first + _READS_AT_ONCE]
                 ledgers += await asyncio.gather(*(self._load_or_note(each, unreadable) for each in batch))
@@ -199,18 +199,17 @@ class TemporalExecutor(Executor):
 
     async def _newest(
         self,
-        statuses: Sequence[str] | None,
-        owner: str | None,
+        query: Query,
         limit: int,
         start: tuple[float, str],
         left_out: set[str],
     ) -> list[str]:
         """The ids of the newest matching runs that were created before `start`."""
         found: set[tuple[float, str]] = set()
+        may_match = search.summary_filter(query)
 
         def consider(run_id: str, summary: Mapping[str, Any]) -> None:
-            wanted = (not statuses or summary["status"] in statuses) and owner in (None, summary.get("owner"))
-            if wanted and (summary["created"], run_id) < start and run_id not in left_out:
+            if may_match(summary) and (summary["created"], run_id) < start and run_id not in left_out:
                 found.add((summary["created"], run_id))
                 if len(found) > limit:
                     found.remove(min(found))
@@ -219,7 +218,9 @@ class TemporalExecutor(Executor):
             consider(run_id, summary)
         with self._server.errors():
             for closed in (False, True):
-                async for run_id, summary, newest_to_come in self._server.summaries(statuses, closed):
+                async for run_id, summary, newest_to_come in self._server.summaries(query.statuses, closed):
+                    if query.since is not None and newest_to_come + _CLOCKS_DIFFER_BY < query.since:
+                        break
                     if len(found) == limit and all(
                         newest_to_come + _CLOCKS_DIFFER_BY < at for at, _ in found
                     ):

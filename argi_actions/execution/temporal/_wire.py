@@ -28,6 +28,7 @@ from argi_actions.execution._entries import (
 )
 from argi_actions.execution._ledger import KIND, Ledger
 from argi_actions.execution._messages import CallResult, CheckResult, StepCall
+from argi_actions.execution._search import sketch_of
 from argi_actions.execution._status import Refused
 from argi_actions.storage import Record
 
@@ -182,6 +183,7 @@ def summary_of(ledger: Ledger) -> dict[str, Any]:
         "owner": ledger.owner,
         "tenant": ledger.tenant,
         "created": ledger.head.created_at,
+        "terms": sketch_of(ledger),
     }
 
 
