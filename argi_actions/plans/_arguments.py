@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from argi_actions._text import quoted
+from argi_actions.language._locales import language_of
+from argi_actions.language._text import Phrase, moment_text, translate
 from argi_actions.plans import _flow as flow
 from argi_actions.plans._choices import closest
+from argi_actions.plans._clock import times_in_zone
 from argi_actions.plans._forms import Unresolvable, locate, put_at
 from argi_actions.plans._placeholders import is_placeholder
 from argi_actions.plans._scope import Scope, type_of
-from argi_actions.plans._steps import PendingParam
+from argi_actions.plans._steps import PendingParam, dotted
 from argi_actions.plans._tree import (
     OMIT,
     Ask,
@@ -21,17 +24,25 @@ from argi_actions.plans._tree import (
     least_trusted,
     leaves,
     rewrite,
+    unwrapped,
     walk,
 )
 from argi_actions.plans._words import tokens
 from argi_actions.tools._action import Param
 from argi_actions.tools._coerce import Hole, Path, Problem, match_choice
-from argi_actions.tools._parameter import Parameter
-from argi_actions.tools._runtime import describe_problem
+from argi_actions.tools._parameter import Choices, Parameter
+from argi_actions.tools._problems import describe_problem, problem_for_user
 from argi_actions.tools._schema import Schema, allowed_values, map_children, own_branches, resolve
+from argi_actions.tools._validators import SchemaValidator
 
 _MOST_CHOICES_OFFERED = 200
 _MOST_QUESTIONS = 50
+
+_QUESTION = Phrase("question.default", "What should I use for {name}?")
+_HINTED_QUESTION = Phrase("question.hinted", "What should I use for {name}? ({hint})")
+_PROBLEM = Phrase("reason.problem", "{problem}.")
+_NO_CHOICE = Phrase("reason.no_choice", "{value} is not one of the choices for {name}.")
+_UNTRUSTED = Phrase("reason.untrusted", "The value that I found for {name} comes from an untrusted source.")
 
 
 @dataclass
@@ -57,6 +68,10 @@ class CheckedArgument:
     texts: set[Path] = field(default_factory=set)
     #: The single values that the model inferred, by path inside the value.
     inferred: dict[Path, object] = field(default_factory=dict)
+    #: The untrusted parts that the user has not been asked about, by path inside the value.
+    untrusted: dict[Path, Tree] = field(default_factory=dict)
+    #: The times that were given the user's zone, by path in the step.
+    zoned: dict[Path, str] = field(default_factory=dict)
     #: Today's choices, where the parameter has live ones.
     choices: Sequence[object] = ()
 
@@ -73,32 +88,79 @@ class CheckedArgument:
         return self.scope.known_source(self._path_in_step(path))
 
     def ask(
-        self, path: Path, *, reason: str | None = None, choices: Sequence[object] = (), question: str = ""
+        self,
+        path: Path,
+        *,
+        reason: str | None = None,
+        choices: Sequence[object] = (),
+        labels: Sequence[str] = (),
+        question: str = "",
     ) -> None:
         path = next((part for part in self.texts if path[: len(part)] == part), path)
         if any(path[: len(asked)] == asked for asked in self.questions):
             return
         if len(self.questions) >= _MOST_QUESTIONS:
             # Nobody answers so many one by one, so the whole value is asked for.
-            path, reason, choices, question = (), None, (), ""
+            path, reason, choices, labels, question = (), None, (), (), ""
         self.questions = {at: q for at, q in self.questions.items() if at[: len(path)] != path}
         name = ".".join(map(str, (self.parameter.name, *(key for key in path if key != "join"))))
         schema = self._schema_at(path)
-        offered = [option for option in choices or _listed(schema) if option is not None]
-        question = question.strip() or (not path and self.parameter.ask) or _default_question(name, schema)
+        offered = [option for option in choices or _listed(schema) if option is not None][
+            :_MOST_CHOICES_OFFERED
+        ]
+        facts = self.scope.facts
+        reason = None if self._is_hidden else reason
+        question = facts.earlier_questions.get(question) or question.strip()
+        question = question or (not path and self.parameter.ask) or _default_question(name, schema)
         if "join" in path and not any("join" in asked for asked in self.questions):
             name = ".".join(map(str, (self.parameter.name, *path[: path.index("join")])))
         self.questions[path] = PendingParam(
             self.scope.step_id,
             name,
-            question,
+            translate(question, facts.locale),
             schema,
-            offered[:_MOST_CHOICES_OFFERED],
-            reason,
+            offered,
+            reason and translate(reason, facts.locale),
+            labels=[translate(label, facts.locale) for label in labels] or self._labels_of(offered),
             path=self._path_in_step(path),
             suggested=self.scope.facts.suggested.get((self.scope.step_id, *self._path_in_step(path))),
         )
         self.known = False
+
+    @property
+    def _is_hidden(self) -> bool:
+        return (self.scope.step_id, self.parameter.name) in self.scope.facts.hidden
+
+    @property
+    def _labelled(self) -> Choices | None:
+        return self.choices if isinstance(self.choices, Choices) else self.parameter.fixed_choices
+
+    def _labels_of(self, choices: Sequence[object]) -> list[str]:
+        known = self._labelled
+        labels = (
+            [label for choice in choices if (label := known.label_of(choice)) is not None] if known else []
+        )
+        return labels if len(labels) == len(choices) else []
+
+    def labels(self) -> dict[str, str]:
+        """The labels of the choices that the value holds, by dotted name."""
+        known, name = self._labelled, self.parameter.name
+        if not known or not self.known or self._is_hidden:
+            return {}
+        parts = (
+            {f"{name}.{at}": item for at, item in enumerate(self.data)} if isinstance(self.data, list) else {}
+        )
+        return {
+            key: label for key, part in {name: self.data, **parts}.items() if (label := known.label_of(part))
+        }
+
+    def decimals(self) -> list[str]:
+        """The dotted names of the parts that are numbers written as text."""
+        texts = [path for path, leaf in leaves(self.data) if isinstance(leaf, str) and _is_numeral(leaf)]
+        return [dotted((self.parameter.name, *path)) for path in texts if self._has_format(path, "decimal")]
+
+    def _has_format(self, path: Path, name: str) -> bool:
+        return any(branch.get("format") == name for branch in own_branches(self._schema_at(path)))
 
     def _schema_at(self, path: Path) -> Schema:
         if not path:
@@ -118,8 +180,8 @@ class CheckedArgument:
         return self._known_source(path) is Source.USER or self.scope.facts.words.has(value)
 
     def is_from_result(self) -> bool:
-        """Whether a shown result gave this value. A null in it is then a value, and never means "use the default"."""
-        copied = self.scope.copied
+        """Whether a result gave this value. A null in it is then a value, and never means "use the default"."""
+        copied = self.scope.from_results
         places = (self.at, *self.items.values())
         return bool(copied) and any(at[:end] in copied for at in places for end in range(1, len(at) + 1))
 
@@ -127,14 +189,42 @@ class CheckedArgument:
         """Check a tree that `Scope.read` gave."""
         self.given = given
         self.data, self.value, problems = self.parameter.check(given, verbatim=self.is_from_result())
+        unclear = self._apply_zone(problems) if self.scope.facts.zone else {}
+        if self.zoned:
+            self.data, self.value, problems = self.parameter.check(self.data, verbatim=self.is_from_result())
         self.known = not problems
+        for path, (reason, instants) in unclear.items():
+            self.ask(path, reason=reason, choices=instants, labels=list(map(moment_text, instants)))
         for problem in problems:
-            self._handle_problem(problem)
-        for copied in self.scope.copied:
+            if problem.path not in unclear:
+                self._handle_problem(problem)
+        for copied in self.scope.from_results:
             if copied[: len(self.at)] == self.at:
                 self._may_refer(copied[len(self.at) :])
         if not self.faults:
             self._find_sources(given)
+
+    def _apply_zone(self, problems: Sequence[Problem]) -> dict[Path, tuple[str, list[str]]]:
+        """Give the user's zone to each time whose type wants one. Gives those that must be asked about."""
+        facts, unclear, box = self.scope.facts, {}, [rewrite(self.data, unwrapped)]
+        refused = {problem.path for problem in problems if problem.rule == "timezone_aware"}
+        for path, leaf in leaves(self.data):
+            if not facts.zone or not isinstance(leaf, str) or not self._has_format(path, "date-time"):
+                continue
+            source = self._known_source(path)
+            if source in (Source.RESULT, Source.UNTRUSTED):
+                continue
+            # JSON Schema's "date-time" has a zone. A plain `datetime` takes a time with one or without.
+            wants_zone = path in refused or isinstance(self.parameter.validator, SchemaValidator)
+            guessed = source is None and not facts.words.has_text(leaf)
+            instants, reason = times_in_zone(leaf, facts.zone, wants_zone=wants_zone, guessed=guessed)
+            if reason:
+                unclear[path] = reason, instants
+            elif instants != [leaf]:
+                put_at(box, (0, *path), instants[0])
+                self.zoned[self._path_in_step(path)] = instants[0]
+        self.data = box[0]
+        return unclear
 
     def _handle_problem(self, problem: Problem) -> None:
         name, path = self.parameter.name, problem.path
@@ -145,7 +235,6 @@ class CheckedArgument:
         elif self._is_placeholder(problem.value, path, refused=True):
             self.ask(path)
         else:
-            text = describe_problem(name, problem)
             listed = any(isinstance(m, Param) and m.choices is not None for m in self.parameter.metadata)
             near = closest(problem.value, allowed_values(problem.schema) or ())
             answered = self._known_source(path) is Source.USER
@@ -153,11 +242,12 @@ class CheckedArgument:
             if answered or (
                 problem.kind == "constraint" and ((listed and near) or self.said(problem.value, path))
             ):
-                self.ask(path, reason=f"{text}.", choices=near)
+                text = problem_for_user(name, problem, language_of(self.scope.facts.locale))
+                self.ask(path, reason=_PROBLEM(problem=text), choices=near)
             elif problem.kind == "constraint" and self.parameter.grounded and not self._known_source(path):
                 self.ask(path)
             else:
-                self.fault(problem.code, text)
+                self.fault(problem.code, describe_problem(name, problem))
 
     def _check_hole(self, problem: Problem) -> None:
         hole, where = problem.value, ".".join(map(str, (self.parameter.name, *problem.path)))
@@ -185,6 +275,9 @@ class CheckedArgument:
         for path, leaf in leaves(self.data if decoded else given):
             if isinstance(leaf, Ask):
                 self.ask(path, question=leaf.question)
+            elif self._is_untrusted(leaf, path):
+                sources.add(Source.UNTRUSTED)
+                self._note_untrusted(leaf, path)
             elif isinstance(leaf, Reference):
                 if self.parameter.grounded and self._is_made_up(leaf, path):
                     self.ask(path[: path.index("join")] if "join" in path else path)
@@ -211,6 +304,8 @@ class CheckedArgument:
         if self.parameter.grounded:
             for path in self._made_up_keys(self.data if decoded else given, words.has):
                 self.ask(path)
+        if given in ([], {}) and self._known_source(()) is Source.UNTRUSTED:
+            self._note_untrusted(given, ())
         self.source = least_trusted(sources) or self._known_source(()) or Source.INFERRED
         if not sources and self.data == self.parameter.schema.get("default", ...):
             self.source = self._known_source(()) or Source.DEFAULT
@@ -219,6 +314,24 @@ class CheckedArgument:
             # An empty filter often means "all", and nobody said that.
             if self.parameter.grounded:
                 self.ask(())
+
+    def _is_untrusted(self, leaf: Tree, path: Path) -> bool:
+        return leaf.untrusted if isinstance(leaf, Reference) else self._known_source(path) is Source.UNTRUSTED
+
+    def _note_untrusted(self, leaf: Tree, path: Path) -> None:
+        """An untrusted value never satisfies `grounded`, and is not offered as the answer either."""
+        was_checked = (self.scope.step_id, self.parameter.name) in self.scope.facts.unchanged
+        if was_checked and not isinstance(leaf, Reference):
+            return
+        if "join" in path:
+            path, leaf = path[: path.index("join")], None
+        self.untrusted[path] = leaf
+        if self.parameter.grounded:
+            is_field = bool(path) and isinstance(path[-1], str)
+            self.ask(path if is_field else self._item_at(path) or (), reason=self._why_untrusted())
+
+    def _why_untrusted(self) -> str:
+        return _UNTRUSTED(name=self.parameter.name.replace("_", " "))
 
     def _is_made_up(self, reference: Reference, path: Path) -> bool:
         """A reference that passed in an earlier plan still does, unless its step has since been changed."""
@@ -242,6 +355,7 @@ class CheckedArgument:
         if self.faults or self.source is Source.DEFAULT:
             return
         doubts = {path: leaf for path, leaf in self.inferred.items() if not self._follows(leaf, path)}
+        doubts |= {path: None if isinstance(leaf, Hole) else leaf for path, leaf in self.untrusted.items()}
         made_up_keys = self._made_up_keys(self.data, self.scope.facts.implied.has_key)
         if self.known and not self.items and (doubts or list(made_up_keys)):
             doubts = {(): self.data}
@@ -249,10 +363,10 @@ class CheckedArgument:
             if part := [part for part in self.texts if path[: len(part)] == part]:
                 path, value = part[0], locate(self.data, part[0], "")[0] if self.known else value
             if path not in self.questions:
-                self.ask(
-                    path, choices=() if path or len(self.choices) > _MOST_CHOICES_OFFERED else self.choices
-                )
-                if path in self.questions:
+                choices = () if path or len(self.choices) > _MOST_CHOICES_OFFERED else self.choices
+                untrusted = any(at[: len(path)] == path for at in self.untrusted)
+                self.ask(path, choices=choices, reason=self._why_untrusted() if untrusted else None)
+                if path in self.questions and not self._is_hidden:
                     self.questions[path] = dataclasses.replace(self.questions[path], suggested=value)
 
     def _follows(self, leaf: object, path: Path) -> bool:
@@ -310,30 +424,37 @@ class CheckedArgument:
         if () in self.questions:
             asked = self.questions[()]
             if len(choices) <= _MOST_CHOICES_OFFERED:
-                self.questions[()] = dataclasses.replace(asked, choices=choices)
+                self.questions[()] = dataclasses.replace(
+                    asked, choices=choices, labels=self._labels_of(choices)
+                )
             return
         if self.faults or self.data is None or self.source is Source.DEFAULT:
             return
         box = [self.data]
         many = isinstance(self.data, list)
-        for at, item in enumerate(self.data if many else box):
+        for at, item in enumerate(self.data if isinstance(self.data, list) else box):
             path: Path = (at,) if many else ()
             if isinstance(item, Hole):
                 continue
-            if len(matches := match_choice(item, choices)) == 1:
+            matches = match_choice(item, choices) or (self._labelled.labelled(item) if self._labelled else [])
+            if len(matches) == 1:
                 put_at(box, (0, *path), matches[0])
                 continue
             near = matches or closest(item, choices)
-            text = f"{quoted(item)} is not one of the choices for {self.parameter.name}"
+            reason = _NO_CHOICE(value=quoted(item), name=self.parameter.name)
             if near or self.said(item, path):
                 few = choices if len(choices) <= _MOST_CHOICES_OFFERED else ()
-                self.ask(path, reason=f"{text}.", choices=near or few)
+                self.ask(path, reason=reason, choices=near or few)
             else:
                 listed = ", ".join(map(quoted, choices[:30])) + (", ..." if len(choices) > 30 else "")
-                self.fault("invalid_argument", f"{text} (they are: {listed or 'none'})")
+                self.fault("invalid_argument", f"{reason.removesuffix('.')} (they are: {listed or 'none'})")
         self.data = box[0]
         if self.known:
             self.data, self.value, _ = self.parameter.check(self.data)
+
+
+def _is_numeral(text: str) -> bool:
+    return text.lstrip("-").replace(".", "", 1).isdecimal()
 
 
 def _listed(schema: Schema) -> list[object]:
@@ -358,4 +479,4 @@ def _holds_literal(schema: Schema) -> bool:
 def _default_question(name: str, schema: Schema) -> str:
     label = " ".join(part for part in name.replace("_", " ").split(".") if not part.isdigit()).strip()
     hint = str(schema.get("description", "")).strip().partition("\n")[0].rstrip(".")
-    return f"What should I use for {label}?" + (f" ({hint})" if 0 < len(hint) <= 120 else "")
+    return _HINTED_QUESTION(name=label, hint=hint) if 0 < len(hint) <= 120 else _QUESTION(name=label)

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from argi_actions._json import DECODER, canonical, compact, depth_exceeds, exact_data
-from argi_actions._text import quoted
+from argi_actions._text import quoted, shorten
+from argi_actions.language._text import Phrase, translate
 from argi_actions.plans import _flow as flow
 from argi_actions.plans._choices import closest
 from argi_actions.plans._limits import Limits
 from argi_actions.plans._plan import Plan
 from argi_actions.plans._scope import BindingFacts, EarlierStep, Scope
 from argi_actions.plans._step_binding import StepBinder
-from argi_actions.plans._steps import ActionStep, ErrorStep, Step, call_key, trees_of
+from argi_actions.plans._steps import ActionStep, CallStep, ErrorStep, Step, call_key, trees_of
 from argi_actions.plans._tree import Invented, has_form
 from argi_actions.tools._tool import Tool
 
@@ -22,7 +23,16 @@ _STEP_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 _STEP_KEYS = ("id", "action", "args", "for_each", "when")
 # Any other key may be a misspelt condition or argument list, so it is a fault.
 _REMARKS = frozenset({"comment", "description", "explanation", "reasoning", "thought"})
-_NOTHING_FITS = "I can't do that with the actions that I have."
+_NOTHING_FITS = Phrase("plan.nothing_fits", "I can't do that with the actions that I have.")
+_SAME_STEP = Phrase(
+    "warning.same_step", "{step} is a duplicate of {first}: {action} would run twice with the same arguments."
+)
+_SAME_ITEM = Phrase(
+    "warning.same_item", "{step} has a duplicate item: {action} would run twice with the same arguments."
+)
+_SAME_CALL = Phrase(
+    "warning.same_call", "{step} duplicates its call: {action} would get the same arguments for every item."
+)
 _MOST_NAMES_LISTED = 40
 
 
@@ -114,8 +124,8 @@ def bind(
 ) -> Plan:
     """Check every step against the tools that this request may use."""
     if not document.steps:
-        nothing = ErrorStep("no_action", document.message or _NOTHING_FITS)
-        return Plan([nothing], document.message, revises=revises)
+        nothing = ErrorStep("no_action", document.message or translate(_NOTHING_FITS(), facts.locale))
+        return Plan([nothing], document.message, revises=revises, **_background(facts))
     earlier: dict[str, EarlierStep] = {}
     steps: list[Step] = []
     # Tracing what the model invented takes time, and only a grounded parameter needs it.
@@ -133,8 +143,18 @@ def bind(
             (returns or {}) if raw.get("for_each") is None else flow.list_of(returns),
             binder.tool.unstorable_result,
             binder.invented() if traces else Invented.NO,
+            isinstance(steps[-1], CallStep) and steps[-1].untrusted,
         )
-    return Plan(steps, document.message, list(_repeated_writes(steps, tools)), revises=revises)
+    warnings = [translate(warning, facts.locale) for warning in _repeated_writes(steps, tools)]
+    return Plan(steps, document.message, warnings, revises=revises, **_background(facts))
+
+
+def _background(facts: BindingFacts) -> dict[str, Any]:
+    """How the plan came about. A revision keeps that of the plan that it replaces, and adds its own words."""
+    old = facts.revised
+    request = "\n".join(filter(None, [old.request if old else None, facts.request]))
+    kept = {"model": old.model, "program": old.program, "lookups": old.lookups} if old else {}
+    return {"request": shorten(request, facts.limits.request_chars) or None, "locale": facts.locale, **kept}
 
 
 def _binder_for(
@@ -186,8 +206,8 @@ def _repeated_writes(steps: list[Step], tools: Mapping[str, Tool]) -> Iterator[s
             continue
         first = seen.setdefault(canonical([call_key(step), step.when]), step.id)
         if first != step.id:
-            yield f"{step.id} is a duplicate of {first}: {step.action} would run twice with the same arguments."
+            yield _SAME_STEP(step=step.id, first=first, action=step.action)
         if isinstance(step.for_each, list) and len(set(map(canonical, step.for_each))) < len(step.for_each):
-            yield f"{step.id} has a duplicate item: {step.action} would run twice with the same arguments."
+            yield _SAME_ITEM(step=step.id, action=step.action)
         elif step.for_each is not None and not has_form(trees_of(step).args, "from_item"):
-            yield f"{step.id} duplicates its call: {step.action} would get the same arguments for every item."
+            yield _SAME_CALL(step=step.id, action=step.action)

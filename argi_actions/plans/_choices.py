@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from argi_actions._json import canonical
+from argi_actions.plans._frozen import thaw
+from argi_actions.plans._steps import PendingParam
+from argi_actions.tools._coerce import match_choice
 from argi_actions.tools._parameter import Parameter
 from argi_actions.tools._tool import Tool
 
@@ -37,7 +40,23 @@ class LiveChoices:
         return self.known.get(key)
 
 
-def closest(value: object, choices: Sequence[object]) -> list[object]:
+def chosen(question: PendingParam, given: object) -> object:
+    """The choice that an answer names: by its value, else its label, else its number from 1. Otherwise `given`."""
+    if not question.labels:
+        return given
+    if isinstance(given, list) and given not in question.choices:
+        return [chosen(question, item) for item in given]
+    if len(same := match_choice(given, question.choices)) == 1:
+        return thaw(same[0])
+    named = match_choice(given, question.labels) if isinstance(given, str) else []
+    places = [at for at, label in enumerate(question.labels) if label in named]
+    # With a reason only the closest choices are listed, so a number may be the id of another.
+    if not places and not (question.reason and any(str(choice).isdigit() for choice in question.choices)):
+        places = [at for at in range(len(question.choices)) if str(at + 1) == str(given).strip()]
+    return thaw(question.choices[places[0]]) if len(places) == 1 else given
+
+
+def closest(value: object, choices: Sequence[object]) -> list[str]:
     """The choices that a typo, a plural or a part of a name may have meant, best first."""
     if not isinstance(value, str) or not 0 < len(value) <= 200:
         return []

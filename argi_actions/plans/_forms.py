@@ -53,12 +53,13 @@ def locate(data: object, path: Path, label: str) -> tuple[object, Path]:
         index = index_of(key)
         if isinstance(data, dict) and str(key) in data:
             exact.append(str(key))
+            data = data[str(key)]
         elif isinstance(data, list) and index is not None and -len(data) <= index < len(data):
             exact.append(index % len(data))
+            data = data[index]
         else:
             has = f" It has {len(data)} items." if isinstance(data, list) else ""
             raise Unresolvable(f"{label} has nothing at {quoted('.'.join(map(str, [*exact, key])))}.{has}")
-        data = data[exact[-1]]
     return data, tuple(exact)
 
 

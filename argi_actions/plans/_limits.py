@@ -21,6 +21,16 @@ class Limits:
     items: int = 1_000
     #: The look-ups of one planning attempt.
     lookups: int = 8
+    #: The look-ups of one program.
+    program_lookups: int = 500
+    #: The look-ups of a program that run at the same time.
+    parallel_lookups: int = 8
+    #: The steps of evaluating one program.
+    program_steps: int = 200_000
+    #: The characters and items of one value in a program.
+    value_size: int = 1_000_000
+    #: The picks of one program.
+    picks: int = 50
     #: The estimated size of a prompt. None sets no limit.
     prompt_tokens: int | None = None
     #: The size of one step's stored result.

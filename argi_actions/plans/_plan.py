@@ -2,16 +2,19 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from types import UnionType
 from typing import Any, Self
 
 from argi_actions._json import fields_of
+from argi_actions._text import printable
 from argi_actions.chat import Usage
 from argi_actions.errors import FormatError
+from argi_actions.language._text import Text, text_from_data, text_to_data, translate
 from argi_actions.plans import _render as render
+from argi_actions.plans._confirmation import confirmation
 from argi_actions.plans._frozen import freeze, thaw
 from argi_actions.plans._metrics import Attempt, AttemptOutcome, PlanMetrics
 from argi_actions.plans._steps import (
@@ -25,7 +28,19 @@ from argi_actions.plans._steps import (
 )
 from argi_actions.plans._tree import Reference, Source, holes
 
-FORMAT = 1
+#: Format 2 adds untrusted and hidden values, labelled choices and waiting programs. Other plans keep format 1.
+FORMATS = (1, 2)
+#: The fields that are stored only when they are set, with their types.
+_PLAN_EXTRAS: dict[str, type] = {
+    "request": str,
+    "model": str,
+    "locale": str,
+    "is_answer": bool,
+    "program": str,
+    "lookups": list,
+    "program_state": dict,
+}
+_STEP_EXTRAS = ("origins", "labels", "summary", "untrusted", "decimals", "hidden")
 
 
 class PlanStatus(StrEnum):
@@ -55,10 +70,27 @@ class Plan:
     revises: str | None = None
     #: New for every plan and every revision. It is also the default id of the run.
     id: str = field(default_factory=new_id)
+    _: KW_ONLY
+    #: The user's words. A revision adds its own on a new line.
+    request: str | None = None
+    #: The name of the model that wrote the plan.
+    model: str | None = None
+    #: The user's locale, in which the plan is worded.
+    locale: str | None = None
+    #: Whether the plan only answers, in `message`. It is then `no_action` too, as there is nothing to run.
+    is_answer: bool = False
+    #: The program that the plan was made from, if any.
+    program: str | None = None
+    #: The look-ups that the program made, as JSON.
+    lookups: Sequence[Mapping[str, Any]] = ()
+    #: What a program that waits for an answer needs to go on. Its contents may change between releases.
+    program_state: Mapping[str, Any] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "steps", freeze(list(self.steps)))
         object.__setattr__(self, "warnings", freeze(list(self.warnings)))
+        object.__setattr__(self, "lookups", freeze(list(self.lookups)))
+        object.__setattr__(self, "program_state", freeze(self.program_state))
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -67,6 +99,11 @@ class Plan:
     def failed(cls, code: str, problem: str, message: str = "") -> Self:
         """An ERROR plan for a fault of the whole reply. `problem` is the error, and `message` is for the user."""
         return cls([ErrorStep(code, problem)], message)
+
+    @classmethod
+    def answering(cls, message: str) -> Self:
+        """A plan that only answers, and has nothing to run."""
+        return cls([ErrorStep("no_action", message)], message, is_answer=True)
 
     @property
     def status(self) -> PlanStatus:
@@ -96,15 +133,27 @@ class Plan:
         """The open questions of every step."""
         return [q for step in self.steps if isinstance(step, PendingActionStep) for q in step.questions]
 
-    def explain(self) -> str:
-        """The plan in plain text, for an end user."""
-        return render.explain(self)
+    def explain(self, locale: str | None = None) -> str:
+        """The plan in plain text, with the source of every value. `locale` defaults to the plan's own."""
+        return render.explain(self, locale or self.locale)
+
+    def confirmation(self, locale: str | None = None) -> str:
+        """What will run, for a customer: a line for each call, with its values or its action's `summary`.
+
+        A plan that cannot run has no calls to confirm, and gives empty text.
+        """
+        if self.errors:
+            return ""
+        locale = locale or self.locale
+        return "\n".join(
+            [confirmation(self.calls, locale), *(printable(translate(w, locale)) for w in self.warnings)]
+        )
 
     def to_mermaid(self) -> str:
         """The steps and their data flow, as a Mermaid flowchart."""
         return render.mermaid(self)
 
-    def __rich__(self) -> object:
+    def __rich__(self) -> Any:
         return render.rich_panel(self)
 
     def _repr_html_(self) -> str:
@@ -116,16 +165,29 @@ class Plan:
             {**fields_of(a), "outcome": a.outcome.value, "usage": fields_of(a.usage)}
             for a in self.metrics.attempts
         ]
-        return {
-            "format": FORMAT,
+        data = {
+            "format": self._format(),
             "id": self.id,
             "status": self.status.value,
-            "message": self.message,
+            "message": str(self.message),
             "steps": [step_to_dict(step) for step in self.steps],
-            "warnings": list(self.warnings),
+            "warnings": list(map(str, self.warnings)),
             "revises": self.revises,
             "metrics": {"attempts": attempts, "prompt_tokens": dict(self.metrics.prompt_tokens)},
         }
+        # Each sentence is stored as finished text, and its code is stored here.
+        texts = {str(text): text_to_data(text) for text in self._sentences() if isinstance(text, Text)}
+        return data | _extras(self, _PLAN_EXTRAS) | ({"texts": list(texts.values())} if texts else {})
+
+    def _format(self) -> int:
+        marked = any(
+            s.hidden or Source.UNTRUSTED in (*s.sources.values(), s.items_source) for s in self.calls
+        )
+        return 2 if marked or self.program_state or any(q.labels for q in self.pending_params) else 1
+
+    def _sentences(self) -> list[str | None]:
+        asked = [text for q in self.pending_params for text in (q.question, q.reason, *q.labels)]
+        return [self.message, *self.warnings, *(error.message for error in self.errors), *asked]
 
     def to_json(self) -> str:
         """The plan as JSON text, with a format version. `from_json` reads it."""
@@ -136,22 +198,29 @@ class Plan:
         """Read what `to_json` or `to_dict` gave. The stored status is not trusted, and is computed again."""
         try:
             data = stored if isinstance(stored, Mapping) else json.loads(stored)
-            if _typed(data["format"], int) != FORMAT:
+            if _typed(data["format"], int) not in FORMATS:
                 raise FormatError(
-                    f"This plan has format {data['format']}, and this release reads {FORMAT}. Upgrade argi-actions."
+                    f"This plan has format {data['format']}, and this release reads up to {FORMATS[-1]}. "
+                    "Upgrade argi-actions."
                 )
             metrics = data.get("metrics") or {}
             attempts = tuple(
                 Attempt(**{**a, "outcome": AttemptOutcome(a["outcome"]), "usage": Usage(**a["usage"])})
                 for a in metrics.get("attempts", ())
             )
+            texts = {stored["text"]: text_from_data(stored) for stored in data.get("texts", ())}
+
+            def coded(sentence: object) -> Any:
+                return texts.get(_typed(sentence, str), sentence)
+
             return cls(
-                [_step_from_dict(step) for step in _typed(data["steps"], list)],
-                _typed(data.get("message", ""), str),
-                [_typed(warning, str) for warning in data.get("warnings", ())],
+                [_step_from_dict(step, coded) for step in _typed(data["steps"], list)],
+                coded(data.get("message", "")),
+                [coded(warning) for warning in data.get("warnings", ())],
                 PlanMetrics(attempts, dict(metrics.get("prompt_tokens", {}))),
                 _typed(data.get("revises"), str | None),
                 _typed(data["id"], str),
+                **{name: _typed(data[name], kind) for name, kind in _PLAN_EXTRAS.items() if name in data},
             )
         except FormatError:
             raise
@@ -162,9 +231,13 @@ class Plan:
             ) from None
 
 
+def _extras(holder: object, names: Iterable[str]) -> dict[str, Any]:
+    return {name: thaw(value) for name in names if (value := getattr(holder, name))}
+
+
 def step_to_dict(step: Step) -> dict[str, object]:
     if isinstance(step, ErrorStep):
-        return {"kind": "error", **fields_of(step)}
+        return {"kind": "error", **fields_of(step), "message": str(step.message)}
     data: dict[str, object] = {
         "kind": "action",
         "id": step.id,
@@ -177,26 +250,43 @@ def step_to_dict(step: Step) -> dict[str, object]:
         "writes": step.writes,
         "approval": step.approval,
         "fingerprint": step.fingerprint,
+        **_extras(step, _STEP_EXTRAS),
     }
     if isinstance(step, PendingActionStep):
-        questions = [thaw(fields_of(question)) for question in step.questions]
-        for question in questions:
-            if question["suggested"] is None:
-                del question["suggested"]
         data |= {
             "kind": "pending",
             "missing": step.missing,
-            "questions": questions,
+            "questions": [_question_to_dict(question) for question in step.questions],
             "draft": thaw(step.draft),
         }
     return data
 
 
-def _step_from_dict(data: Mapping[str, Any]) -> Step:
+def _question_to_dict(asked: PendingParam) -> dict[str, Any]:
+    data: dict[str, Any] = thaw(fields_of(asked))
+    data["question"], data["reason"] = str(asked.question), asked.reason and str(asked.reason)
+    data["labels"] = list(map(str, asked.labels))
+    if asked.suggested is None:
+        del data["suggested"]
+    if not asked.labels:
+        del data["labels"]
+    return data
+
+
+def _question_from_dict(data: Mapping[str, Any], coded: Callable[[object], str]) -> PendingParam:
+    worded: dict[str, Any] = {key: coded(data[key]) for key in ("question", "reason") if data.get(key)}
+    worded["labels"] = list(map(coded, _typed(data.get("labels", []), list)))
+    question = PendingParam(**{**data, **worded})
+    if question.labels and len(question.labels) != len(question.choices):
+        raise ValueError("a question must have one label for each choice")
+    return question
+
+
+def _step_from_dict(data: Mapping[str, Any], coded: Callable[[object], str]) -> Step:
     kind = data.get("kind", "action")
     if kind == "error":
         code, message, step_id = (_typed(data[key], str) for key in ("code", "message", "id"))
-        return ErrorStep(code, message, step_id, _typed(data["action"], str | None))
+        return ErrorStep(code, coded(message), step_id, _typed(data["action"], str | None))
     shared = {name: data[name] for name in CallStep.__dataclass_fields__ if name in data}
     shared |= {
         "id": _typed(data["id"], str),
@@ -207,10 +297,16 @@ def _step_from_dict(data: Mapping[str, Any]) -> Step:
         "fingerprint": _typed(data.get("fingerprint", ""), str),
         "sources": {name: Source(source) for name, source in data.get("sources", {}).items()},
         "items_source": data.get("items_source") and Source(data["items_source"]),
+        "origins": {name: [_typed(n, str) for n in names] for name, names in data.get("origins", {}).items()},
+        "labels": {name: _typed(label, str) for name, label in data.get("labels", {}).items()},
+        "summary": _typed(data.get("summary"), str | None),
+        "untrusted": _typed(data.get("untrusted", False), bool),
+        "hidden": tuple(_typed(data.get("hidden", []), list)),
+        "decimals": tuple(_typed(data.get("decimals", []), list)),
     }
     step: ActionStep | PendingActionStep
     if kind == "pending":
-        questions = tuple(PendingParam(**question) for question in data["questions"])
+        questions = tuple(_question_from_dict(question, coded) for question in data["questions"])
         step = PendingActionStep(**shared, questions=questions, draft=_typed(data["draft"], dict))
     elif kind == "action":
         step = ActionStep(**shared)

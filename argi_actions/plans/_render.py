@@ -1,11 +1,12 @@
 """A plan for people. Whatever a user or a model wrote stays text, in every form."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Protocol
 
 from argi_actions._text import printable
+from argi_actions.language._text import Phrase, join, translate
 from argi_actions.plans._conditions import Condition
 from argi_actions.plans._steps import (
     CallStep,
@@ -16,20 +17,30 @@ from argi_actions.plans._steps import (
     trees_of,
 )
 from argi_actions.plans._tree import Ask, Reference, Source, origin_of, parse, render
+from argi_actions.plans._wording import Wording
 
 _HEADINGS = {
-    "READY": "READY to run",
-    "PENDING": "PENDING: it needs an answer",
-    "ERROR": "ERROR: it cannot run",
+    "READY": Phrase("plan.ready", "The plan is READY to run."),
+    "PENDING": Phrase("plan.pending", "The plan is PENDING: it needs an answer."),
+    "ERROR": Phrase("plan.error", "The plan is ERROR: it cannot run."),
 }
+_NOTHING = Phrase("plan.nothing", "Nothing to do.")
+_ANSWER = Phrase("plan.answer", "Answer")
+_WARNING = Phrase("plan.warning", "Warning: {warning}")
 _COLOURS = {"READY": "green", "PENDING": "yellow", "ERROR": "red"}
 _SOURCES = {
-    Source.USER: "from the user",
-    Source.DEFAULT: "default",
-    Source.RESULT: "from a result",
-    Source.INFERRED: "inferred",
+    Source.USER: Phrase("source.user", "from the user"),
+    Source.DEFAULT: Phrase("source.default", "default"),
+    Source.RESULT: Phrase("source.result", "from a result"),
+    Source.INFERRED: Phrase("source.inferred", "inferred"),
+    Source.UNTRUSTED: Phrase("source.untrusted", "from an untrusted result"),
 }
-_APPROVALS = {"always": ", needs approval", "maybe": ", may need approval", "never": ""}
+_STYLES = {Source.INFERRED: "magenta", Source.UNTRUSTED: "red"}
+_EFFECTS = {True: Phrase("step.writes", "writes"), False: Phrase("step.reads", "reads")}
+_APPROVALS = {
+    "always": Phrase("step.needs_approval", "needs approval"),
+    "maybe": Phrase("step.may_need_approval", "may need approval"),
+}
 _TESTS = {
     "not_empty": "is not empty",
     "eq": "is",
@@ -55,22 +66,15 @@ class Shown(Protocol):
     def status(self) -> str: ...
     @property
     def no_action(self) -> bool: ...
+    @property
+    def is_answer(self) -> bool: ...
+    @property
+    def locale(self) -> str | None: ...
 
 
-def show_value(value: object) -> str:
+def show_value(value: object, locale: str | None = None) -> str:
     """An argument's JSON in full: nothing that will run is cut from view."""
-    return _text(render(parse(value)))
-
-
-def _text(pieces: Iterable[str | Ask | Reference]) -> str:
-    return "".join(piece if isinstance(piece, str) else _in_words(piece) for piece in pieces)
-
-
-def _in_words(hole: Ask | Reference) -> str:
-    if isinstance(hole, Ask):
-        return "?"
-    whole = "the item" if hole.form == "from_item" else f"the result of {hole.name}"
-    return printable(f"{hole.path} of {whole}" if hole.path else whole)
+    return Wording(locale=locale).value(parse(value))
 
 
 def render_condition(when: Condition) -> Iterator[str | Ask | Reference]:
@@ -81,60 +85,81 @@ def render_condition(when: Condition) -> Iterator[str | Ask | Reference]:
         yield from render(when.sides["to"])
 
 
-def _marks(step: CallStep) -> str:
-    return ("writes" if step.writes else "reads") + _APPROVALS.get(step.approval, "")
+def _title(step: CallStep, locale: str | None) -> str:
+    approval = _APPROVALS[step.approval]() if step.approval in _APPROVALS else None
+    marks = translate(join([_EFFECTS[bool(step.writes)](), approval], ", "), locale)
+    return f"{step.id}. {step.action} ({marks})"
 
 
-def _details(step: CallStep) -> Iterator[tuple[str, str]]:
-    trees = trees_of(step)
+def _details(step: CallStep, locale: str | None) -> Iterator[tuple[str, str]]:
+    trees, wording = trees_of(step), Wording(step, locale)
+    if step.summary:
+        yield from ((line, "") for line in step.summary.split("\n"))
     if trees.for_each is not None:
-        inferred = "  (inferred)" if step.items_source is Source.INFERRED else ""
-        yield f"for each of {_text(render(trees.for_each))}{inferred}", "cyan"
+        doubt = step.items_source if step.items_source in _STYLES else None
+        note = f"  ({translate(_SOURCES[doubt](), locale)})" if doubt else ""
+        yield wording.for_each(trees.for_each) + note, "cyan"
     if trees.when:
-        yield f"only if {_text(render_condition(trees.when))}", "cyan"
+        yield wording.condition(trees.when), "cyan"
     for name, tree in trees.args.items():
         source = origin_of(tree)
         if step.args[name] is not None or source is not Source.DEFAULT:
-            style = "magenta" if source is Source.INFERRED else ""
-            yield f"{name} = {_text(render(tree))}  ({_SOURCES[source]})", style
+            note = translate(_SOURCES[source](), locale)
+            if lookups := step.origins.get(name):
+                note = f"{note}: {', '.join(lookups)}"
+            yield f"{name} = {wording.value(tree, (name,))}  ({note})", _STYLES.get(source, "")
     for question in step.questions if isinstance(step, PendingActionStep) else ():
-        yield f"{question.name} = ?  {reason_and_question(question)}", "yellow"
+        yield f"{question.name} = ?  {translate(reason_and_question(question), locale)}", "yellow"
+        for number, label in enumerate(question.labels, 1):
+            yield f"    {number}. {translate(label, locale)}", "yellow"
 
 
-def _lines(plan: Shown) -> Iterator[tuple[str, str]]:
+def _lines(plan: Shown, locale: str | None) -> Iterator[tuple[str, str]]:
     """Each line, with its colour in a terminal."""
     for step in plan.steps:
-        if isinstance(step, ErrorStep):
-            label = " ".join(filter(None, [step.id and f"{step.id}.", step.action and f"{step.action}:"]))
-            yield printable(f"{label} {step.message}".strip()), "" if plan.no_action else "red"
+        if not isinstance(step, ErrorStep):
+            yield printable(_title(step, locale)), "bold"
+            yield from ((f"    {printable(line)}", style) for line, style in _details(step, locale))
+        elif plan.is_answer:
+            yield from ((printable(line), "") for line in step.message.splitlines())
         else:
-            yield printable(f"{step.id}. {step.action} ({_marks(step)})"), "bold"
-            yield from ((f"    {printable(line)}", style) for line, style in _details(step))
-    yield from ((f"Warning: {printable(warning)}", "yellow") for warning in plan.warnings)
+            label = " ".join(filter(None, [step.id and f"{step.id}.", step.action and f"{step.action}:"]))
+            message = translate(step.message, locale)
+            yield printable(f"{label} {message}".strip()), "" if plan.no_action else "red"
+    for warning in plan.warnings:
+        yield printable(translate(_WARNING(warning=warning), locale)), "yellow"
 
 
-def _heading(plan: Shown) -> str:
-    return "Nothing to do" if plan.no_action else f"The plan is {_HEADINGS[plan.status]}"
+def _heading(plan: Shown, locale: str | None) -> str:
+    phrase = _ANSWER if plan.is_answer else _NOTHING if plan.no_action else _HEADINGS[plan.status]
+    return translate(phrase(), locale)
 
 
-def explain(plan: Shown) -> str:
-    return "\n".join([f"{_heading(plan)}.", *(line for line, _ in _lines(plan))])
+def explain(plan: Shown, locale: str | None) -> str:
+    lines = [line for line, _ in _lines(plan, locale)]
+    if plan.is_answer:
+        # Indented after the first, so that no line of an answer can pass for a step.
+        return f"{_heading(plan, locale)}: " + "\n  ".join(lines)
+    return "\n".join([_heading(plan, locale), *lines])
 
 
 def rich_panel(plan: Shown) -> object:
     from rich.panel import Panel
     from rich.text import Text
 
-    body = Text("\n").join(Text(line, style) for line, style in _lines(plan))
+    body = Text("\n").join(Text(line, style) for line, style in _lines(plan, plan.locale))
     colour = "dim" if plan.no_action else _COLOURS[plan.status]
-    return Panel(body, title=_heading(plan), title_align="left", border_style=colour, expand=False)
+    title = Text(_heading(plan, plan.locale).rstrip(".。"))
+    return Panel(body, title=title, title_align="left", border_style=colour, expand=False)
 
 
 def html(plan: Shown) -> str:
-    lines = [f"<b>{escape(line)}</b>" if style == "bold" else escape(line) for line, style in _lines(plan)]
-    body = "\n".join(lines)
-    frame = f"border-left:4px solid {_COLOURS[plan.status].replace('yellow', 'orange')};padding-left:1em"
-    return f'<div style="{frame}"><b>{_heading(plan)}</b><pre style="white-space:pre-wrap">{body}</pre></div>'
+    lines = _lines(plan, plan.locale)
+    body = "\n".join(f"<b>{escape(line)}</b>" if style == "bold" else escape(line) for line, style in lines)
+    colour = "gray" if plan.no_action else _COLOURS[plan.status].replace("yellow", "orange")
+    frame = f"border-left:4px solid {colour};padding-left:1em"
+    title = escape(_heading(plan, plan.locale).rstrip(".。"))
+    return f'<div style="{frame}"><b>{title}</b><pre style="white-space:pre-wrap">{body}</pre></div>'
 
 
 def mermaid(plan: Shown) -> str:
@@ -145,9 +170,10 @@ def mermaid(plan: Shown) -> str:
     out = ["flowchart TD"]
     for index, step in enumerate(plan.steps):
         if isinstance(step, ErrorStep):
-            out.append(f'    n{index}["{label(step.code, step.message)}"]:::error')
+            title, style = (_heading(plan, plan.locale), "read") if plan.is_answer else (step.code, "error")
+            out.append(f'    n{index}["{label(title, step.message)}"]:::{style}')
             continue
-        text = label(f"{step.id}. {step.action} ({_marks(step)})", *(line for line, _ in _details(step)))
+        text = label(_title(step, plan.locale), *(line for line, _ in _details(step, plan.locale)))
         kind = "pending" if isinstance(step, PendingActionStep) else "write" if step.writes else "read"
         out.append(f'    n{index}["{text}"]:::{kind}')
         sources = [nodes[used] for used in step.depends_on if used in nodes]

@@ -3,17 +3,19 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from argi_actions._json import canonical
 from argi_actions._text import quoted
 from argi_actions.errors import UsageError
 from argi_actions.plans._binding import BadDocument, Document, copied
-from argi_actions.plans._forms import escape, form_of
+from argi_actions.plans._choices import chosen
+from argi_actions.plans._forms import Unresolvable, escape, form_of, locate
 from argi_actions.plans._frozen import thaw
 from argi_actions.plans._plan import Plan
 from argi_actions.plans._scope import BindingFacts
-from argi_actions.plans._steps import ActionStep, PendingActionStep, PendingParam
+from argi_actions.plans._steps import MASK, ActionStep, PendingActionStep, PendingParam
 from argi_actions.plans._tree import Reference, Source, Tree, has_form, parse, rewrite, steps_used, unparse
 from argi_actions.plans._words import Words
 from argi_actions.tools._coerce import Path
@@ -35,6 +37,14 @@ def step_document(step: _Call) -> _RawStep:
     return {"id": step.id, "action": step.action, "args": thaw(args), **optional}
 
 
+def shown_document(step: _Call) -> _RawStep:
+    """A step as a model may see it: with a mask for each hidden value."""
+    document = step_document(step)
+    document["args"] |= {name: MASK for name in step.hidden if name in document["args"]}
+    document |= {key: MASK for key in ("when", "for_each") if key in step.hidden and key in document}
+    return document
+
+
 def plan_revised_by(document: Document, open_plans: Sequence[Plan]) -> Plan | None:
     """Which of the session's open plans a follow-up changes, if any. The current one comes first."""
     if document.revises is False or not open_plans or not (document.steps or document.drop):
@@ -53,6 +63,7 @@ def plan_revised_by(document: Document, open_plans: Sequence[Plan]) -> Plan | No
 
 def merge(previous: Plan, document: Document, tools: Mapping[str, Tool], facts: BindingFacts) -> Document:
     """The whole revised document. What carries over is recorded in `facts`. Raises `BadDocument`."""
+    facts.revised = previous
     old = {step.id: step for step in previous.calls}
     if unknown := [step_id for step_id in document.drop if step_id not in old]:
         raise BadDocument(
@@ -87,8 +98,10 @@ def merge(previous: Plan, document: Document, tools: Mapping[str, Tool], facts: 
     after: dict[str | None, list[object]] = {}
     last_of = {step.action: step_id for step_id, step in kept.items()}
     for raw in waiting:
-        plain = isinstance(raw, dict) and not after.get(None) and not steps_used(parse(raw))
-        after.setdefault(last_of.get(str(raw.get("action"))) if plain else None, []).append(raw)
+        place = None
+        if isinstance(raw, dict) and not after.get(None) and not steps_used(parse(raw)):
+            place = last_of.get(str(raw.get("action")))
+        after.setdefault(place, []).append(raw)
     steps = [
         s
         for step_id, step in merged.items()
@@ -101,6 +114,7 @@ def merge(previous: Plan, document: Document, tools: Mapping[str, Tool], facts: 
         )
     for step_id, step in kept.items():
         _carry_over(step, merged[step_id], facts)
+        _carry_marks(step, merged[step_id], facts)
     return Document(steps, document.message)
 
 
@@ -159,14 +173,16 @@ def _match(raws: list[object], kept: Mapping[str, _Call]) -> dict[int, str]:
 
 
 def _overlay(old: _RawStep, raw: _RawStep, tool: Tool | None, words: Words) -> _RawStep:
-    changes = {key: value for key, value in raw.items() if value is not None and key != "id"}
+    changes = {key: value for key, value in raw.items() if value not in (None, MASK) and key != "id"}
     if isinstance(changes.get("args"), dict):
         # Null clears a value only where None is one. Elsewhere it is a model's way to say nothing.
         nullable = {name for name, parameter in tool.params.items() if parameter.nullable} if tool else set()
         given = {
             name: value
             for name, value in changes["args"].items()
-            if (value is not None or name in nullable) and (value != "" or words.asks_for_empty(name))
+            if value != MASK
+            and (value is not None or name in nullable)
+            and (value != "" or words.asks_for_empty(name))
         }
         changes["args"] = old["args"] | {
             name: _filled(old["args"].get(name), new) for name, new in given.items()
@@ -196,6 +212,10 @@ def _carry_over(step: _Call, now: _RawStep, facts: BindingFacts) -> None:
             continue
         if canonical(args.get(name)) == canonical(was["args"][name]):
             facts.known_sources[step.id, "args", name] = source
+            if now.get("for_each") == was.get("for_each"):
+                facts.unchanged.add((step.id, name))
+            if name in step.origins:
+                facts.origins[step.id, name] = list(step.origins[name])
         elif not has_form(parse(was["args"][name]), "ask"):
             facts.replaced[step.id, name] = was["args"][name], source
             _carry_items(step.id, name, was["args"][name], args.get(name), source, facts)
@@ -205,6 +225,20 @@ def _carry_over(step: _Call, now: _RawStep, facts: BindingFacts) -> None:
         and now.get("for_each") == was.get("for_each")
     ):
         facts.known_sources[step.id, "for_each"] = step.items_source
+
+
+def _carry_marks(step: _Call, now: _RawStep, facts: BindingFacts) -> None:
+    """A label stays only with the value that it names. A value stays hidden until a person replaces it."""
+    facts.hidden |= {
+        (step.id, name)
+        for name in step.hidden
+        if facts.known_sources.get((step.id, "args", name)) is not Source.USER
+    }
+    for name, label in step.labels.items():
+        with suppress(Unresolvable):
+            old, new = (locate(args, tuple(name.split(".")), "")[0] for args in (step.args, now["args"]))
+            if canonical(old) == canonical(new):
+                facts.labels.setdefault(step.id, {})[name] = label
 
 
 def _carry_items(
@@ -231,6 +265,8 @@ def edit(
     """
     if previous.errors:
         raise UsageError("An ERROR plan cannot be revised. Plan the request again.")
+    facts.revised = previous
+    questions = {(question.step_id, question.path): question for question in previous.pending_params}
     dropped = {drop} if isinstance(drop, str) else set(drop)
     if unknown := dropped - {step.id for step in previous.calls}:
         raise UsageError(
@@ -242,7 +278,8 @@ def edit(
     for key, value in values.items():
         step_id, path = _place_of(key, kept, tools)
         try:
-            data = escape(copied(value))
+            asked = questions.get((step_id, path))
+            data = escape(chosen(asked, copied(value)) if asked else copied(value))
             answered += [(step_id, *place) for place in _put_answer(documents[step_id], path, data)]
         except (ValueError, RecursionError) as error:
             raise UsageError(f"The value for {key!r} has no JSON form that is exact: {error}.") from None
@@ -258,6 +295,8 @@ def edit(
         if step.items_source:
             facts.known_sources[step_id, "for_each"] = step.items_source
     facts.known_sources |= dict.fromkeys(answered, Source.USER)
+    for step_id, step in kept.items():
+        _carry_marks(step, documents[step_id], facts)
     return Document(list(documents.values()), previous.message if documents else "")
 
 

@@ -3,14 +3,15 @@
 import dataclasses
 import difflib
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 from argi_actions._json import fields_of
 from argi_actions._text import quoted
 from argi_actions.plans import _flow as flow
 from argi_actions.plans._arguments import CheckedArgument
 from argi_actions.plans._conditions import COMPARISONS, PLAIN_TESTS, Condition
-from argi_actions.plans._forms import Unresolvable, form_of, locate
+from argi_actions.plans._confirmation import summary_of
+from argi_actions.plans._forms import Unresolvable, form_of, locate, put_at
 from argi_actions.plans._scope import EarlierStep, Scope, type_of
 from argi_actions.plans._steps import ActionStep, ErrorStep, PendingActionStep, PendingParam, Step
 from argi_actions.plans._tree import (
@@ -22,13 +23,14 @@ from argi_actions.plans._tree import (
     Tree,
     has_form,
     holes,
+    least_trusted,
     leaves,
     parse,
     rewrite,
     unparse,
 )
 from argi_actions.tools._coerce import Hole, Path, coerce
-from argi_actions.tools._runtime import describe_problem
+from argi_actions.tools._problems import describe_problem
 from argi_actions.tools._schema import allowed_values, own_branches
 from argi_actions.tools._tool import Tool
 
@@ -52,7 +54,7 @@ class StepBinder:
 
     def invented(self) -> Invented:
         """Whether the model made up a value that this step's result will come from."""
-        found = (argument.invented() for argument in (*self.arguments.values(), *self.item_arguments))
+        found = (argument.invented() for argument in self._all_arguments())
         return max(found, default=Invented.NO)
 
     def bind(self, args: Mapping[str, object], for_each: object, when: object) -> Step:
@@ -75,6 +77,18 @@ class StepBinder:
                 return self._step(items, condition)
             except Unresolvable as error:
                 self.faults.append(("bad_reference", str(error)))
+        if self._hidden():
+            # A fault quotes the value, and goes to the model.
+            names = ", ".join(name for name, argument in self.arguments.items() if argument.faults)
+            self.faults = [
+                (
+                    code,
+                    text
+                    if code == "unknown_argument"
+                    else f"{names or 'the step'} is not valid; its values are hidden",
+                )
+                for code, text in self.faults
+            ]
         told = list(dict.fromkeys(message for _, message in self.faults))[:_MOST_FAULTS_REPORTED]
         return ErrorStep(self.faults[0][0], "; ".join(told), self.scope.step_id, self.tool.name)
 
@@ -82,7 +96,9 @@ class StepBinder:
         try:
             items = self.scope.read(parse(for_each), ("for_each",))
             if isinstance(items, Reference):
-                self.scope.item = EarlierStep(flow.item_of(items.schema), invented=items.invented)
+                self.scope.item = EarlierStep(
+                    flow.item_of(items.schema), invented=items.invented, untrusted=items.untrusted
+                )
                 return items
             items, _ = coerce(items, {"type": "array"})
             if not isinstance(items, list):
@@ -209,7 +225,8 @@ class StepBinder:
             self._ask_about_inferred(checked)
             self.item_arguments += checked.values()
             for name, argument in checked.items():
-                sources[name].add(argument.source)
+                if argument.source is not Source.UNTRUSTED or () not in argument.questions:
+                    sources[name].add(argument.source)
                 self.faults += [(code, f"item {index}: {message}") for code, message in argument.faults]
                 for question in argument.questions.values():
                     if question.path[0] == "for_each":
@@ -218,9 +235,15 @@ class StepBinder:
                     elif question.path[2:] not in uses[name].questions:
                         problem = question.reason or f"{question.name} needs a value that the user gave"
                         self.faults.append(("invalid_argument", f"item {index}: {problem}"))
+        for argument in self.item_arguments:
+            for path, instant in argument.zoned.items():
+                if path[0] == "for_each":
+                    put_at(items, path[1:], instant)
         for name, found in sources.items():
             kept = self.scope.known_source(("for_each",)) and self.scope.known_source(("args", name))
-            ranked = (source for source in (Source.INFERRED, Source.USER) if source in found)
+            ranked = (
+                source for source in (Source.UNTRUSTED, Source.INFERRED, Source.USER) if source in found
+            )
             uses[name].source = kept or next(ranked, Source.RESULT)
         for path, leaf in leaves(items, ("for_each",)):
             if isinstance(leaf, Ask) and path not in self.item_questions:
@@ -259,13 +282,13 @@ class StepBinder:
     def _items_source(self, items: object) -> Source:
         words = self.scope.facts.words
         found = {
-            Source.RESULT
+            (Source.UNTRUSTED if isinstance(leaf, Reference) and leaf.untrusted else Source.RESULT)
             if isinstance(leaf, Hole)
             else self.scope.known_source(path) or (Source.USER if words.has(leaf) else Source.INFERRED)
             for path, leaf in leaves(items, ("for_each",))
             if path not in self.item_questions
         }
-        return next((s for s in (Source.INFERRED, Source.RESULT) if s in found), Source.USER)
+        return least_trusted(found - {Source.DEFAULT}) or Source.USER
 
     def _step(self, items: object, condition: Mapping[str, object] | None) -> Step:
         tool, step_id = self.tool, self.scope.step_id
@@ -290,6 +313,7 @@ class StepBinder:
         )
         if tool.approval and not callable(tool.approval):
             approval = "always"
+        items_source = None if items is None else self._items_source(items)
         step = ActionStep(
             step_id,
             tool.name,
@@ -297,13 +321,48 @@ class StepBinder:
             None if items is None else unparse(items, asks, ("for_each",)),
             condition,
             sources=sources,
-            items_source=None if items is None else self._items_source(items),
+            items_source=items_source,
             writes=not tool.read_only,
             approval=approval,
             fingerprint=tool.fingerprint,
+            origins=self._origins(sources),
+            labels=self._labels(sources),
+            hidden=tuple(name for name in self._hidden() if name in sources or name not in self.arguments),
+            untrusted=tool.untrusted or Source.UNTRUSTED in (*sources.values(), items_source),
+            decimals=tuple(dict.fromkeys(n for a in self._all_arguments() for n in a.decimals())),
         )
         if not questions:
-            return step
+            return self._with_summary(step)
         known = {name: rewrite(parse(value), _unless_asked) for name, value in draft.items()}
         args = {name: unparse(tree) for name, tree in known.items() if tree is not OMIT}
-        return PendingActionStep(**fields_of(step) | {"args": args}, questions=tuple(questions), draft=draft)
+        shared: dict[str, Any] = fields_of(step) | {"args": args}
+        return PendingActionStep(**shared, questions=tuple(questions), draft=draft)
+
+    def _all_arguments(self) -> list[CheckedArgument]:
+        return [*self.arguments.values(), *self.item_arguments]
+
+    def _hidden(self) -> list[str]:
+        return sorted(name for step_id, name in self.scope.facts.hidden if step_id == self.scope.step_id)
+
+    def _origins(self, sources: Mapping[str, Source]) -> dict[str, list[str]]:
+        known = self.scope.facts.origins
+        return {
+            name: list(dict.fromkeys(known[self.scope.step_id, name]))
+            for name, source in sources.items()
+            if (self.scope.step_id, name) in known and source not in (Source.USER, Source.DEFAULT)
+        }
+
+    def _labels(self, sources: Mapping[str, Source]) -> dict[str, str]:
+        labels = dict(self.scope.facts.labels.get(self.scope.step_id, ()))
+        for argument in self.arguments.values():
+            labels |= argument.labels()
+        return {
+            key: label for key, label in labels.items() if key in sources or key.partition(".")[0] in sources
+        }
+
+    def _with_summary(self, step: ActionStep) -> ActionStep:
+        facts = self.scope.facts
+        if self.tool.summary is None or facts.context is None or step.hidden:
+            return step
+        summary = summary_of(step, self.tool, facts.context.replace(locale=facts.locale))
+        return dataclasses.replace(step, summary=summary)

@@ -5,10 +5,16 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 from argi_actions._text import quoted
+from argi_actions.language._text import Phrase, Text, join
 from argi_actions.plans._conditions import Condition
 from argi_actions.plans._frozen import freeze
 from argi_actions.plans._tree import Source, Tree, has_form, parse, steps_used
 from argi_actions.tools._coerce import Path
+
+#: What is shown in place of a hidden value.
+MASK = "**********"
+_SUGGESTED = Phrase("question.suggested", "Suggested: {value}.")
+_STEP_CONTAINERS = ("args", "for_each", "when", "sources", "origins", "labels")
 
 
 def _freeze_fields(instance: object, *names: str) -> None:
@@ -35,9 +41,11 @@ class PendingParam:
     path: Path = ()
     #: The value that the model inferred, under `ask_inferred`. Otherwise None.
     suggested: Any = None
+    #: What to show for each of `choices`, in the same order. Empty if the choices speak for themselves.
+    labels: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        _freeze_fields(self, "schema", "choices", "suggested")
+        _freeze_fields(self, "schema", "choices", "suggested", "labels")
         object.__setattr__(self, "path", tuple(self.path))
 
 
@@ -91,9 +99,21 @@ class CallStep(_TreeCache):
     approval: Literal["never", "maybe", "always"] = "never"
     #: Identifies the action's definition at planning. An executor refuses the step if that has changed.
     fingerprint: str = ""
+    #: For each argument that was made from look-ups, their names.
+    origins: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    #: Readable names for ids, by the argument's name. For a value inside one, the key is dotted: "items.0".
+    labels: Mapping[str, str] = field(default_factory=dict)
+    #: The call in the words of the action's `summary`, with one line for each `for_each` item that is known.
+    summary: str | None = None
+    #: Whether the step's result is untrusted, because its action or one of its arguments is.
+    untrusted: bool = False
+    #: The values that are numbers written as text, named as in `labels`. They are shown in the user's form.
+    decimals: tuple[str, ...] = ()
+    #: The arguments, or "when" and "for_each", that hold a look-up's result whose `show_result` is False.
+    hidden: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        _freeze_fields(self, "args", "for_each", "when", "sources")
+        _freeze_fields(self, *_STEP_CONTAINERS)
 
     @property
     def depends_on(self) -> list[str]:
@@ -114,7 +134,7 @@ class PendingActionStep(CallStep):
     draft: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        _freeze_fields(self, "args", "for_each", "when", "sources", "draft")
+        _freeze_fields(self, *_STEP_CONTAINERS, "draft")
 
     @property
     def missing(self) -> list[str]:
@@ -174,6 +194,10 @@ def given_args(step: CallStep) -> dict[str, object]:
     return {name: value for name, value in step.args.items() if step.sources.get(name) != Source.DEFAULT}
 
 
-def reason_and_question(asked: PendingParam) -> str:
-    suggestion = asked.suggested is not None and f"Suggested: {quoted(asked.suggested, None)}."
-    return " ".join(filter(None, [asked.reason, asked.question, suggestion]))
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def reason_and_question(asked: PendingParam) -> Text:
+    suggestion = None if asked.suggested is None else _SUGGESTED(value=quoted(asked.suggested, None))
+    return join([asked.reason, asked.question, suggestion])

@@ -28,6 +28,8 @@ class Source(StrEnum):
     DEFAULT = "default"
     RESULT = "result"
     INFERRED = "inferred"
+    #: From a result that outsiders can write.
+    UNTRUSTED = "untrusted"
 
 
 class Invented(IntEnum):
@@ -72,9 +74,10 @@ class Reference(Hole):
     written: Mapping[str, object]
     #: Why the path could not be read, if it could not.
     fault: str | None = None
-    #: The type of the value, and whether it comes from an invented one. Binding fills these in.
+    #: The type of the value, and whether it comes from an invented or untrusted one. Binding fills these in.
     schema: Schema = field(default_factory=dict)
     invented: Invented = Invented.NO
+    untrusted: bool = False
 
     @property
     def path(self) -> str:
@@ -91,7 +94,8 @@ def parse(value: object, origin: Source = Source.INFERRED) -> Tree:
         return Constant(value, origin)
     form = form_of(value)
     if form in REFERENCES:
-        return _reference(form, value, origin if form == "from_item" else Source.RESULT)
+        keeps_origin = form == "from_item" or origin is Source.UNTRUSTED
+        return _reference(form, value, origin if keeps_origin else Source.RESULT)
     if form == "join":
         return Join(form, [parse(part, origin) for part in value[form]])
     if form:
@@ -118,7 +122,7 @@ def _reference(form: str, written: Mapping[str, object], origin: Source) -> Refe
 def unparse(tree: Tree, questions: Mapping[Path, str] | None = None, path: Path = ()) -> object:
     """The JSON of a tree, with an `ask` at each path in `questions`."""
     if questions and path in questions:
-        return {"ask": questions[path]}
+        return {"ask": str(questions[path])}
     if isinstance(tree, list):
         return [unparse(member, questions, (*path, at)) for at, member in enumerate(tree)]
     if isinstance(tree, dict):
@@ -167,7 +171,7 @@ def steps_used(tree: Tree) -> list[str]:
 
 
 def least_trusted(sources: set[Source]) -> Source | None:
-    ranked = (Source.INFERRED, Source.RESULT, Source.USER, Source.DEFAULT)
+    ranked = (Source.UNTRUSTED, Source.INFERRED, Source.RESULT, Source.USER, Source.DEFAULT)
     return next((source for source in ranked if source in sources), None)
 
 

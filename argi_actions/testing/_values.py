@@ -10,7 +10,7 @@ from argi_actions._json import to_data
 from argi_actions._text import printable, quoted
 from argi_actions.errors import UsageError
 from argi_actions.tools._parameter import Parameter
-from argi_actions.tools._runtime import describe_problem
+from argi_actions.tools._problems import describe_problem
 
 _MATCHERS = {"one_of": (list, "a list"), "contains": (str | int, "text"), "any": (bool, "true")}
 _TRUTH = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}

@@ -16,14 +16,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _MARK = "__argi_action__"
 
-#: The app's words for a user: one text, or a text for each locale, of which the first is the default.
+#: The app's words for a user: one text, or a text for each locale.
 Wording = str | Mapping[str, str]
-
-
-def is_wording(given: Any) -> bool:
-    if isinstance(given, Mapping):
-        return bool(given) and all(isinstance(part, str) for pair in given.items() for part in pair)
-    return isinstance(given, str)
 
 
 def roles_of(name: str, rule: object) -> tuple[str, ...]:
@@ -43,15 +37,16 @@ class Param:
 
     Args:
         description: What the model is told. By default it comes from `Field` or the docstring.
-        ask: The question that the user gets when the value is missing.
+        ask: The question that the user gets when the value is missing, or a dict of questions by locale.
         examples: Typical values, for the model.
         grounded: The value must be in the user's words, or come from a result. Otherwise the user is asked.
-        choices: The valid values: a list, or a read-only callback that gives the present ones.
+        choices: The valid values: a list, or a read-only callback that gives the present ones. A dict in
+            place of the list maps each value to the label that the user sees.
     """
 
     description: str | None = None
     _: KW_ONLY
-    ask: str | None = None
+    ask: Wording | None = None
     examples: Sequence[Any] = ()
     grounded: bool = False
     choices: Iterable[Any] | Callable[..., Any] | None = None
@@ -140,7 +135,9 @@ def checked_options(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         values["approval"] = tuple(rule) if len(rule) > 1 else rule[0]
     elif rule == "" or not (isinstance(rule, bool | str) or callable(rule)):
         refuse(f"approval must be a bool, a role name or a callable, or a list of roles, not {rule!r}.")
-    if not (options.summary is None or callable(options.summary) or is_wording(options.summary)):
+    if not (
+        options.summary is None or callable(options.summary) or isinstance(options.summary, str | Mapping)
+    ):
         refuse(f"summary must be text, text by locale or a function, not {options.summary!r}.")
     if not isinstance(options.version, str | int | float | None):
         refuse(f"version must be text or a number, not {options.version!r}.")

@@ -41,7 +41,7 @@ class Callback:
         self.arguments: dict[str, Any] = {}
         self._fixed: dict[str, Any] = {}
         self._by_position: dict[str, Any] = {}
-        self._takes_all = False
+        self.takes_all = False
         try:
             parameters = open_parameters(self.function)[0]
         except ValueError:
@@ -49,7 +49,7 @@ class Callback:
         for parameter in parameters:
             name = parameter.name
             if parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
-                self._takes_all |= parameter.kind is parameter.VAR_KEYWORD
+                self.takes_all |= parameter.kind is parameter.VAR_KEYWORD
                 continue
             if parameter.kind is parameter.POSITIONAL_ONLY:
                 self._by_position[name] = parameter.default
@@ -98,7 +98,7 @@ class Callback:
         if not self.can_run(context):
             keys = self.absent_keys(context)
             raise UsageError(f"{self._label} needs the context key {keys}. Pass it in context=.")
-        given = dict(values) if self._takes_all else {}
+        given = dict(values) if self.takes_all else {}
         for name, default in self.arguments.items():
             given[name] = values.get(name, None if default is EMPTY else default)
         given |= self._fixed | {name: injection.take(context) for name, injection in self.injected.items()}

@@ -55,6 +55,9 @@ class Problem:
     value: Any = None
     schema: Schema = field(default_factory=dict)
     code: str = "invalid_argument"
+    #: Which rule is broken, and its bound, so that the problem can be worded in another language.
+    rule: str = ""
+    limit: object = ""
 
 
 _Fitted = tuple[Any, list[Problem]]
@@ -197,14 +200,16 @@ class _Fitter:
         ]
         fraction = "integer" in types and json_type(_convert(value, {"type": "number"})) == "number"
         kind: Literal["constraint", "invalid"] = "constraint" if fraction else "invalid"
-        return value, [Problem(kind, path, f"must be {' or '.join(nouns)}", value, self._standalone(schema))]
+        message, rule = f"must be {' or '.join(nouns)}", types[0] if len(nouns) == 1 else ""
+        return value, [Problem(kind, path, message, value, self._standalone(schema), rule=rule)]
 
     def _fit_branch(self, value: Any, branch: Schema, path: Path) -> _Fitted:
         if (allowed := allowed_values(branch)) is not None and not isinstance(value, list | dict):
             if len(matches := match_choice(value, allowed)) == 1:
                 return matches[0], []
             listed = ", ".join(quoted(item) for item in allowed[:20]) + (", ..." if len(allowed) > 20 else "")
-            return value, [Problem("constraint", path, f"must be one of {listed}", value, branch)]
+            message = f"must be one of {listed}"
+            return value, [Problem("constraint", path, message, value, branch, rule="one_of", limit=listed)]
         if isinstance(value, str) and branch.get("format") in _MOMENTS and _NUMBER.fullmatch(value.strip()):
             # pydantic would read "20260301" as seconds since 1970.
             return value, [Problem("invalid", path, f"must be an ISO 8601 {branch['format']}", value, branch)]

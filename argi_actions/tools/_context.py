@@ -1,7 +1,6 @@
 """What the app knows and the model never sees: the user, a connection, a tenant."""
 
 import contextvars
-import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -9,9 +8,8 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any, TypedDict, Unpack
 
 from argi_actions.errors import UsageError
+from argi_actions.language._locales import checked_locale
 from argi_actions.tools._zones import zone_name, zone_named
-
-_LOCALE = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{1,8}){0,6}")
 
 #: Set by an executor around a step, and signalled when the step's run is cancelled.
 cancellation: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(
@@ -70,7 +68,7 @@ class ActionContext(Mapping[str, Any]):
         self._values = dict(values or {})
         self._owner = owner
         self._tenant = tenant
-        self._locale = checked_locale(locale)
+        self._locale = None if locale is None else checked_locale(locale)
         self._timezone = zone_name(timezone)
         self._now = now
 
@@ -152,12 +150,6 @@ class ActionContext(Mapping[str, Any]):
         # Keys only: the values are often secrets.
         others = "".join(f", {k}={v!r}" for k, v in self._settings().items() if v and k != "owner")
         return f"ActionContext(keys={list(self._values)}, owner={self._owner!r}{others})"
-
-
-def checked_locale(locale: str | None) -> str | None:
-    if locale is not None and not (isinstance(locale, str) and _LOCALE.fullmatch(locale)):
-        raise UsageError(f'A locale is one language tag, such as "de" or "pt-BR", not {locale!r}.')
-    return locale
 
 
 #: What `context=` takes: a dict, an `ActionContext`, or None.

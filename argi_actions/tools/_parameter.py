@@ -2,19 +2,39 @@
 
 import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from argi_actions._json import paired_parts
+from argi_actions._json import canonical, paired_parts, to_data
 from argi_actions.tools._callback import Callback
-from argi_actions.tools._coerce import Hole, Problem, allows_null, coerce
+from argi_actions.tools._coerce import Hole, Problem, allows_null, coerce, match_choice
 from argi_actions.tools._schema import Schema
 from argi_actions.tools._validators import Validator, with_defaults
 
 _HOLE_TEXT = "<a value that is not known yet>"
 _PLAIN_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
 _SHAPING = frozenset({"$ref", "anyOf", "oneOf", "enum", "const", "format"})
+
+
+class Choices(list[Any]):
+    """The valid values of a parameter, as JSON. A mapping to text gives each value a label."""
+
+    def __init__(self, offered: Iterable[Any] = ()) -> None:
+        super().__init__(
+            to_data(sorted(offered, key=repr) if isinstance(offered, set | frozenset) else list(offered))
+        )
+        labels = list(offered.values()) if isinstance(offered, Mapping) else []
+        is_labelled = bool(labels) and all(isinstance(label, str) for label in labels)
+        self._labels = dict(zip(map(canonical, self), labels, strict=True)) if is_labelled else {}
+
+    def label_of(self, value: object) -> str | None:
+        return self._labels.get(canonical(value)) if self._labels else None
+
+    def labelled(self, text: object) -> list[Any]:
+        """The values whose label this is."""
+        wanted = match_choice(text, list(self._labels.values())) if isinstance(text, str) else []
+        return [value for value in self if self.label_of(value) in wanted] if wanted else []
 
 
 class Checked(NamedTuple):
@@ -42,6 +62,8 @@ class Parameter:
     grounded: bool = False
     live_choices: Callback | None = None
     metadata: tuple[Any, ...] = ()
+    #: The choices that `Param` lists.
+    fixed_choices: Choices | None = None
 
     @property
     def description(self) -> str:

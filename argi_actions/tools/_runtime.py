@@ -8,7 +8,7 @@ import contextvars
 import functools
 import logging
 import traceback
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -18,12 +18,14 @@ from argi_actions._json import INEXACT_NOUNS, Inexact, compact, stable_data, to_
 from argi_actions._sync import Exited, LeftRunning, invoke
 from argi_actions._text import quoted
 from argi_actions.errors import ActionFailed, InDoubt, UsageError, scrub
+from argi_actions.language._text import Phrase, join
 from argi_actions.tools._action import roles_of
-from argi_actions.tools._coerce import Problem, match_choice
+from argi_actions.tools._coerce import match_choice
 from argi_actions.tools._context import ActionContext, StepContext
 from argi_actions.tools._events import emit
-from argi_actions.tools._parameter import Parameter
+from argi_actions.tools._parameter import Choices, Parameter
 from argi_actions.tools._policy import Policy, Verdict, check_policy_shape, consult
+from argi_actions.tools._problems import describe_problem
 from argi_actions.tools._results import inexact_parts, why_inexact
 from argi_actions.tools._tool import Tool
 from argi_actions.tools._tracing import span
@@ -33,6 +35,18 @@ logger = logging.getLogger("argi_actions")
 _FIRST_BACKOFF = 0.1
 _LONGEST_BACKOFF = 5.0
 
+_INVALID = Phrase("call.invalid", "Invalid arguments for {action}: {problems}.")
+_UNCHECKED = Phrase("call.unchecked", "{action} could not be checked, so it was not run.")
+_DENIED = Phrase("call.denied", "{action} is denied by policy.")
+_DENIED_BECAUSE = Phrase("call.denied_because", "{action} is denied by policy: {reason}")
+_NO_CHOICE = Phrase("call.no_choice", "{value} is not one of today's choices for {name} in {action}.")
+_UNAPPROVED = Phrase("call.unapproved", "{action} needs approval, so it was not run.")
+_UNDO = Phrase("call.undo", "The undo of {action}")
+_FAILED = Phrase("call.failed", "{action} failed.")
+_TIMED_OUT = Phrase("call.timed_out", "{action} gave no result within {seconds} s.")
+_EXITED = Phrase("call.exited", "{action} exited, and gave no result.")
+_CRASHED = Phrase("call.crashed", "{action} failed with an unexpected error.")
+
 #: The arguments that came from a result or an edit, each with the inexact parts of those results. They must
 #: arrive as they are. In any other argument, a null asks for the default.
 Verbatim = Mapping[str, Sequence[Inexact]]
@@ -40,6 +54,11 @@ Verbatim = Mapping[str, Sequence[Inexact]]
 
 class NotCleared(Exception):
     """The call may not be made. The message is safe to show."""
+
+    def __str__(self) -> str:
+        # The message itself, so that a `Text` keeps its code.
+        message: str = self.args[0]
+        return message
 
 
 @dataclass(slots=True)
@@ -76,17 +95,6 @@ class Outcome:
     added: Mapping[str, Any] = field(default_factory=dict)
 
 
-def describe_problem(name: str, problem: Problem) -> str:
-    """One line that says where a value is wrong, and how."""
-    where = ".".join(map(str, (name, *problem.path)))
-    if problem.kind == "missing":
-        return f"{where} is missing"
-    if problem.code != "invalid_argument":
-        return f"{where}: {problem.message}"
-    joint = " " if problem.message.startswith(("must ", "is ", "could ")) else ": "
-    return f"{where}{joint}{problem.message} (got {quoted(problem.value)})"
-
-
 def check_arguments(
     tool: Tool, args: Mapping[str, Any], verbatim: Verbatim | None = None
 ) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -108,18 +116,17 @@ def check_arguments(
     faults += [f"{name} is missing" for name, p in tool.params.items() if p.required and name not in data]
     faults = faults or [describe_problem("the arguments", problem) for problem in tool.check_together(data)]
     if faults:
-        raise NotCleared(f"Invalid arguments for {tool.name}: {'; '.join(faults[:10])}.")
+        raise NotCleared(_INVALID(action=tool.name, problems=join(faults[:10], "; ")))
     return data, values
 
 
-async def live_choices(parameter: Parameter, values: Mapping[str, Any], context: ActionContext) -> list[Any]:
+async def live_choices(parameter: Parameter, values: Mapping[str, Any], context: ActionContext) -> Choices:
     """The values that a parameter's `choices` callback allows now, as JSON."""
     assert parameter.live_choices is not None
     offered = await parameter.live_choices(values, context)
     if offered is None or isinstance(offered, str):
         raise UsageError(f"The choices of {parameter.name!r} must give a list, not {type(offered).__name__}.")
-    choices: list[Any] = to_data(sorted(offered, key=repr) if isinstance(offered, set) else list(offered))
-    return choices
+    return Choices(offered)
 
 
 def report_crash(what: str, error: BaseException, context: ActionContext) -> None:
@@ -139,7 +146,7 @@ def _failing_closed(tool: Tool, context: ActionContext) -> Iterator[None]:
         raise
     except Exception as error:
         report_crash(f"A check before {tool.name}", error, context)
-        raise NotCleared(f"{tool.name} could not be checked, so it was not run.") from error
+        raise NotCleared(_UNCHECKED(action=tool.name)) from error
 
 
 async def _quote(tool: Tool, values: Mapping[str, Any], context: ActionContext) -> Any:
@@ -227,9 +234,8 @@ class ToolRuntime:
             return Verdict.allow()
         verdict = await consult(self.policy, tool, values, context, complete=complete)
         if verdict.kind == "deny":
-            raise NotCleared(
-                f"{tool.name} is denied by policy" + (f": {verdict.reason}" if verdict.reason else ".")
-            )
+            denied = _DENIED_BECAUSE if verdict.reason else _DENIED
+            raise NotCleared(denied(action=tool.name, reason=verdict.reason))
         return verdict
 
     async def _check_choices(
@@ -243,9 +249,7 @@ class ToolRuntime:
             matched = []
             for item in given if isinstance(given, list) else [given]:
                 if len(matches := match_choice(item, choices)) != 1:
-                    raise NotCleared(
-                        f"{quoted(item)} is not one of today's choices for {name} in {tool.name}."
-                    )
+                    raise NotCleared(_NO_CHOICE(value=quoted(item), name=name, action=tool.name))
                 matched += matches
             data[name], values[name], _ = parameter.check(matched if isinstance(given, list) else matched[0])
 
@@ -260,14 +264,16 @@ class ToolRuntime:
         idempotency_key: str | None = None,
         fixed: Collection[str] | None = None,
         left_running: LeftRunning | None = None,
+        stopped: Callable[[], Awaitable[bool]] | None = None,
     ) -> Outcome:
         """Make a cleared call. `fixed` names the context keys that it may not change: all, by default.
 
-        `left_running` is told of a write whose thread goes on after a timeout or a cancellation.
+        `left_running` is told of a write whose thread goes on after a timeout or a cancellation. `stopped` is
+        asked before each retry whether the call's run has been cancelled.
         """
         tool = cleared.tool
         if cleared.needs_approval and not approved:
-            return Outcome("failed", error=f"{tool.name} needs approval, so it was not run.")
+            return Outcome("failed", error=_UNAPPROVED(action=tool.name))
         fixed = set(context if fixed is None else fixed).difference(tool.provides)
         view = StepContext(context, fixed, idempotency_key, _progress_reporter(run_id, step_id))
 
@@ -298,6 +304,8 @@ class ToolRuntime:
                 await asyncio.sleep(min(_FIRST_BACKOFF * 2 ** min(retry, 10), _LONGEST_BACKOFF))
                 if not await tries.wait_for_last() or not await same_quote() or view.cancelled:
                     break
+                if stopped and await stopped():
+                    break
                 emit("tool_retried", run_id, step_id, action=tool.name, attempt=retry + 2)
                 earlier, outcome = outcome, await tries.make(prepare)
                 # A later failure does not show that the call which timed out had no effect.
@@ -327,7 +335,7 @@ class ToolRuntime:
             return tool.callbacks["undo"].prepare(values, view)
 
         with span("execute_tool", f"undo {tool.name}", {"gen_ai.tool.name": tool.name}):
-            return await _Tries(tool, f"The undo of {tool.name}", view, left_running).make(prepare)
+            return await _Tries(tool, _UNDO(action=tool.name), view, left_running).make(prepare)
 
 
 def _progress_reporter(run_id: str | None, step_id: str | None) -> Callable[..., None]:
@@ -367,7 +375,7 @@ class _Tries:
                     left_running=None if tool.read_only else self._note_thread,
                 )
         except ActionFailed as error:
-            return Outcome("failed", error=str(error) or f"{label} failed.", exception=error)
+            return Outcome("failed", error=str(error) or _FAILED(action=label), exception=error)
         except InDoubt as error:
             return Outcome(cut_short, error=str(error), exception=error)
         except (Exception, asyncio.CancelledError) as error:
@@ -377,13 +385,13 @@ class _Tries:
                 raise
             if deadline.expired():
                 return Outcome(
-                    cut_short, error=f"{label} gave no result within {tool.timeout:g} s.", exception=error
+                    cut_short, error=_TIMED_OUT(action=label, seconds=f"{tool.timeout:g}"), exception=error
                 )
             report_crash(label, error, self.view)
             if isinstance(error, Exited):
                 # A command-line program exits when it has succeeded, too.
-                return Outcome(cut_short, error=f"{label} exited, and gave no result.", exception=error)
-            return Outcome("failed", error=f"{label} failed with an unexpected error.", exception=error)
+                return Outcome(cut_short, error=_EXITED(action=label), exception=error)
+            return Outcome("failed", error=_CRASHED(action=label), exception=error)
         return Outcome("succeeded", value, added=self.view.added)
 
     def _note_thread(self, thread: "Future[Any]") -> None:

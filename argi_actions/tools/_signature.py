@@ -20,6 +20,7 @@ from typing_extensions import get_type_hints, is_typeddict
 
 from argi_actions._json import canonical, exact_data, to_data
 from argi_actions.errors import UsageError
+from argi_actions.language._text import variants
 from argi_actions.tools._action import Param
 from argi_actions.tools._annotations import (
     EMPTY,
@@ -35,7 +36,7 @@ from argi_actions.tools._annotations import (
 )
 from argi_actions.tools._callback import Callback
 from argi_actions.tools._context import FromContext
-from argi_actions.tools._parameter import Parameter
+from argi_actions.tools._parameter import Choices, Parameter
 from argi_actions.tools._results import ResultType
 from argi_actions.tools._schema import Schema
 from argi_actions.tools._validators import NO_SCHEMA, validator_for
@@ -252,13 +253,15 @@ def _read_parameter(
         schema["description"] = description
     if param.examples:
         schema["examples"] = to_data([param.examples] if isinstance(param.examples, str) else param.examples)
-    choices = param.choices
+    choices, listed = param.choices, None
     if isinstance(choices, str):
         raise UsageError(f"choices is a list or a function, not the text {choices!r}.")
     if choices is not None and (inspect.isclass(choices) or not callable(choices)):
-        listed = sorted(choices, key=repr) if isinstance(choices, set | frozenset) else list(choices)  # type: ignore[arg-type]
-        schema, choices = _with_choices(schema, to_data(listed)), None
-    made = Parameter(parameter.name, schema, make_default is None, validator, None, param.ask, param.grounded)
+        listed = Choices(choices)  # type: ignore[arg-type]
+        schema, choices = _with_choices(schema, list(listed)), None
+    ask = None if param.ask is None else variants(param.ask)
+    made = Parameter(parameter.name, schema, make_default is None, validator, None, ask, param.grounded)
+    made.fixed_choices = listed
     made.metadata = (*metadata, *_nested_metadata(bare, set()))
     if make_default and default is not _LEFT_OUT:
         _set_default(made, make_default, factory, read)

@@ -19,6 +19,7 @@ from argi_actions.tools._parameter import Parameter
 from argi_actions.tools._results import inexact_parts
 from argi_actions.tools._schema import Schema, check_keywords, object_members, object_schema, self_contained
 from argi_actions.tools._signature import Signature, read_injected, read_signature
+from argi_actions.tools._summary import read_summary
 from argi_actions.tools._validators import SchemaValidator, with_defaults
 
 _NAME = re.compile(r"[\w][\w.:/-]{0,127}")
@@ -60,6 +61,9 @@ class Tool(Options):
             for role, callback in (("approval", self.approval), ("quote", self.quote), ("undo", self.undo))
             if callable(callback)
         }
+        self._own_wording = read_summary(
+            self.summary, name, list(self.params), injected=signature.injected, instance=instance_of(function)
+        )
         for request, args in self.examples.items():
             if unknown := [key for key in args if self.parameter(key) is None]:
                 raise UsageError(

@@ -145,7 +145,7 @@ class TypeValidator:
             fitting = {problem.path for problem in found if problem.kind == "constraint"}
             return None, [p for p in found if p.kind == "constraint" or p.path not in fitting]
         except ActionFailed as objection:
-            return None, [Problem("constraint", (), str(objection), data)]
+            return None, [Problem("constraint", (), str(objection), data, rule="own_words")]
         except UsageError:
             raise
         except (Exception, SystemExit):
@@ -209,6 +209,7 @@ def _pydantic_problem(detail: Any, data: Any) -> Problem:
     message = re.sub(r"^(Value error, |Assertion failed, )", "", detail["msg"])
     message = re.sub(r"^(Input|String|Value|List|Decimal input) should", "must", message)
     no_such_day = kind.startswith("date") and "outside expected range" in message
+    facts = detail.get("ctx", {})
     return Problem(
         "constraint" if _CONSTRAINT_ERROR.match(kind) or no_such_day else "invalid",
         tuple(path),
@@ -216,6 +217,8 @@ def _pydantic_problem(detail: Any, data: Any) -> Problem:
         node,
         {"x-one-branch": True} if in_union else {},
         kind if kind.startswith("bad_") else "invalid_argument",
+        "own_words" if isinstance(facts.get("error"), Exception) else kind,
+        next((bound for key, bound in facts.items() if key != "field_type"), ""),
     )
 
 
@@ -288,9 +291,10 @@ class SchemaValidator:
             wording = _SCHEMA_CONSTRAINTS.get(error.validator)
             message = wording.format(error.validator_value) if wording else error.message
             schema = {"x-one-branch": True} if in_union else {}
-            problems.append(
-                Problem("constraint" if wording else "invalid", path, message[:300], error.instance, schema)
+            problem = Problem(
+                "constraint" if wording else "invalid", path, message[:300], error.instance, schema
             )
+            problems.append(dataclasses.replace(problem, rule=error.validator, limit=error.validator_value))
         return json.loads(json.dumps(data)), problems
 
 
