@@ -22,7 +22,8 @@ from argi_actions.chat import ChatClient
 from argi_actions.errors import FormatError, NotFound, UsageError
 from argi_actions.execution import Executor, PlanExecutor
 from argi_actions.execution._executor import require_executor
-from argi_actions.planning import Persona, Planner, Tier
+from argi_actions.planning import Budget, Persona, Planner, Tier
+from argi_actions.planning._budgets import checked_budgets
 from argi_actions.storage import MemoryStore, Store
 from argi_actions.storage._repository import Repository
 from argi_actions.storage._store import require_store
@@ -56,13 +57,14 @@ class Agent:
     - `instructions`: the system prompt.
     - `fallbacks`: the models to ask, in order, when `model` fails.
     - `store`: where its sessions are kept. The default is the executor's store, or memory.
-    - `executor`: runs its calls. Give your own to set `can_approve`, `context_for` and the like.
+    - `executor`: runs its calls. Give your own to set `caps`, `can_approve`, `context_for` and the like.
     - `policy`: hides the tools that a context may not use, and judges each call.
     - `search`: lets the model search for tools, in place of seeing them all.
     - `skills`: a folder of skills, or a `Skills`.
     - `interceptors`: hooks around each model call and tool call. The first is the outermost.
     - `max_turns`: the most model turns for one request.
     - `max_history`: the most messages kept from earlier requests.
+    - `budgets`: limits on the tokens or cost of its model calls, and those of its sub-agents.
     - `raise_errors`: raise a tool's or a model's exception, in place of reporting it.
     - `on_event`: called with each event.
 
@@ -86,6 +88,7 @@ class Agent:
         interceptors: Iterable[Interceptor] = (),
         max_turns: int = 20,
         max_history: int = 100,
+        budgets: Iterable[Budget] = (),
         raise_errors: bool = False,
         on_event: Listener | None = None,
     ) -> None:
@@ -120,19 +123,21 @@ class Agent:
         self._check_stores()
         proposer: ToolLoop | Replanning
         if isinstance(model, Planner):
-            proposer = Replanning(model)
+            proposer, clients = Replanning(model), model.chat_clients
             executor._adopt_validators(model._validators)
         else:
             models, policy = Models([model, *fallbacks]), executor.policy
             library = skills if isinstance(skills, Skills | None) else Skills(skills)
             toolbox = Toolbox(self.registry, policy, search, library, hooks)
             binder = Planner(
-                models.first, self.registry, search=toolbox.search, policy=policy, limits=executor.limits
+                models.clients[0], self.registry, search=toolbox.search, policy=policy, limits=executor.limits
             )
             proposer = ToolLoop(models, binder, toolbox, str(instructions or ""), hooks)
+            clients = models.clients
+        budgets = checked_budgets(budgets, clients)
         sessions = Repository(self.store, f"agent:{name}", Session, "agent session")
         self._driver = Driver(
-            name, sessions, executor, proposer, max_turns, max_history, bool(raise_errors), on_event
+            name, sessions, executor, proposer, max_turns, max_history, bool(raise_errors), on_event, budgets
         )
 
     def _check_stores(self) -> None:
@@ -252,7 +257,7 @@ class Agent:
         """
         caller, statuses = Caller.of(context), [status.value for status in AgentStatus if status.unfinished]
         sessions = await self._driver.sessions.list(
-            caller.sees, owner=caller.owner, statuses=statuses, limit=limit, after=after
+            caller.sees, owner=caller.owner, tenant=caller.tenant, statuses=statuses, limit=limit, after=after
         )
         results = []
         for session in sessions:
@@ -292,7 +297,7 @@ class Agent:
         """This agent as a tool that takes a `task`. Each call has its own session.
 
         `name` and `description` default to the agent's own, and `options` are those of `@action`. Of the
-        caller's context it gets the owner, and the keys in `pass_context`.
+        caller's context it gets the owner, tenant, locale and time zone, and the keys in `pass_context`.
         """
         if not (description := description or self.description):
             raise UsageError(f"Say what the agent {self.name!r} is for, with description=.")

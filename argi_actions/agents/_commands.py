@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Awaitable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,7 +16,9 @@ from argi_actions.errors import Conflict, NotFound, UsageError
 from argi_actions.execution import ExecutionResult
 from argi_actions.execution._ledger import digest
 from argi_actions.execution._status import Refused
+from argi_actions.planning._metering import charged_to
 from argi_actions.tools import ActionContext, Approval, Decision
+from argi_actions.tools._caller_key import caller_key
 from argi_actions.tools._context import Context
 from argi_actions.tools._events import emit, listen
 from argi_actions.tools._ownership import Caller
@@ -42,19 +44,25 @@ async def start(
         require_name("turn_id", turn_id)
     if session_id is None:
         # A first message that is sent twice must find the session that it made.
-        session_id = os.urandom(12).hex() if turn_id is None else digest(caller.owner, turn_id, text)
+        session_id = (
+            os.urandom(12).hex()
+            if turn_id is None
+            else digest(caller_key(caller.owner, caller.tenant), turn_id, text)
+        )
     key = require_name("session_id", session_id)
 
     async def work() -> AgentResult:
         session = await driver.sessions.find(key, caller.may_join) or Session(key, caller.owner)
         latest = session.request
-        if turn_id and (turn_id, text, caller.owner) == (latest.turn_id, latest.text, session.owner):
+        if turn_id and (turn_id, text) == (latest.turn_id, latest.text) and caller.owns(session):
             if not latest.delegated:
                 await require_may_resume(driver.executor, await driver.run_of(session), caller)
             return await driver.drive(session, await driver.context(session, context), streamed)
         _check_request(driver, session, text, turn_id)
-        session.owner = caller.owner
+        session.owner, session.tenant = caller.owner, caller.tenant
+        session.locale = session.timezone = None
         own = await driver.context(session, context)
+        session.locale, session.timezone = own.locale, own.timezone
         await _close_last_batch(driver, session, own)
         session.begin(text, turn_id, users_words, driver.max_history)
         if not await driver.sessions.save(session):
@@ -187,7 +195,9 @@ async def _deliver(
             )
         else:
             work = executor.areject(run_id, approval_id, by=by, reason=decision.reason, context=asker.context)
-        with as_parent(asker.session):
+        with as_parent(asker.session), ExitStack() as payers:
+            for level in path:  # The approved call may start a sub-agent.
+                payers.enter_context(charged_to(level.context, level.driver.budgets))
             unless_refused(await work)
         return
     raise NotFound(f"The session {session.id!r} has no approval {approval_id!r}.")
@@ -213,7 +223,7 @@ async def _paths_to_runs(
         except NotFound:
             continue
         yield [here]
-        in_step = ActionContext({**session.working, **here.run.context, **context}, owner=context.owner)
+        in_step = context.replace({**session.working, **here.run.context, **context})
         for child in await driver.children(here.run):
             own = await child.tool.driver.context(child.session, child.tool.child_context(in_step))
             async for path in _paths_to_runs(child.tool.driver, child.session, own):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from argi_actions._json import compact
 from argi_actions._options import require_name
 from argi_actions._sync import call_app
+from argi_actions.agents._models import why_no_reply
 from argi_actions.agents._replanning import Replanning
 from argi_actions.agents._result import AgentResult, AgentStatus
 from argi_actions.agents._session import Batch, Session
@@ -15,9 +16,12 @@ from argi_actions.agents._tool_loop import ToolLoop
 from argi_actions.chat import Message, ModelError
 from argi_actions.errors import ActionFailed, Conflict, NotFound
 from argi_actions.execution import ExecutionResult, Executor, RunStatus, StepResult, StepStatus
+from argi_actions.execution._caps_keeper import as_one_run
 from argi_actions.execution._ledger import digest
 from argi_actions.execution._status import Refused
 from argi_actions.execution._worker import context_of
+from argi_actions.planning._budgets import Budget
+from argi_actions.planning._metering import charged_to
 from argi_actions.storage._repository import Repository
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools._context import Context
@@ -38,7 +42,7 @@ class AgentTool(Tool):
 
     def child_context(self, parent: ActionContext) -> ActionContext:
         values = {key: parent[key] for key in self.passed_keys if key in parent}
-        return ActionContext(values, owner=parent.owner)
+        return parent.replace(values)
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,8 @@ current_parent: contextvars.ContextVar[Parent | None] = contextvars.ContextVar("
 def as_parent(session: Session) -> Iterator[Parent]:
     token = current_parent.set(parent := Parent(session.said))
     try:
-        yield parent
+        with as_one_run(session.group):
+            yield parent
     finally:
         current_parent.reset(token)
 
@@ -82,6 +87,7 @@ class Driver:
     max_history: int
     raise_errors: bool
     on_event: Listener | None
+    budgets: Sequence[Budget]
 
     async def load(self, session_id: str, caller: Caller = APP) -> Session:
         return await self.sessions.load(require_name("session_id", session_id), caller.sees)
@@ -92,6 +98,10 @@ class Driver:
 
     async def drive(self, session: Session, context: ActionContext, streamed: bool) -> AgentResult:
         """Take turns until the request ends or pauses. Raises `Refused` if a paused batch may not go on."""
+        with charged_to(context, self.budgets):
+            return await self._drive(session, context, streamed)
+
+    async def _drive(self, session: Session, context: ActionContext, streamed: bool) -> AgentResult:
         while session.status.unfinished:
             batch, paused = session.batch, None
             failure: BaseException | None = None
@@ -134,9 +144,7 @@ class Driver:
             await self.proposer.propose(session, context, streamed)
         except ModelError as error:
             session.request.turns -= 1
-            session.end(
-                AgentStatus.FAILED, error=f"The model failed ({type(error).__name__}): {str(error)[:500]}"
-            )
+            session.end(AgentStatus.FAILED, error=why_no_reply("The model", error))
             return error
         return None
 
@@ -239,7 +247,7 @@ class Driver:
             if await self._has_started(session, batch):
                 return
             # A worker may be about to start the run.
-            as_owner = ActionContext(owner=session.owner)
+            as_owner = ActionContext(owner=session.owner, tenant=session.tenant)
             await self.executor._cancel_before_start(batch.plan, run_id=batch.run_id, by=by, context=as_owner)
         run = unless_refused(await self.executor.acancel(batch.run_id, by=by, context=context))
         children = await self.children(run, StepStatus.RUNNING, StepStatus.WAITING, StepStatus.IN_DOUBT)

@@ -13,6 +13,7 @@ from argi_actions.chat import (
 )
 from argi_actions.errors import UsageError
 from argi_actions.planning import Tier
+from argi_actions.planning._budgets import OverBudget
 from argi_actions.planning._model_calls import Next, traced_reply, try_tiers, within
 from argi_actions.tools._events import emit
 
@@ -29,7 +30,7 @@ class Models:
                     "is not. A model that only plans goes in a planner: Agent(Planner(model, actions))."
                 )
             self._tiers.append((client, tier))
-        self.first = self._tiers[0][0]
+        self.clients = [client for client, _ in self._tiers]
 
     async def reply(self, request: ChatRequest, streamed: bool) -> ChatResponse:
         """Raises the last `ModelError` if every attempt fails."""
@@ -51,20 +52,19 @@ class Models:
         return last
 
 
-async def _whole_reply(client: ChatClient, tier: Tier, request: ChatRequest, streamed: bool) -> ChatResponse:
-    async def read_stream(request: ChatRequest) -> ChatResponse:
-        whole = None
-        async for piece in client.astream(request):
-            if isinstance(piece, ChatResponse):
-                whole = piece
-            elif piece.text:
-                emit("text", text=piece.text)
-        if whole is None:
-            raise ModelUnavailable("The stream ended before its reply.")
-        return whole
+def why_no_reply(subject: str, error: ModelError) -> str:
+    if isinstance(error, OverBudget):
+        return error.reply
+    return f"{subject} failed ({type(error).__name__}): {str(error)[:500]}"
 
+
+def _tell_text(text: str) -> None:
+    emit("text", text=text)
+
+
+async def _whole_reply(client: ChatClient, tier: Tier, request: ChatRequest, streamed: bool) -> ChatResponse:
     request = dataclasses.replace(request, max_tokens=request.max_tokens or tier.max_tokens)
-    response = await traced_reply(client, request, read_stream if streamed else None)
+    response = await traced_reply(client, request, _tell_text if streamed else None)
     if not response.is_complete:
         raise ModelError(f"The reply is not whole ({response.finish_reason}), so none of it was used.")
     if not response.text.strip() and not response.message.tool_calls:

@@ -12,6 +12,7 @@ from argi_actions._json import compact
 from argi_actions.agents._result import AgentStatus
 from argi_actions.chat import Message, Usage
 from argi_actions.execution import ExecutionResult
+from argi_actions.execution._caps_keeper import current_group
 from argi_actions.execution._ledger import digest
 from argi_actions.plans import Plan
 from argi_actions.plans._steps import call_key, parent_id
@@ -47,6 +48,8 @@ class Request:
     error: str | None = None
     run_ids: list[str] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
+    #: For a sub-agent or a team's member: the group of runs that its caller's request began.
+    group: str | None = None
 
 
 @dataclass
@@ -85,15 +88,27 @@ class Session(Stored):
     found_tools: list[str] = field(default_factory=list)
     skills: list[str] = field(default_factory=list)
     past_turn_ids: list[str] = field(default_factory=list)
+    tenant: str | None = None
+    #: Those of the latest request's context, which hold whoever goes on with it.
+    locale: str | None = None
+    timezone: str | None = None
+    #: The names in `results` of those that outsiders can write.
+    untrusted: list[str] = field(default_factory=list)
 
     def begin(self, text: str, turn_id: str | None, users_words: list[str] | None, max_history: int) -> None:
         """Start on a request. `users_words` are given where `text` was written by another agent's model."""
         if self.request.turn_id is not None:
             self.past_turn_ids = [*self.past_turn_ids, self.request.turn_id][-_TURN_IDS_KEPT:]
         self.request = Request(text, self.request.number + 1, turn_id, delegated=users_words is not None)
+        self.request.group = current_group.get()
         self.said = [*self.said, *([text] if users_words is None else users_words)][-_REQUESTS_KEPT:]
         self.messages = [*_trimmed(self.messages, max_history), Message("user", text)]
         self.status = AgentStatus.RUNNING
+
+    @property
+    def group(self) -> str:
+        """All the runs of one request count as one for a cap."""
+        return self.request.group or f"{self.run_prefix}:{self.request.number}"
 
     @property
     def can_go_on(self) -> bool:
@@ -154,6 +169,7 @@ class Session(Stored):
         request = asdict(self.request) | {"writes": list(map(list, self.request.writes))}
         data = {
             **{name: getattr(self, name) for name in _STORED_AS_IS},
+            **{name: value for name in _STORED_IF_SET if (value := getattr(self, name))},
             "status": self.status.value,
             "task": {"request": request.pop("text"), **request},
             "batch": batch,
@@ -161,7 +177,7 @@ class Session(Stored):
             "messages": list(map(_stored_form, self.messages)),
         }
         keep = bool(batch) and self.status.unfinished
-        return Record(kind, self.id, data, self.version, {}, self.status.value, self.owner, keep)
+        return Record(kind, self.id, data, self.version, {}, self.status.value, self.owner, keep, self.tenant)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -178,6 +194,7 @@ class Session(Stored):
             batch=batch,
             open_plan=data["open_plan"] and Plan.from_json(data["open_plan"]),
             **{name: read_as(_TYPES[name], data[name]) for name in (*_STORED_AS_IS, "messages")},
+            **{name: read_as(_TYPES[name], data[name]) for name in _STORED_IF_SET if name in data},
         )
 
 
@@ -192,6 +209,7 @@ _STORED_AS_IS = (
     "skills",
     "past_turn_ids",
 )
+_STORED_IF_SET = ("tenant", "locale", "timezone", "untrusted")
 _adapter = functools.cache(TypeAdapter)
 
 

@@ -21,6 +21,7 @@ from argi_actions.chat._messages import (
     ToolSpec,
     Usage,
 )
+from argi_actions.chat._prices import Price
 from argi_actions.chat._providers import open_model
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "ModelTimeout",
     "ModelUnavailable",
     "OutputFormat",
+    "Price",
     "RateLimited",
     "RequestRejected",
     "ToolCall",

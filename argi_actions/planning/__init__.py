@@ -1,5 +1,6 @@
 """From words to a plan."""
 
+from argi_actions.planning._budgets import Budget
 from argi_actions.planning._dialogue import Dialogue
 from argi_actions.planning._drafter import Draft, Drafter, DraftRequest
 from argi_actions.planning._planner import Planner, PlanningAids
@@ -8,6 +9,7 @@ from argi_actions.planning._shortlist import tool_search
 from argi_actions.planning._tiers import Tier
 
 __all__ = [
+    "Budget",
     "Dialogue",
     "Draft",
     "DraftRequest",

@@ -1,10 +1,10 @@
-"""How planners and agents call a model: the retries, the fallback, the time limit and the span."""
+"""How planners and agents call a model: the retries, the fallback, the time limit, the span and the bill."""
 
 import asyncio
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from typing import Protocol, TypeVar
@@ -16,6 +16,7 @@ from argi_actions.chat import (
     ChatClient,
     ChatRequest,
     ChatResponse,
+    Delta,
     FinishReason,
     Message,
     ModelError,
@@ -23,12 +24,15 @@ from argi_actions.chat import (
     ModelUnavailable,
 )
 from argi_actions.errors import UsageError, scrub
+from argi_actions.planning._budgets import OverBudget
+from argi_actions.planning._metering import Payer, Tally, metered
 from argi_actions.plans._binding import BadDocument
 from argi_actions.tools._tracing import span
 
 logger = logging.getLogger("argi_actions")
 
 T = TypeVar("T")
+Piece = TypeVar("Piece", bound=Delta | ChatResponse)
 
 _RETRIES_ON_LAST_TIER = 2
 _FIRST_BACKOFF = 0.25
@@ -85,17 +89,12 @@ async def _try_tier(tier: TierLimits, index: int, ask: Ask, ends: float, is_last
     longest_wait = _LONGEST_WAIT_BEFORE_FALLBACK
     if is_last:
         longest_wait = _LONGEST_WAIT_WITHOUT_DEADLINE if ends == math.inf else math.inf
-    calls = attempts_used = failures_in_a_row = 0
+    attempts_used = failures_in_a_row = 0
     timeout = as_seconds("timeout", tier.timeout or math.inf, allow_infinite=True)
     while (seconds := min(timeout, ends - time.monotonic())) > 0:
-        try:
-            outcome = await ask(index, seconds)
-        except AssertionError:
-            # A test's script need not have replies for the extra calls that default retries allow.
-            if calls > attempts_used and tier.max_retries is None:
-                break
-            raise
-        calls += 1
+        outcome = await ask(index, seconds)
+        if isinstance(outcome, OverBudget):
+            return Next.STOP
         if outcome is Next.STOP or outcome is Next.FALL_BACK:
             return outcome
         error = outcome if isinstance(outcome, ModelError) else None
@@ -117,10 +116,12 @@ def _free_retries(tier: TierLimits, error: ModelError, is_last: bool) -> int:
     """How often in a row this failure is retried without using up an attempt."""
     if tier.max_retries is not None:
         return tier.max_retries
-    # In a test's script, a bare error means that the model is down. The next reply is for the next request.
-    is_bare = error.status is None and error.retry_after is None
-    if is_bare and getattr(tier.model, "is_scripted", False):
-        return 0
+    # Scripts that were written for 0.1 expect no default retry. So a script gets one only where its error has
+    # a status or a retry_after, and a reply is left for it.
+    if getattr(tier.model, "is_scripted", False):
+        is_bare = error.status is None and error.retry_after is None
+        if is_bare or not getattr(tier.model, "replies", None):
+            return 0
     return _RETRIES_ON_LAST_TIER if is_last else 0
 
 
@@ -142,9 +143,13 @@ async def within(seconds: float, call: Awaitable[T]) -> T:
 async def traced_reply(
     client: ChatClient,
     request: ChatRequest,
-    send: Callable[[ChatRequest], Awaitable[ChatResponse]] | None = None,
+    on_text: Callable[[str], None] | None = None,
+    payer: Payer | None = None,
 ) -> ChatResponse:
-    """Make one model call inside an OpenTelemetry span. `send` replaces `client.acomplete`, to stream."""
+    """Make one metered model call inside an OpenTelemetry span. With `on_text`, the reply is streamed to it.
+
+    `payer` is for a caller that cannot use `charged_to`, such as a generator.
+    """
     attributes = {
         "gen_ai.provider.name": client.provider,
         "gen_ai.request.model": client.name,
@@ -154,7 +159,7 @@ async def traced_reply(
     }
     with span("chat", client.name, attributes) as current:
         current.content("gen_ai.input.messages", lambda: compact([_traced(m) for m in request.messages]))
-        response = await (send or client.acomplete)(request)
+        response = await _reply(client, request, on_text, payer)
         reason, usage = response.finish_reason, response.usage
         current.set(
             {
@@ -168,6 +173,40 @@ async def traced_reply(
         finish = {"finish_reason": _FINISH_REASONS.get(reason, str(reason))}
         current.content("gen_ai.output.messages", lambda: compact([_traced(response.message) | finish]))
         return response
+
+
+async def _reply(
+    client: ChatClient, request: ChatRequest, on_text: Callable[[str], None] | None, payer: Payer | None
+) -> ChatResponse:
+    async with metered(client.name, client.provider, request, payer) as tally:
+        if on_text is None:
+            return _noted(await client.acomplete(request), tally)
+        whole = None
+        async for piece in client.astream(request):
+            if isinstance(_noted(piece, tally), Delta) and piece.text:
+                on_text(piece.text)
+            whole = piece if isinstance(piece, ChatResponse) else whole
+        if whole is None:
+            raise ModelUnavailable("The stream ended before its reply.")
+        return whole
+
+
+async def metered_stream(
+    client: ChatClient, request: ChatRequest, payer: Payer
+) -> AsyncGenerator[Delta | ChatResponse, None]:
+    """`client.astream(request)`, metered. Use it with `aclosing`, so that a stream left early counts at once."""
+    async with metered(client.name, client.provider, request, payer) as tally:
+        async for piece in client.astream(request):
+            yield _noted(piece, tally)
+
+
+def _noted(piece: Piece, tally: Tally) -> Piece:
+    if isinstance(piece, ChatResponse):
+        arguments = sum(len(call.arguments) for call in piece.message.tool_calls)
+        tally.usage, tally.chars = piece.usage, len(piece.text) + arguments
+    else:
+        tally.chars += len(piece.text) + len(piece.reasoning)
+    return piece
 
 
 def _traced(message: Message) -> dict[str, object]:

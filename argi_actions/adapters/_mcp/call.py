@@ -29,6 +29,7 @@ class Progress:
     """All that a call carries from one form to the next. It is JSON, as a client holds it meanwhile."""
 
     owner: str | None
+    tenant: str | None
     #: The same for a request that is sent again, where the client marks it so.
     request_key: str | None = None
     call_id: str = field(default_factory=lambda: uuid.uuid4().hex)

@@ -25,6 +25,7 @@ from argi_actions.errors import needs_extra
 from argi_actions.execution import Executor
 from argi_actions.execution._ledger import digest
 from argi_actions.execution._status import Refused
+from argi_actions.tools._caller_key import caller_key
 
 with needs_extra("mcp"):
     import anyio
@@ -125,15 +126,16 @@ async def _call(
     can_ask = _shows_forms(request) and (calls_again or request.session.can_send_request)
     if params.request_state:
         call = McpCall(tool, context, can_ask, Progress(**json.loads(params.request_state)))
-        if call.progress.owner != context.owner:
+        if (call.progress.owner, call.progress.tenant) != (context.owner, context.tenant):
             raise MCPError(types.INVALID_PARAMS, "The form was put to another user.")
         if not isinstance(answer := (params.input_responses or {}).get(_FORM), types.ElicitResult):
             raise MCPError(types.INVALID_PARAMS, "The answer to the form is missing.")
         step = await _resume(call, answer, answers)
     else:
-        progress = Progress(context.owner)
+        progress = Progress(context.owner, context.tenant)
         if key := _request_key(request, params, calls_again):
-            progress.request_key = progress.call_id = digest(context.owner, key, tool.name, params.arguments)
+            who = caller_key(context.owner, context.tenant)
+            progress.request_key = progress.call_id = digest(who, key, tool.name, params.arguments)
         call = McpCall(tool, context, can_ask, progress)
         step = await call.start(params.arguments or {})
     while not isinstance(step, Reply):

@@ -20,6 +20,7 @@ from argi_actions.plans import Plan, PlanStatus, Source
 from argi_actions.plans._binding import BadDocument, read_document
 from argi_actions.plans._forms import escape
 from argi_actions.tools import ActionContext, Tool
+from argi_actions.tools._caller_key import caller_key
 from argi_actions.tools._coerce import Path
 from argi_actions.tools._context import Context, as_context
 from argi_actions.tools._policy import visible_tools
@@ -126,7 +127,7 @@ class ExportedAction(Exported):
         """The same for a replay. Some servers number their calls from 0 each time, so an id is not enough."""
         if not caller.call_id or (self.read_only and not self.tool.approval):
             return None
-        return digest(context.owner, caller.conversation, caller.call_id, steps)
+        return digest(caller_key(context.owner, context.tenant), caller.conversation, caller.call_id, steps)
 
     async def _recorded(self, run_id: str, context: ActionContext) -> ExecutionResult | None:
         try:
@@ -211,7 +212,9 @@ class ExportedAssistant(Exported):
         # Where the framework knows no conversation, the model carries a handle from call to call.
         handle = None if caller.conversation else str(args.get("conversation") or turn_id or uuid.uuid4().hex)
         # Hashed, so that no handle can name one of the app's own sessions, or another owner's.
-        session_id = digest(self.name, context.owner, caller.conversation, ascii(handle))
+        session_id = digest(
+            self.name, caller_key(context.owner, context.tenant), caller.conversation, ascii(handle)
+        )
         turn = await self._manager.aconverse(request, session_id, turn_id=turn_id, context=context)
         if turn.plan.status is PlanStatus.READY:
             running = self._manager.aexecute(session_id, turn.plan.id, context=context)

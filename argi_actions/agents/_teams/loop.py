@@ -6,7 +6,7 @@ no lease of its own: any number of workers may drive a run, and one that loses a
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -16,6 +16,9 @@ from argi_actions.agents._teams.members import BaseMember, TurnInputs, TurnRepor
 from argi_actions.agents._teams.record import Stop, TeamRun
 from argi_actions.agents._teams.result import TeamResult, TeamStatus, Turn
 from argi_actions.errors import NotFound
+from argi_actions.execution._caps_keeper import as_one_run, current_group
+from argi_actions.planning._budgets import Budget
+from argi_actions.planning._metering import charged_to
 from argi_actions.storage._repository import Repository
 from argi_actions.tools import ActionContext, Approval
 from argi_actions.tools._context import Context
@@ -28,6 +31,7 @@ class TeamLoop:
     members: Mapping[str, BaseMember]
     chooser: Chooser
     runs: Repository[TeamRun]
+    budgets: Sequence[Budget]
 
     async def load(self, run_id: str, caller: Caller = APP) -> TeamRun:
         return await self.runs.load(require_name("run_id", run_id), caller.sees)
@@ -41,6 +45,10 @@ class TeamLoop:
 
     async def drive(self, run: TeamRun, context: ActionContext) -> TeamRun:
         """Go on until the run ends or waits. Raises `Refused` if a paused turn may not go on."""
+        with charged_to(context, self.budgets):
+            return await self._drive(run, context)
+
+    async def _drive(self, run: TeamRun, context: ActionContext) -> TeamRun:
         while run.open_turns() or run.changed or not run.stop:
             had_turns, stop = bool(run.open_turns()), run.stop
             if had_turns:
@@ -85,7 +93,8 @@ class TeamLoop:
             for turn in turns.values()
         ]
         # One member's exception must not interrupt another's write, which would leave that in doubt.
-        reports = await asyncio.gather(*calls, return_exceptions=True)
+        with as_one_run(current_group.get() or run.turns[0].id):
+            reports = await asyncio.gather(*calls, return_exceptions=True)
         for at, report in zip(turns, reports, strict=True):
             if isinstance(report, BaseException):
                 raise report
@@ -99,7 +108,7 @@ class TeamLoop:
 
     async def _cancel(self, run: TeamRun, turn: Turn) -> TurnReport:
         member = self.members[turn.member]
-        await member.prevent_start(turn, run.owner)
+        await member.prevent_start(turn, Caller.owning(run))
         try:
             return await member.cancel(turn)
         except NotFound:

@@ -88,7 +88,7 @@ class BaseMember(ABC):
     async def cancel(self, turn: Turn, by: str | None = None, context: Context = None) -> TurnReport: ...
 
     @abstractmethod
-    async def prevent_start(self, turn: Turn, owner: str | None) -> None:
+    async def prevent_start(self, turn: Turn, caller: Caller) -> None:
         """Record a turn that has no record as cancelled, in case another worker is about to start it."""
 
     @abstractmethod
@@ -190,7 +190,7 @@ class ActionMember(BaseMember):
     async def cancel(self, turn: Turn, by: str | None = None, context: Context = None) -> TurnReport:
         return self._report(turn, await self._executor.acancel(turn.id, by=by, context=context))
 
-    async def prevent_start(self, turn: Turn, owner: str | None) -> None:
+    async def prevent_start(self, turn: Turn, caller: Caller) -> None:
         """The turn is a single call. If it starts during a cancel, it counts as under way and is recorded."""
 
     def _report(self, turn: Turn, run: ExecutionResult) -> TurnReport:
@@ -311,8 +311,14 @@ class AgentMember(BaseMember):
     async def cancel(self, turn: Turn, by: str | None = None, context: Context = None) -> TurnReport:
         return self._report(turn, await self.agent.acancel(turn.id, by=by, context=context))
 
-    async def prevent_start(self, turn: Turn, owner: str | None) -> None:
-        cancelled = Session(turn.id, owner, status=AgentStatus.CANCELLED, past_turn_ids=[_TURN_ID])
+    async def prevent_start(self, turn: Turn, caller: Caller) -> None:
+        cancelled = Session(
+            turn.id,
+            caller.owner,
+            status=AgentStatus.CANCELLED,
+            past_turn_ids=[_TURN_ID],
+            tenant=caller.tenant,
+        )
         await self.agent._driver.sessions.save(cancelled)
 
     def _report(self, turn: Turn, result: AgentResult) -> TurnReport:

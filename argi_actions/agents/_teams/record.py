@@ -30,6 +30,10 @@ class TeamRun(Stored):
     version: int = 0
     #: The positions of the turns that changed since the last save.
     changed: set[int] = field(default_factory=set)
+    #: Those of the context that started the run.
+    tenant: str | None = None
+    locale: str | None = None
+    timezone: str | None = None
 
     @property
     def round(self) -> int:
@@ -69,6 +73,7 @@ class TeamRun(Stored):
             "turns": len(self.turns),
             "stop": self.stop and {"status": self.stop.status.value, "reason": self.stop.reason},
             "usage": asdict(self.usage),
+            **{name: value for name in _STORED_IF_SET if (value := getattr(self, name))},
         }
         parts = {
             f"turn:{at}": {**asdict(self.turns[at]), "status": self.turns[at].status.value}
@@ -76,7 +81,9 @@ class TeamRun(Stored):
         }
         if not self.version:
             parts["inputs"] = self.inputs
-        return Record(kind, self.id, head, self.version, parts, status.value, self.owner, status.unfinished)
+        return Record(
+            kind, self.id, head, self.version, parts, status.value, self.owner, status.unfinished, self.tenant
+        )
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -91,9 +98,11 @@ class TeamRun(Stored):
             read_as(Stop | None, head["stop"]),
             read_as(Usage, head["usage"]),
             record.version,
+            **{name: read_as(str, head[name]) for name in _STORED_IF_SET if name in head},
         )
 
 
+_STORED_IF_SET = ("tenant", "locale", "timezone")
 _WAITS = {
     TeamStatus.IN_DOUBT: "Someone must check whether a write took effect, and resolve it: {}.",
     TeamStatus.AWAITING_APPROVAL: "Waiting for approval: {}.",

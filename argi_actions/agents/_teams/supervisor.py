@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from argi_actions._json import DECODER, compact
 from argi_actions._text import quoted
-from argi_actions.agents._models import Models
+from argi_actions.agents._models import Models, why_no_reply
 from argi_actions.agents._teams.choosers import Choice, Chooser, Progress, at_limit, require_writer
 from argi_actions.agents._teams.members import BaseMember
 from argi_actions.agents._teams.record import Stop
@@ -42,8 +42,7 @@ class Supervisor(Chooser):
         try:
             name, note = await self._ask(progress, [*ready, _FINISH, _GIVE_UP])
         except ModelError as error:
-            reason = f"The supervisor's model failed ({type(error).__name__}): {str(error)[:500]}"
-            return Stop(TeamStatus.MODEL_FAILED, reason)
+            return Stop(TeamStatus.MODEL_FAILED, why_no_reply("The supervisor's model", error))
         if name in ready:
             return (
                 at_limit(self._max_rounds)

@@ -20,6 +20,8 @@ from argi_actions.execution import Executor, PlanExecutor
 from argi_actions.execution._executor import require_executor
 from argi_actions.execution._status import Refused
 from argi_actions.execution._worker import context_of
+from argi_actions.planning._budgets import Budget, checked_budgets
+from argi_actions.planning._metering import charged_to
 from argi_actions.plans import Plan
 from argi_actions.plans._plan import new_id
 from argi_actions.storage import Store
@@ -36,11 +38,13 @@ class TeamOptions(TypedDict, total=False):
 
     - `executor`: runs the action members, and holds the policy.
     - `store`: where runs are kept. The default is the executor's store, or memory.
+    - `budgets`: limits on the tokens or cost of the model calls of its supervisor and its members.
     - `on_event`: called with each event.
     """
 
     store: Store | None
     executor: Executor | None
+    budgets: Iterable[Budget]
     on_event: Listener | None
 
 
@@ -48,8 +52,8 @@ class Team:
     """Actions and agents that share a state. Make one with `Team.sequential`, or one of its five siblings.
 
     It holds no state of a run, so any process with the same members and store can go on with one. Each way
-    to make one takes `members`, which are actions and `Member`s, and the options `executor`, `store` and
-    `on_event`. The owner of a call's `context` says whose runs the call may reach.
+    to make one takes `members`, which are actions and `Member`s, and the options `executor`, `store`,
+    `budgets` and `on_event`. The owner of a call's `context` says whose runs the call may reach.
     """
 
     def __init__(
@@ -59,6 +63,7 @@ class Team:
         *,
         store: Store | None = None,
         executor: Executor | None = None,
+        budgets: Iterable[Budget] = (),
         on_event: Listener | None = None,
     ) -> None:
         if not isinstance(chooser, Chooser):
@@ -73,7 +78,8 @@ class Team:
         self.store = executor.store if store is None else store
         named = roster.by_name(listed, executor, self.store)
         chooser.check_members(list(named.values()))
-        self._loop = TeamLoop(named, chooser, Repository(self.store, "team", TeamRun, "team run"))
+        runs = Repository(self.store, "team", TeamRun, "team run")
+        self._loop = TeamLoop(named, chooser, runs, checked_budgets(budgets, ()))
         self._identity = [chooser.kind, *named]
         self._on_event = on_event
 
@@ -157,11 +163,11 @@ class Team:
                 return await self._loop.drive(run, own)
             recorded = await self._loop.load(key)
             same_inputs = canonical(recorded.inputs) == canonical(run.inputs)
-            if not same_inputs or (recorded.owner, recorded.team) != (run.owner, run.team):
+            if not same_inputs or recorded.team != run.team or not Caller.owning(run).owns(recorded):
                 raise Refused(
                     f"The run id {key!r} belongs to another team, owner or inputs. Give a new run_id."
                 )
-            await self._loop.require_may_resume(recorded, Caller(run.owner))
+            await self._loop.require_may_resume(recorded, Caller.owning(run))
             return await self._loop.drive(recorded, await self._context(recorded, context))
 
         return await self._call(key, start())
@@ -256,13 +262,15 @@ class Team:
 
     async def _new_run(self, run_id: str, inputs: Any, context: Context) -> tuple[TeamRun, ActionContext]:
         members = list(self._loop.members.values())
-        owner = Caller.of(context).owner
-        own = await context_of(owner, context, self.executor.context_for)
+        caller = Caller.of(context)
+        own = await context_of(caller.owner, context, self.executor.context_for)
         state = roster.checked_inputs({} if inputs is None else inputs, members)
         if clash := own.keys() & {*state, *(key for member in members for key in member.gives)}:
             raise UsageError(f"{min(clash)!r} is a key of the team's state, so context= may not have it too.")
         used = sorted({key for member in members for key in member.from_context if key in own})
-        return TeamRun(run_id, owner, self._identity, state, used), own
+        run = TeamRun(run_id, caller.owner, self._identity, state, used)
+        run.tenant, run.locale, run.timezone = caller.tenant, own.locale, own.timezone
+        return run, own
 
     async def _context(self, run: TeamRun, given: Context) -> ActionContext:
         """Checked before anything goes on, so that a forgotten `context=` does not fail the run for good."""
@@ -284,7 +292,8 @@ class Team:
             ends_the_run = not decision.approved and isinstance(member, ActionMember)
             own = ActionContext() if ends_the_run else await self._context(run, context)
             try:
-                report = await member.decide(turn, approval_id, decision, own)
+                with charged_to(own, self._loop.budgets):
+                    report = await member.decide(turn, approval_id, decision, own)
             except NotFound:
                 continue
             run = await self._loop.load(run_id)
