@@ -17,6 +17,7 @@ from argi_actions.chat import Message, ModelError
 from argi_actions.errors import ActionFailed, Conflict, NotFound
 from argi_actions.execution import ExecutionResult, Executor, RunStatus, StepResult, StepStatus
 from argi_actions.execution._caps_keeper import as_one_run
+from argi_actions.execution._entries import Account
 from argi_actions.execution._ledger import digest
 from argi_actions.execution._status import Refused
 from argi_actions.execution._worker import context_of
@@ -94,7 +95,8 @@ class Driver:
 
     async def context(self, session: Session, given: Context) -> ActionContext:
         """A session always goes on as its owner, whoever makes the call."""
-        return await context_of(session.owner, given, self.executor.context_for)
+        account = Account(session.tenant, session.locale, session.timezone)
+        return await context_of(session.owner, given, self.executor.context_for, account)
 
     async def drive(self, session: Session, context: ActionContext, streamed: bool) -> AgentResult:
         """Take turns until the request ends or pauses. Raises `Refused` if a paused batch may not go on."""
@@ -167,7 +169,12 @@ class Driver:
         with as_parent(session) as parent:
             if run is None:
                 return await self.executor.aexecute(
-                    batch.plan, run_id=batch.run_id, context=context, working=session.working
+                    batch.plan,
+                    run_id=batch.run_id,
+                    context=context,
+                    working=session.working,
+                    request=session.request.text,
+                    session_id=session.id,
                 )
             if run.status.unfinished and run.status is not RunStatus.RUNNING:
                 await self.require_offered(session, context)

@@ -145,6 +145,7 @@ class Session(Stored):
         for step in self.batch.plan.calls:
             if step.id in run.data and step.id not in hidden:
                 self.results[self.result_name(step.id)] = run.data[step.id]
+                self.untrusted += [self.result_name(step.id)] if step.untrusted else []
             # As it was called and as it was planned, since it may come back in either form.
             items = (
                 replace(step, args=s.args or {}, for_each=None) for s in made if parent_id(s.id) == step.id
@@ -159,6 +160,7 @@ class Session(Stored):
             if total > _RESULT_CHARS:
                 del self.results[name]
                 total -= size
+        self.untrusted = [name for name in self.untrusted if name in self.results]
 
     def to_record(self, kind: str) -> Record:
         batch = self.batch and {

@@ -89,10 +89,18 @@ async def _try_tier(tier: TierLimits, index: int, ask: Ask, ends: float, is_last
     longest_wait = _LONGEST_WAIT_BEFORE_FALLBACK
     if is_last:
         longest_wait = _LONGEST_WAIT_WITHOUT_DEADLINE if ends == math.inf else math.inf
-    attempts_used = failures_in_a_row = 0
+    calls = attempts_used = failures_in_a_row = 0
     timeout = as_seconds("timeout", tier.timeout or math.inf, allow_infinite=True)
     while (seconds := min(timeout, ends - time.monotonic())) > 0:
-        outcome = await ask(index, seconds)
+        try:
+            outcome = await ask(index, seconds)
+        except AssertionError as failure:
+            # A script that was written for 0.1 has no replies for the extra calls that default retries allow.
+            is_extra = calls > attempts_used and tier.max_retries is None
+            if is_extra and _script_ran_out(tier, failure):
+                break
+            raise
+        calls += 1
         if isinstance(outcome, OverBudget):
             return Next.STOP
         if outcome is Next.STOP or outcome is Next.FALL_BACK:
@@ -112,16 +120,21 @@ async def _try_tier(tier: TierLimits, index: int, ask: Ask, ends: float, is_last
     return Next.FALL_BACK
 
 
+def _script_ran_out(tier: TierLimits, failure: AssertionError) -> bool:
+    """Any other failed assertion, such as a `NotRecorded`, must reach the test."""
+    is_scripted = getattr(tier.model, "is_scripted", False)
+    return is_scripted and not getattr(tier.model, "replies", None) and type(failure) is AssertionError
+
+
 def _free_retries(tier: TierLimits, error: ModelError, is_last: bool) -> int:
     """How often in a row this failure is retried without using up an attempt."""
     if tier.max_retries is not None:
         return tier.max_retries
-    # Scripts that were written for 0.1 expect no default retry. So a script gets one only where its error has
-    # a status or a retry_after, and a reply is left for it.
-    if getattr(tier.model, "is_scripted", False):
-        is_bare = error.status is None and error.retry_after is None
-        if is_bare or not getattr(tier.model, "replies", None):
-            return 0
+    # In a script that was written for 0.1, a bare error means that the model is down, and the next reply is
+    # for the next request.
+    is_bare = error.status is None and error.retry_after is None
+    if is_bare and getattr(tier.model, "is_scripted", False):
+        return 0
     return _RETRIES_ON_LAST_TIER if is_last else 0
 
 

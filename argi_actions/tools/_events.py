@@ -17,7 +17,7 @@ logger = logging.getLogger("argi_actions")
 # fmt: off
 EventKind = Literal[
     "planning_started", "planning_finished", "attempt_started", "attempt_finished", "format_refused",
-    "search_widened", "model_failed",
+    "search_widened", "model_called", "model_failed",
     "turn_finished", "memory_failed",
     "run_started", "run_paused", "run_resumed", "run_finished", "approval_requested", "approval_decided",
     "step_started", "step_succeeded", "step_failed", "step_skipped", "step_rejected", "step_in_doubt", "step_waiting",

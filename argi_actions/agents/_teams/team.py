@@ -17,6 +17,7 @@ from argi_actions.agents._teams.result import TeamResult, TeamStatus
 from argi_actions.agents._teams.supervisor import Supervisor
 from argi_actions.errors import NotFound, UsageError
 from argi_actions.execution import Executor, PlanExecutor
+from argi_actions.execution._entries import Account
 from argi_actions.execution._executor import require_executor
 from argi_actions.execution._status import Refused
 from argi_actions.execution._worker import context_of
@@ -274,7 +275,8 @@ class Team:
 
     async def _context(self, run: TeamRun, given: Context) -> ActionContext:
         """Checked before anything goes on, so that a forgotten `context=` does not fail the run for good."""
-        own = await context_of(run.owner, given, self.executor.context_for)
+        account = Account(run.tenant, run.locale, run.timezone)
+        own = await context_of(run.owner, given, self.executor.context_for, account)
         goes_on = not run.stop or run.stop.status is TeamStatus.MODEL_FAILED
         if goes_on and (absent := [key for key in run.context_keys if key not in own]):
             raise Refused(
