@@ -142,6 +142,13 @@ class CheckedArgument:
         )
         return labels if len(labels) == len(choices) else []
 
+    def _label_was_said(self, value: object) -> bool:
+        """Whether the user named this choice by its label, and named no other."""
+        known, words = self._labelled, self.scope.facts.words
+        if not known or not words.has(known.label_of(value)):
+            return False
+        return sum(words.has(known.label_of(choice)) for choice in known) == 1
+
     def labels(self) -> dict[str, str]:
         """The labels of the choices that the value holds, by dotted name."""
         known, name = self._labelled, self.parameter.name
@@ -188,7 +195,10 @@ class CheckedArgument:
     def check(self, given: object) -> None:
         """Check a tree that `Scope.read` gave."""
         self.given = given
-        self.data, self.value, problems = self.parameter.check(given, verbatim=self.is_from_result())
+        fixed = self.parameter.fixed_choices
+        named = fixed.labelled(given) if fixed and given not in fixed else []
+        meant = named[0] if len(named) == 1 else given
+        self.data, self.value, problems = self.parameter.check(meant, verbatim=self.is_from_result())
         unclear = self._apply_zone(problems) if self.scope.facts.zone else {}
         if self.zoned:
             self.data, self.value, problems = self.parameter.check(self.data, verbatim=self.is_from_result())
@@ -289,7 +299,7 @@ class CheckedArgument:
                 continue
             elif self._is_placeholder(leaf, path):
                 self.ask(path)
-            elif words.has(leaf):
+            elif words.has(leaf) or self._label_was_said(leaf):
                 sources.add(Source.USER)
             elif leaf == self.parameter.schema.get("default", ...) and not path:
                 sources.add(Source.DEFAULT)
@@ -417,6 +427,8 @@ class CheckedArgument:
     def check_choices(self, choices: Sequence[object]) -> None:
         """Check the value against today's choices, or offer them with the question."""
         self.choices = choices
+        if self.source is Source.INFERRED and self.value is not None and self._label_was_said(self.data):
+            self.questions, self.inferred, self.source, self.known = {}, {}, Source.USER, True
         if () in self.questions and self._is_choice(choices):
             # It only looked like a placeholder, as a country named "Unknown" does.
             del self.questions[()]

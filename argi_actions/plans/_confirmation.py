@@ -10,7 +10,7 @@ from argi_actions.errors import UsageError
 from argi_actions.language._text import Phrase, join, number_text, translate
 from argi_actions.plans._conditions import Condition
 from argi_actions.plans._forms import Unresolvable, locate
-from argi_actions.plans._steps import CallStep, PendingActionStep, dotted, trees_of
+from argi_actions.plans._steps import CallStep, PendingActionStep, dotted, only_asks, trees_of
 from argi_actions.plans._tree import (
     Constant,
     Join,
@@ -39,6 +39,7 @@ _DOUBTS = {
 
 def confirmation(steps: Sequence[CallStep], locale: str | None) -> str:
     """One line for each call. Where there are several steps, each line has its step's number."""
+    steps = [step for step in steps if not only_asks(step)]
     if len(steps) == 1:
         return describe(steps[0], locale)
     numbers = {step.id: number for number, step in enumerate(steps, 1)}

@@ -13,6 +13,7 @@ from argi_actions.plans._steps import (
     ErrorStep,
     PendingActionStep,
     Step,
+    only_asks,
     reason_and_question,
     trees_of,
 )
@@ -109,7 +110,8 @@ def _details(step: CallStep, locale: str | None) -> Iterator[tuple[str, str]]:
                 note = f"{note}: {', '.join(lookups)}"
             yield f"{name} = {wording.value(tree, (name,))}  ({note})", _STYLES.get(source, "")
     for question in step.questions if isinstance(step, PendingActionStep) else ():
-        yield f"{question.name} = ?  {translate(reason_and_question(question), locale)}", "yellow"
+        asked = translate(reason_and_question(question), locale)
+        yield f"{question.name} = ?  {asked}" if question.path else asked, "yellow"
         for number, label in enumerate(question.labels, 1):
             yield f"    {number}. {translate(label, locale)}", "yellow"
 
@@ -117,7 +119,9 @@ def _details(step: CallStep, locale: str | None) -> Iterator[tuple[str, str]]:
 def _lines(plan: Shown, locale: str | None) -> Iterator[tuple[str, str]]:
     """Each line, with its colour in a terminal."""
     for step in plan.steps:
-        if not isinstance(step, ErrorStep):
+        if isinstance(step, PendingActionStep) and only_asks(step):
+            yield from ((printable(line), style) for line, style in _details(step, locale))
+        elif not isinstance(step, ErrorStep):
             yield printable(_title(step, locale)), "bold"
             yield from ((f"    {printable(line)}", style) for line, style in _details(step, locale))
         elif plan.is_answer:

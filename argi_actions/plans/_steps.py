@@ -194,6 +194,11 @@ def given_args(step: CallStep) -> dict[str, object]:
     return {name: value for name, value in step.args.items() if step.sources.get(name) != Source.DEFAULT}
 
 
+def only_asks(step: CallStep) -> bool:
+    """Whether the step stands for a program that waits for a choice, and so is no call yet."""
+    return isinstance(step, PendingActionStep) and not step.draft and not any(q.path for q in step.questions)
+
+
 def dotted(path: Path) -> str:
     return ".".join(map(str, path))
 

@@ -96,9 +96,12 @@ class Outcome:
 
 
 def check_arguments(
-    tool: Tool, args: Mapping[str, Any], verbatim: Verbatim | None = None
+    tool: Tool, args: Mapping[str, Any], verbatim: Verbatim | None = None, *, edited: Collection[str] = ()
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The arguments as JSON and as Python values, or `NotCleared` with all that is wrong."""
+    """The arguments as JSON and as Python values, or `NotCleared` with all that is wrong.
+
+    A person typed those that are `edited`, so what depends on their country, such as "1.000", is refused.
+    """
     data, values, faults = {}, {}, []
     verbatim = verbatim or {}
     for name, given in args.items():
@@ -107,7 +110,7 @@ def check_arguments(
             faults.append(f"{quoted(name)} is not a parameter")
         elif given is not None or parameter.nullable or name in verbatim:
             data[name], values[name], problems = parameter.check(
-                given, computed=True, verbatim=name in verbatim
+                given, computed=name not in edited, verbatim=name in verbatim
             )
             faults += [describe_problem(name, problem) for problem in problems]
             if name in verbatim and not problems:

@@ -45,7 +45,7 @@ def test_a_stored_status_is_not_trusted():
         ("", "not a stored plan"),
         ("[]", "not a stored plan"),
         ('{"steps": []}', "bind"),
-        ('{"format": 2}', "Upgrade"),
+        ('{"format": 3}', "Upgrade"),
     ],
 )
 def test_what_is_not_a_stored_plan_is_refused(text, told):
