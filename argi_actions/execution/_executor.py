@@ -25,6 +25,7 @@ from argi_actions.execution._entries import ContextEntry, Origin, ResolvedAs, Se
 from argi_actions.execution._gate import CanApprove, CanManage, Gate
 from argi_actions.execution._inline import LoadedRun
 from argi_actions.execution._ledger import Ledger, content_of
+from argi_actions.execution._notices import Notify
 from argi_actions.execution._results import ExecutionResult
 from argi_actions.execution._scheduler import next_moves
 from argi_actions.execution._status import Raced, Refused, RunStatus, StepStatus, read_statuses
@@ -66,6 +67,7 @@ class Executor(Engine):
         context_for: `context_for(owner)` rebuilds the context when a run goes on. It may take `tenant` too.
         validators: As a planner's. An approver's edit must pass them.
         caps: Each `Cap` bounds an amount or a number of calls, for a run or over time.
+        notify: `notify(notice)` is told, at least once, of whatever needs a person.
         self_approval: False keeps a run's owner from approving it.
         approval_ttl: How long an approval stays open. The default is for ever.
         ask_upfront: Ask for every approval whose arguments are known before the first step runs, and for
@@ -88,6 +90,7 @@ class Executor(Engine):
         context_for: ContextFor | None = None,
         validators: Iterable[Callable[..., object]] = (),
         caps: Iterable[Cap] = (),
+        notify: Notify | None = None,
         self_approval: bool = True,
         approval_ttl: Duration | None = None,
         ask_upfront: bool = False,
@@ -105,7 +108,7 @@ class Executor(Engine):
         if not isinstance(self_approval, bool):
             raise UsageError(f"self_approval must be True or False, not {self_approval!r}.")
         validators = as_list(validators)
-        hooks = {"policy": policy, "approver": approver, "context_for": context_for}
+        hooks = {"policy": policy, "approver": approver, "context_for": context_for, "notify": notify}
         rules = {"can_approve": can_approve, "can_manage": can_manage}
         for name, hook in (*hooks.items(), *rules.items(), *(("Each of validators", v) for v in validators)):
             if hook is not None and not callable(hook):
@@ -118,11 +121,14 @@ class Executor(Engine):
         self._runtime = ToolRuntime(policy)
         self._threads = RunningThreads(self.store)
         self._approver = approver
-        callbacks = [Callback(each, "A validator", offered=("plan", "request")) for each in validators]
+        callbacks = [
+            Callback(each, "A validator", offered=("plan", "request", "typed_args")) for each in validators
+        ]
         self._gate = Gate(self._tools, self.limits, can_approve, can_manage, callbacks, self_approval)
         caps = as_list(caps)
         self._caps = CapKeeper(caps, self._tools, self.store, self._load) if caps else None
         self._on_event = on_event
+        self._notify = notify
         self._settings = Settings(
             approval_ttl=None if approval_ttl is None else seconds("approval_ttl", approval_ttl),
             ask_upfront=bool(ask_upfront),
@@ -130,6 +136,7 @@ class Executor(Engine):
             concurrency=require_count("concurrency", concurrency),
             items=self.limits.items,
             self_approval=self_approval,
+            notify=notify is not None,
             ask_for_loops=bool(ask_upfront),
         )
         # The latest runs that paused for approval, so that an approval need not read a long run again.

@@ -5,9 +5,8 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from argi_actions._json import exact_data
-from argi_actions._options import as_list
 from argi_actions._sync import call_app
-from argi_actions.errors import ActionFailed, UsageError
+from argi_actions.errors import UsageError
 from argi_actions.execution._checks import require_same_tool
 from argi_actions.execution._commands import Command, Reapprove, Resolve, Undo, find_approval, name_of
 from argi_actions.execution._driver import step_call
@@ -21,6 +20,7 @@ from argi_actions.execution._worker import Tools, Worker
 from argi_actions.plans import Limits, Plan
 from argi_actions.plans._binding import BadDocument, read_document
 from argi_actions.plans._forms import escape
+from argi_actions.plans._validators import messages_from
 from argi_actions.tools import ActionContext, Approval, Decision
 from argi_actions.tools._callback import Callback
 from argi_actions.tools._runtime import NotCleared, check_arguments
@@ -100,8 +100,11 @@ class Gate:
 
     async def check_additions(self, command: Reapprove, context: ActionContext) -> None:
         """The arguments that a person adds to a plan must pass the validators, as an edit must."""
-        for validator in self.validators:
-            await _validate(validator, Plan.from_json(command.plan), context)
+        await self._validate(Plan.from_json(command.plan), context)
+
+    async def _validate(self, plan: Plan, context: ActionContext) -> None:
+        if objections := await messages_from(self.validators, plan, "", context, self.tools):
+            raise Refused(" ".join(objections))
 
     async def _approvals_beyond(self, by: str, deed: str, ledger: Ledger, step_id: str) -> tuple[str, ...]:
         """The step's approvals that `by` may not give. It is refused if that is all of them."""
@@ -132,9 +135,9 @@ class Gate:
             if checked.error:
                 raise Refused(checked.error)
             args, shown = checked.args, checked.shown
-            for validator in self.validators:
-                await _validate(
-                    validator, _edited_plan(ledger, entry.step_id, args), worker.context(ledger.context)
+            if self.validators:
+                await self._validate(
+                    _edited_plan(ledger, entry.step_id, args), worker.context(ledger.context)
                 )
         # Otherwise someone who may approve 10 could edit it to 10,000.
         edited = dataclasses.replace(entry, args=args, shown=shown)
@@ -172,17 +175,6 @@ def _answers_for(ledger: Ledger, approval: ApprovalEntry) -> str | None:
     resolutions = ledger.step(approval.step_id).resolutions
     retried = resolutions and resolutions[-1].at > (approval.decided_at or 0)
     return resolutions[-1].by if retried else approval.by
-
-
-async def _validate(validator: Callback, plan: Plan, context: ActionContext) -> None:
-    try:
-        answer = await validator({"plan": plan, "request": ""}, context)
-    except ActionFailed as objection:
-        answer = str(objection)
-    if isinstance(answer, bool):
-        raise UsageError("A validator gives a message, a list of them, or None; not a bool.")
-    if objections := " ".join(map(str, as_list(answer))).strip():
-        raise Refused(objections)
 
 
 def _edited_plan(ledger: Ledger, edited_id: str, edited: Arguments) -> Plan:

@@ -370,16 +370,6 @@ class Ledger:
         others = self._spent and _added(self._spent, self.step(step_id).amounts, -1)
         return {key: str(total) for key, total in others.items()}
 
-    def holds(self, step_id: str) -> bool:
-        """Whether the call has taken effect, or may have, or may yet. If so it keeps its room under a cap."""
-        entry, loop = self.step(step_id), self.loops.get(parent_id(step_id))
-        if entry.status is StepStatus.SUCCEEDED:
-            return self.undo_status(step_id) is not StepStatus.SUCCEEDED
-        if entry.status in (StepStatus.PENDING, StepStatus.AWAITING_APPROVAL):
-            skipped = loop is None and self.step(parent_id(step_id)).status is StepStatus.SKIPPED
-            return entry.again or not (self.head.stop or skipped)
-        return entry.status in (StepStatus.RUNNING, StepStatus.WAITING, StepStatus.IN_DOUBT)
-
     def starts_at(self) -> float | None:
         """When a scheduled run is to be checked and started, if it waits for nothing but its time."""
         head = self.head

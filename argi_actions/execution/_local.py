@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from argi_actions._options import Duration, seconds
@@ -18,7 +19,7 @@ from argi_actions.execution._gate import CanApprove, CanManage
 from argi_actions.execution._inline import LoadedRun
 from argi_actions.execution._lease import LeaseLost, StoreHost, announce
 from argi_actions.execution._ledger import KIND, Ledger
-from argi_actions.execution._notices import Notifier
+from argi_actions.execution._notices import Notifier, Notify
 from argi_actions.execution._results import ExecutionResult
 from argi_actions.execution._status import Raced, Refused, Unfit
 from argi_actions.execution._sweep import Sweeper, index_older_runs
@@ -54,6 +55,7 @@ class PlanExecutor(Executor):
         context_for: ContextFor | None = None,
         validators: Iterable[Callable[..., object]] = (),
         caps: Iterable[Cap] = (),
+        notify: Notify | None = None,
         self_approval: bool = True,
         approval_ttl: Duration | None = None,
         lease: Duration = 30.0,
@@ -73,6 +75,7 @@ class PlanExecutor(Executor):
             context_for=context_for,
             validators=validators,
             caps=caps,
+            notify=notify,
             self_approval=self_approval,
             approval_ttl=approval_ttl,
             ask_upfront=ask_upfront,
@@ -83,6 +86,7 @@ class PlanExecutor(Executor):
         )
         self._lease = seconds("lease", lease)
         self._notifier: Notifier | None = None
+        self._notifier = Notifier(notify, self.store, self._tools, self._lease) if notify else None
         #: Results that the store would not take, kept until the run is next used.
         self._unsaved: dict[str, StoreHost] = {}
 
@@ -122,7 +126,17 @@ class PlanExecutor(Executor):
     async def _save_expiry(self, ledger: Ledger) -> None:
         if not (status := ledger.status(time.time())).unfinished:
             ledger.announce("run_finished", status=status.value)
-        await self._put(ledger)  # Nobody changed the run, so `updated_at` stays.
+        self._take_charge_of_notices(ledger)
+        self._deliver(await self._put(ledger))  # Nobody changed the run, so `updated_at` stays.
+
+    def _take_charge_of_notices(self, ledger: Ledger) -> None:
+        if self._notifier and not ledger.head.settings.notify:
+            ledger.set_head(settings=replace(ledger.head.settings, notify=True))
+
+    def _deliver(self, ledger: Ledger) -> Ledger:
+        if self._notifier and ledger.notices:
+            self._notifier.soon(ledger.run_id)
+        return ledger
 
     async def _start_if_due(self, ledger: Ledger, context: Context, now: float) -> None:
         if (start := ledger.starts_at()) is not None and start <= now:
@@ -152,10 +166,11 @@ class PlanExecutor(Executor):
         return await self._call(run_id, context, attempt)
 
     async def _submit(self, ledger: Ledger, command: Command | None, worker: Worker | None) -> Ledger:
+        self._take_charge_of_notices(ledger)
         if worker:
-            return await self._drive(StoreHost(self.store, ledger, worker, self._lease))
+            return self._deliver(await self._drive(StoreHost(self.store, ledger, worker, self._lease)))
         ledger.set_head(updated_at=time.time())
-        return await self._put(ledger)
+        return self._deliver(await self._put(ledger))
 
     async def _put(self, ledger: Ledger) -> Ledger:
         try:

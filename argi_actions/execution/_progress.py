@@ -31,10 +31,11 @@ from argi_actions.execution._scheduler import (
     next_moves,
 )
 from argi_actions.execution._status import RunStatus, StepStatus
+from argi_actions.execution._wording import CUT_SHORT, EXPIRED
 from argi_actions.plans._steps import parent_id
 from argi_actions.tools._events import EventKind
 
-_CUT_SHORT = "It was started, and its worker stopped before the result was recorded."
+_CUT_SHORT = str(CUT_SHORT())
 _STALLED = "Its worker stopped before the run ended."
 #: A blocked run is tried again after as long as it has been blocked, within these bounds in seconds.
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 5.0, 900.0
@@ -264,7 +265,7 @@ def expire(ledger: Ledger, now: float) -> None:
     for approval_id, _, at in late:
         close_approval(ledger, approval_id, "expired", at)
     for _, entry, at in late:
-        stop(ledger, RunStatus.EXPIRED, f"The approval of {entry.step_id} ({entry.action}) expired.", at)
+        stop(ledger, RunStatus.EXPIRED, str(EXPIRED(step=entry.step_id, action=entry.action)), at)
 
 
 def recover(ledger: Ledger, now: float) -> None:

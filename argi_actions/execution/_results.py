@@ -1,36 +1,25 @@
 """What an executor's calls give: a run as it stands, for programs and for people."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Self
 
 from argi_actions._json import Inexact, fields_of
-from argi_actions._text import in_words, printable, quoted
+from argi_actions._text import printable, quoted
+from argi_actions.execution import _wording as wording
 from argi_actions.execution._history import HistoryEntry
 from argi_actions.execution._status import RunStatus, StepStatus
 from argi_actions.execution._totals import totals_of
+from argi_actions.execution._wording import call_of as call_of
+from argi_actions.language._text import join, translate
 from argi_actions.plans import Plan
 from argi_actions.plans._steps import parent_id, trees_of
 from argi_actions.tools import Approval
 
-_HEADINGS = {
-    RunStatus.QUEUED: "The run is ready to go on.",
-    RunStatus.RUNNING: "The run is going.",
-    RunStatus.STALLED: "The run's worker stopped before it ended. It can be resumed.",
-    RunStatus.AWAITING_APPROVAL: "The run waits for approval.",
-    RunStatus.WAITING: "The run waits for a step that has paused.",
-    RunStatus.IN_DOUBT: "The run is in doubt: someone must check whether a step took effect.",
-    RunStatus.SUCCEEDED: "The run succeeded.",
-    RunStatus.FAILED: "The run failed.",
-    RunStatus.REJECTED: "The run was rejected.",
-    RunStatus.EXPIRED: "The run's approval expired.",
-    RunStatus.CANCELLED: "The run was cancelled.",
-    RunStatus.UNDONE: "The run was undone.",
-    RunStatus.REFUSED: "Refused, and nothing was run.",
-}
 _LONGEST_VALUE_SHOWN = 500
 
 
@@ -144,26 +133,28 @@ class ExecutionResult(_LazyFields):
         """The sum of each amount in the calls that wait for approval, such as `{"refund.amount": 600}`."""
         return totals_of(self.approvals)
 
-    def explain(self) -> str:
-        """What happened in plain text, for an end user."""
-        return "\n".join(map(printable, self._lines()))
+    def explain(self, locale: str | None = None) -> str:
+        """What happened in plain text, for an end user. `locale` defaults to the plan's."""
+        locale = locale or getattr(self.plan, "locale", None)
+        return "\n".join(printable(translate(line, locale)) for line in self._lines())
 
     def _lines(self) -> Iterator[str]:
         scheduled = self.status is RunStatus.WAITING and all(s.status != "WAITING" for s in self.steps)
-        yield "The run waits for its time." if scheduled else _HEADINGS[self.status]
-        hidden = self._hidden_arguments()
+        yield (heading := wording.SCHEDULED() if scheduled else wording.HEADINGS[self.status]())
+        hidden, asked = self._hidden_arguments(), defaultdict(list)
+        for approval in (*self.decisions, *self.approvals):
+            if approval.status in ("open", "approved"):
+                asked[approval.step_id].append(approval)
         for step in self.steps:
             shown = step.shown and step.data is not None
             detail = step.error or (quoted(step.data, _LONGEST_VALUE_SHOWN) if shown else "")
-            detail = detail or (f"its result was not stored: {step.unstored}" if step.unstored else "")
-            line = f"{step.id}. {step.action}: {in_words(step.status)}"
-            yield f"{line}: {detail}" if detail else line
-            for approval in (*self.decisions, *self.approvals):
-                if approval.step_id == step.id and approval.status in ("open", "approved"):
-                    yield f"    {_describe(approval, hidden.get(parent_id(step.id), ()))}"
+            detail = detail or (wording.UNSTORED(reason=step.unstored) if step.unstored else "")
+            yield join([f"{step.id}. {step.action}", wording.status_text(step.status), detail], ": ")
+            for approval in asked[step.id]:
+                yield join(["    ", wording.approval_text(approval, hidden.get(parent_id(step.id), ()))], "")
         if len({each.step_id for each in self.approvals}) > 1 and not any(hidden.values()):
-            yield from (f"In all, {name} comes to {total:f}." for name, total in self.totals.items())
-        if self.error and self.error != _HEADINGS[self.status] and not any(s.error for s in self.steps):
+            yield from (wording.TOTAL(name=name, total=total) for name, total in self.totals.items())
+        if self.error and self.error != heading and not any(s.error for s in self.steps):
             yield self.error
 
     def to_dict(self, *, public: bool = False) -> dict[str, Any]:
@@ -221,18 +212,3 @@ def _json_fields(instance: StepResult | ExecutionResult | Approval, *left_out: s
         for name, value in fields_of(instance).items()
         if name not in left_out
     } | {"status": str(instance.status)}
-
-
-def call_of(approval: Approval, hidden: Collection[str] = ()) -> str:
-    """The call that an approval is about, with its arguments as they now stand."""
-    args = approval.args if approval.edited_args is None else approval.edited_args
-    told = (f"{name}={'(hidden)' if name in hidden else quoted(value, None)}" for name, value in args.items())
-    return f"{approval.action}({', '.join(told)})"
-
-
-def _describe(approval: Approval, hidden: Collection[str]) -> str:
-    call = call_of(approval, hidden)
-    quote = "" if approval.quote is None else f", quoted at {quoted(approval.quote, None)}"
-    if approval.status == "approved":
-        return f"{approval.by} approved {call}{quote}"
-    return f"{approval.role or 'Someone'} must approve {call}{quote}"

@@ -5,14 +5,17 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TypeVar
 
+from argi_actions.execution import _wording as wording
 from argi_actions.execution._entries import ABSENT, ApprovalEntry
 from argi_actions.execution._history import HistoryEntry, history_of
 from argi_actions.execution._ledger import Ledger
 from argi_actions.execution._results import ExecutionResult, StepResult
 from argi_actions.execution._status import RunStatus, StepStatus
 from argi_actions.execution._worker import Tools, Worker
+from argi_actions.language._text import join, moment_text
 from argi_actions.plans._forms import Unresolvable
 from argi_actions.tools import Approval
+from argi_actions.tools._zones import zone_named
 
 T = TypeVar("T")
 
@@ -84,18 +87,29 @@ class RunView:
 
     def _error(self, status: RunStatus, not_undone: list[str]) -> str | None:
         ledger = self._ledger
-        problems = [ledger.head.stop.reason] if ledger.head.stop and not ledger.complete else []
+        problems = [self._worded(ledger.head.stop.reason)] if ledger.head.stop and not ledger.complete else []
         for step in map(self._step, ledger.having(StepStatus.IN_DOUBT)):
-            problems.append(f"{step.id} ({step.action}) is in doubt. {step.error}")
+            problems.append(wording.IN_DOUBT(step=step.id, action=step.action, reason=step.error))
         if not_undone:
-            problems.append(f"These writes were not undone: {', '.join(not_undone)}.")
+            problems.append(wording.NOT_UNDONE(steps=", ".join(not_undone)))
         if status in (RunStatus.QUEUED, RunStatus.WAITING):
             problems += (wait.reason for each in ledger.waiting() if (wait := ledger.step(each).current.wait))
         if ledger.head.blocked and status.unfinished:
             problems.append(ledger.head.blocked.reason)
         elif status is RunStatus.WAITING and (start := _moment(ledger.head.not_before)):
-            problems.append(f"It starts at {start.isoformat(timespec='seconds')}.")
-        return " ".join(problems) or None
+            local = start.astimezone(zone_named(ledger.head.timezone)) if ledger.head.timezone else start
+            problems.append(wording.STARTS_AT(when=moment_text(local.isoformat(timespec="seconds"))))
+        return join(problems) if any(problems) else None
+
+    def _worded(self, stored: str) -> str:
+        """A stored message as text that can be translated, if it is one of the library's own."""
+        known = [wording.CUT_SHORT(), wording.HEADINGS[RunStatus.CANCELLED]()]
+        for entry in self._ledger.approvals.values():
+            if entry.status == "rejected":
+                known.append(wording.rejection(entry.by, entry.reason))
+            elif entry.status == "expired":
+                known.append(wording.EXPIRED(step=entry.step_id, action=entry.action))
+        return next((text for text in known if text == stored), stored)
 
     def history(self) -> list[HistoryEntry]:
         return history_of(self._ledger)
@@ -133,7 +147,11 @@ class RunView:
     def _step(self, step_id: str) -> StepResult:
         ledger = self._ledger
         entry, call, status = ledger.step(step_id), ledger.call_of(step_id), ledger.status_of(step_id)
-        error, tool, undo = entry.error, self._tools.get(call.action), entry.undo
+        error, tool, undo = (
+            entry.error and self._worded(entry.error),
+            self._tools.get(call.action),
+            entry.undo,
+        )
         value = data = [] if step_id in ledger.loops else None if entry.data is ABSENT else copied(entry.data)
         if step_id in self._values and not entry.resolutions and status is StepStatus.SUCCEEDED:
             value = self._values[step_id]

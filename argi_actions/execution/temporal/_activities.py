@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections import deque
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from temporalio import activity
 from temporalio.common import RawValue
@@ -47,9 +48,10 @@ class CheckAgainActivity:
 
 
 class StepActivity:
-    def __init__(self, worker_for: WorkerFor) -> None:
+    def __init__(self, worker_for: WorkerFor, notifies: bool) -> None:
         """`worker_for(request)` raises `Refused` if this process is not fit to make the call."""
         self._worker_for = worker_for
+        self._notifies = notifies
 
     @activity.defn(name=ACTIVITY)
     async def run(self, payload: RawValue) -> RawValue:
@@ -74,7 +76,7 @@ class StepActivity:
                 activity.heartbeat(wire.pack(list(attempt.events)))
                 interval = min(2 * interval, longest)
         try:
-            return wire.pack(encode(working.result()))
+            return wire.pack(encode(replace(working.result(), notifies=self._notifies)))
         except (Exception, asyncio.CancelledError) as error:
             # Temporal would put the exception's own text in the history.
             report_crash(f"The worker of {attempt.call.action}", error, ActionContext())

@@ -30,6 +30,7 @@ from argi_actions.execution._threads import RunningThreads
 from argi_actions.execution._worker import Worker
 from argi_actions.execution.temporal import _wire as wire
 from argi_actions.execution.temporal._activities import FIRST_HEARTBEAT, CheckAgainActivity, StepActivity
+from argi_actions.execution.temporal._notices import NotifyActivity
 from argi_actions.execution.temporal._server import BUILD_ID, Server
 from argi_actions.execution.temporal._waiting import RunWatcher, no_worker
 from argi_actions.execution.temporal._workflows import WORKFLOWS
@@ -124,7 +125,11 @@ class TemporalExecutor(Executor):
                 client,
                 task_queue=name,
                 workflows=WORKFLOWS if name == main else [],
-                activities=[StepActivity(self._worker_for).run, CheckAgainActivity(self._verdict).run],
+                activities=[
+                    StepActivity(self._worker_for, self._notify is not None).run,
+                    CheckAgainActivity(self._verdict).run,
+                    NotifyActivity(self._notify).run,
+                ],
                 build_id=BUILD_ID,
                 max_heartbeat_throttle_interval=min(beat, timedelta(seconds=self._lease / 3)),
                 # How long the runs that a dead worker had in memory wait for it.

@@ -5,6 +5,7 @@ Temporal retries nothing here. Every activity has one attempt, and the ledger's 
 
 import asyncio
 from collections import Counter
+from dataclasses import replace
 from datetime import timedelta
 
 from temporalio import workflow
@@ -79,6 +80,8 @@ class WorkflowHost:
             return CheckResult(error="Too much is sent at once for Temporal's history. Lower concurrency=.")
         while (reply := await self._ask("prepare", call)) is None and self._may_try_again(call):
             pass
+        if reply and reply.notifies and not self.ledger.head.settings.notify:
+            self.ledger.set_head(settings=replace(self.ledger.head.settings, notify=True))
         if reply and reply.prepared:
             self._checked[call.step_id] = reply.prepared
             fits = self._size() + wire.size_of(encode(reply)) <= wire.ROOM_FOR_CALLS

@@ -199,6 +199,8 @@ class Server:
         async for found in (await self.client()).list_workflows(
             query, page_size=250, rpc_timeout=self.timeout
         ):
+            if found.workflow_type not in (UNFINISHED, FINISHED):
+                continue
             latest = (found.close_time or found.start_time).timestamp()
             run_id, summary = found.id.partition("/")[2], dict(await found.memo())
             yield run_id, summary, latest

@@ -100,6 +100,8 @@ class Reply:
     unfit: str | None = None
     #: The call no longer checks as it did when it was cleared.
     changed: bool = False
+    #: This worker has `notify`, so the run's notices are wanted even if its caller had none.
+    notifies: bool = False
 
 
 @dataclass(slots=True)

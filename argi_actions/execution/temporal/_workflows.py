@@ -22,6 +22,7 @@ from argi_actions.execution._scheduler import next_moves
 from argi_actions.execution._status import Refused, RunStatus, StepStatus
 from argi_actions.execution.temporal import _wire as wire
 from argi_actions.execution.temporal._host import CHECK_AGAIN, Pause, WorkflowHost
+from argi_actions.execution.temporal._notices import NoticesWorkflow, hand_over
 
 # Two types, so that the server can list the unfinished runs with no search attribute to set up.
 UNFINISHED, FINISHED = "argi.run", "argi.finished_run"
@@ -42,7 +43,7 @@ class RunWorkflow:
 
     @workflow.run
     async def run(self, state: RawValue) -> None:
-        working = asyncio.create_task(self._wait_and_drive())
+        working = asyncio.create_task(self._work())
         while not working.done():
             try:
                 await workflow.wait_condition(working.done)
@@ -54,6 +55,11 @@ class RunWorkflow:
         if working.result():
             kind = RunWorkflow if self.ledger.status(0).unfinished else FinishedRunWorkflow
             workflow.continue_as_new(self._state(), workflow=kind.run, memo=wire.summary_of(self.ledger))
+
+    async def _work(self) -> bool:
+        if goes_on := await self._wait_and_drive():
+            await hand_over(self.ledger)
+        return goes_on
 
     async def _wait_and_drive(self) -> bool:
         """Wait for a command if the run is at rest, then drive it. False means that `keep_for` is over."""
@@ -193,4 +199,4 @@ class FinishedRunWorkflow(RunWorkflow):
         await super().run(state)
 
 
-WORKFLOWS = [RunWorkflow, FinishedRunWorkflow]
+WORKFLOWS = [RunWorkflow, FinishedRunWorkflow, NoticesWorkflow]

@@ -1,0 +1,132 @@
+"""Several people for one call, and one person for several calls."""
+
+from decimal import Decimal
+
+import pytest
+
+from argi_actions import ActionContext, Conflict, InDoubt, NotFound, PlanExecutor, UsageError, Verdict, action
+from tests.execution.support import Bank, approve, bind, booking, ref, step
+
+BOB = ActionContext(owner="bob")
+
+
+class Treasury:
+    def __init__(self):
+        self.paid, self.loses_answers = [], False
+
+    @action(approval=["manager", "finance"])
+    def wire(self, amount: int) -> None:
+        self.paid.append(amount)
+        if self.loses_answers:
+            raise InDoubt("The bank did not answer.")
+
+    @action(approval="manager", quote=lambda amount: {"fee": 1.5})
+    def refund(self, order_id: int, amount: Decimal, currency: str = "EUR") -> None:
+        self.paid.append(amount)
+
+
+def ids(run):
+    return [approval.id for approval in run.approvals]
+
+
+def refunds(shop, *amounts):
+    return bind(shop, *(step("refund", order_id=n, amount=amount) for n, amount in enumerate(amounts)))
+
+
+def test_each_role_needs_another_person(executor):
+    runner = executor(shop := Treasury())
+    run = runner.execute(bind(shop, step("wire", amount=900)))
+    assert [approval.role for approval in run.approvals] == ["manager", "finance"]
+    assert "another person" in runner.approve_all(run.run_id, ids(run), by="ann").error
+    half = approve(runner, run, by="ann")
+    assert approve(runner, run, by="ann").status == "AWAITING_APPROVAL"  # A double click.
+    assert [approve(runner, half, by=name).status for name in ("ann", " Ann")] == ["REFUSED"] * 2
+    assert (shop.paid, approve(runner, half, by="cy").status, shop.paid) == ([], "SUCCEEDED", [900])
+
+
+def test_an_edit_does_not_let_one_person_count_twice(executor):
+    runner = executor(shop := Treasury())
+    half = approve(runner, runner.execute(bind(shop, step("wire", amount=900))), by="ann")
+    edited = approve(runner, half, by="cy", args={"amount": 9_000})
+    assert [(a.role, a.args) for a in edited.approvals] == [("manager", {"amount": 9_000})]
+    assert approve(runner, edited, by="cy").status == "REFUSED"
+    assert (approve(runner, edited, by="ann").status, shop.paid) == ("SUCCEEDED", [9_000])
+
+
+def test_a_second_payment_needs_two_people_again(executor):
+    runner = executor(shop := Treasury())
+    shop.loses_answers = True
+    run = approve(runner, approve(runner, runner.execute(bind(shop, step("wire", amount=9)))), by="cy")
+    asked = runner.resolve(run.run_id, "s1", outcome="retry", by="dee")
+    assert (asked.status, approve(runner, asked, by="dee").status) == ("AWAITING_APPROVAL", "REFUSED")
+    assert (shop.paid[:], approve(runner, asked, by="cy").status, shop.paid) == ([9], "IN_DOUBT", [9, 9])
+
+
+def test_a_plain_yes_is_one_person_where_the_action_asks_for_two():
+    shop, bank = Treasury(), Bank()
+    run = PlanExecutor(shop, approver=lambda _: True).execute(bind(shop, step("wire", amount=9)))
+    assert (run.status, "another person" in run.error, shop.paid) == ("AWAITING_APPROVAL", True, [])
+    runner = PlanExecutor(bank, approver=lambda _: True, policy=lambda *_: Verdict.ask("finance"))
+    assert runner.execute(booking(bank)).status == "SUCCEEDED"
+
+
+def test_no_self_approval_stays_with_the_run(executor):
+    bank = Bank()
+    strict, lax = executor(bank, self_approval=False), executor(bank)
+    for starter, decider in ((strict, lax), (lax, strict)):
+        run = starter.execute(booking(bank), context=BOB)
+        assert "Someone else must" in approve(decider, run, by="bob").error
+        assert decider.approve_all(run.run_id, ids(run), by="bob").status == "REFUSED"
+    assert "pay 40" not in bank.effects
+    assert approve(strict, run, by="ann").status == "SUCCEEDED"
+    run = strict.execute(booking(bank), context=BOB)
+    assert strict.reject(run.run_id, ids(run)[0], by="bob").status == "REJECTED"
+
+
+def test_one_decision_covers_the_batch_that_was_shown(executor):
+    runner = executor(shop := Treasury(), ask_upfront=True)
+    run = runner.execute(refunds(shop, "0.10", "0.20", "5"))
+    assert run.totals == {"refund.amount (EUR)": Decimal("5.30"), "refund.quote.fee (EUR)": Decimal("4.5")}
+    assert "In all, refund.amount (EUR) comes to 5.30." in run.explain()
+    rest = runner.approve_all(run.run_id, ids(run)[:2], by="ann")
+    assert (ids(rest), shop.paid) == (ids(run)[2:], [])
+    clicks = [runner.approve_all(run.run_id, ids(run), by="ann").status for _ in range(2)]
+    assert (clicks, sum(shop.paid)) == (["SUCCEEDED"] * 2, Decimal("5.30"))
+
+
+def test_a_batch_is_approved_whole_or_not_at_all(executor):
+    def up_to_ten(approval, by):
+        return by == "boss" or approval.values["amount"] <= 10
+
+    runner = executor(shop := Treasury(), ask_upfront=True, can_approve=up_to_ten)
+    run = runner.execute(refunds(shop, 5, 50))
+    assert "may not approve s2" in runner.approve_all(run.run_id, ids(run), by="ann").error
+    with pytest.raises(NotFound):
+        runner.approve_all(run.run_id, [*ids(run), "unknown"], by="boss")
+    for wrong in ([], ids(run)[0], run.approvals, None):
+        with pytest.raises(UsageError, match="approval_ids"):
+            runner.approve_all(run.run_id, wrong, by="boss")
+    assert ids(runner.get(run.run_id)) == ids(run)
+    runner.reject(run.run_id, ids(run)[1], by="boss")
+    with pytest.raises(Conflict):
+        runner.approve_all(run.run_id, ids(run), by="boss")
+    assert shop.paid == []
+
+
+def test_a_loop_over_a_result_is_asked_for_as_one_batch(executor):
+    runner = executor(bank := Bank(), ask_upfront=True)
+    large = {"value": {"from_item": "total"}, "op": ">", "to": 15}
+    paying = step("pay", for_each=ref("s1"), when=large, amount={"from_item": "total"})
+    run = runner.execute(bind(bank, step("late_orders", count=4), paying))
+    assert (len(run.approvals), run.totals["pay.amount"]) == (3, 90)
+    assert runner.approve_all(run.run_id, ids(run), by="ann").status == "SUCCEEDED"
+    assert bank.effects == ["pay 20", "pay 30", "pay 40"]
+
+
+@pytest.mark.parametrize("rule", ["can_approve", "can_manage"])
+def test_a_rule_that_answers_in_words_allows_nothing(rule):
+    runner = PlanExecutor(bank := Bank(), **{rule: lambda *_: "no"})
+    run = runner.execute(booking(bank))
+    with pytest.raises(UsageError, match=rule):
+        approve(runner, run) if rule == "can_approve" else runner.cancel(run.run_id, by="ann")
+    assert runner.get(run.run_id).status == "AWAITING_APPROVAL"
