@@ -21,7 +21,8 @@ from argi_actions.plans._scope import BindingFacts
 from argi_actions.plans._steps import CallStep, Step, call_key, trees_of
 from argi_actions.plans._tree import evaluate, holes
 from argi_actions.tools import ActionContext, Tool
-from argi_actions.tools._runtime import NotCleared, ToolRuntime, describe_problem
+from argi_actions.tools._problems import describe_problem
+from argi_actions.tools._runtime import NotCleared, ToolRuntime
 
 _PASS_IT = "Pass it in context=, or give the executor context_for=."
 # After an approval, look ahead over only so many calls of the approved action. The rest are checked as
@@ -84,7 +85,16 @@ def rebind(
             sources = dict.fromkeys(new.args, Source.DEFAULT) | dict(old.sources)
             steps.append(
                 dataclasses.replace(
-                    new, sources=sources, items_source=old.items_source, writes=writes, approval=approval
+                    new,
+                    sources=sources,
+                    items_source=old.items_source,
+                    writes=writes,
+                    approval=approval,
+                    origins=old.origins,
+                    labels=old.labels,
+                    summary=old.summary,
+                    untrusted=old.untrusted or new.untrusted,
+                    hidden=old.hidden,
                 )
             )
         elif old.id in finished:

@@ -10,6 +10,7 @@ from argi_actions._json import canonical
 from argi_actions._text import quoted
 from argi_actions.errors import Conflict, NotFound
 from argi_actions.execution import _progress as progress
+from argi_actions.execution import _wording as wording
 from argi_actions.execution._entries import (
     ApprovalEntry,
     Arguments,
@@ -86,7 +87,9 @@ class Reject:
             progress.close_approval(ledger, self.approval_id, "rejected", now, by=self.by, reason=self.reason)
             # Rejecting a repeat leaves the first attempt in doubt.
             if not ledger.step(entry.step_id).again:
-                progress.set_status(ledger, entry.step_id, StepStatus.REJECTED, f"It was {told}")
+                progress.set_status(
+                    ledger, entry.step_id, StepStatus.REJECTED, wording.rejection(self.by, self.reason)
+                )
             reason = f"{entry.step_id} ({entry.action}) was {told}"
             progress.stop(ledger, RunStatus.REJECTED, reason, now, self.by)
         return False
@@ -121,7 +124,7 @@ class Cancel:
 
     def apply(self, ledger: Ledger, now: float) -> bool:
         if not ledger.complete:
-            progress.stop(ledger, RunStatus.CANCELLED, "The run was cancelled.", now, self.by)
+            progress.stop(ledger, RunStatus.CANCELLED, wording.HEADINGS[RunStatus.CANCELLED](), now, self.by)
         return False
 
 
@@ -247,8 +250,7 @@ class Start:
             return
         ledger.set_head(not_before=None, blocked=None)
         if self.error:
-            reason = f"The run was checked again when its time came, and no step ran. {self.error}"
-            progress.stop(ledger, RunStatus.FAILED, reason, now)
+            progress.stop(ledger, RunStatus.FAILED, wording.NOT_STARTED(reason=self.error), now)
         progress.require_roles(ledger, self.cap_roles)
 
 

@@ -134,7 +134,7 @@ class Engine(ABC):
 
     async def _worker(self, owner: str | None, account: Account, context: Context) -> Worker:
         own = await context_of(owner, context, self.context_for, account)
-        return Worker(self._tools, self._runtime, self._threads, self.limits, own, self._caps)
+        return Worker(self._tools, self._runtime, self._threads, self.limits, own, self._caps, self._load)
 
     async def _checked_worker(self, ledger: Ledger, context: Context, approved: str | None = None) -> Worker:
         worker = await self._worker(ledger.owner, ledger.account, context)

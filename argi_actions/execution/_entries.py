@@ -89,6 +89,8 @@ class Stop:
     reason: str
     by: str | None
     at: float
+    #: The code and values of `reason`, by which it is translated.
+    worded: object = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -213,6 +215,8 @@ class CallState:
     finished_at: float | None = None
     resolutions: tuple[Resolution, ...] = ()
     wait: Wait | None = None
+    #: The code and values of `error`, by which it is translated.
+    worded: object = None
 
 
 @dataclass(frozen=True, slots=True)

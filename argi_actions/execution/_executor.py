@@ -187,9 +187,7 @@ class Executor(Engine):
         if not isinstance(plan, Plan):
             raise UsageError(f"execute takes a Plan, not {type(plan).__name__}. planner.bind() makes one.")
         key, caller = require_name("run_id", plan.id if run_id is None else run_id), Caller.of(context)
-        origin = _origin(
-            getattr(plan, "request", None) if request is None else request, session_id, not_before, context
-        )
+        origin = _origin(plan.request if request is None else request, session_id, not_before, context)
 
         async def start() -> LoadedRun:
             checks.require_ready(plan)
@@ -433,7 +431,7 @@ class Executor(Engine):
         """Cancel a plan's run. If it has not been stored yet, store it as cancelled, so that it never starts."""
         key = run_id or plan.id
         if await self._load(key) is None and not await self._was_pruned(key):
-            ledger = self._new_ledger(key, context, plan, plan, Origin(getattr(plan, "request", None)))
+            ledger = self._new_ledger(key, context, plan, plan, Origin(plan.request))
             commands.apply(ledger, Cancel(by), time.time())
             with suppress(Raced):
                 return self._view(LoadedRun(await self._submit(ledger, None, None)))

@@ -55,10 +55,10 @@ def history_of(ledger: Ledger) -> list[HistoryEntry]:
 def _request(ledger: Ledger) -> Note:
     origin, plan = ledger.origin, ledger.plan
     details: dict[str, object] = {
-        "request": origin.request,
+        "request": origin.request or plan.request,
         "session_id": origin.session_id,
         "tenant": ledger.tenant,
-        "model": plan.metrics.successful_model,
+        "model": plan.model or plan.metrics.successful_model,
         "plan_id": plan.id,
         "not_before": origin.not_before and datetime.fromtimestamp(origin.not_before, UTC).isoformat(),
     }

@@ -31,11 +31,11 @@ from argi_actions.execution._scheduler import (
     next_moves,
 )
 from argi_actions.execution._status import RunStatus, StepStatus
-from argi_actions.execution._wording import CUT_SHORT, EXPIRED
+from argi_actions.execution._wording import CUT_SHORT, EXPIRED, STEP_FAILED, worded
 from argi_actions.plans._steps import parent_id
 from argi_actions.tools._events import EventKind
 
-_CUT_SHORT = str(CUT_SHORT())
+_CUT_SHORT = CUT_SHORT()
 _STALLED = "Its worker stopped before the run ended."
 #: A blocked run is tried again after as long as it has been blocked, within these bounds in seconds.
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 5.0, 900.0
@@ -66,7 +66,9 @@ def set_status(
     wait: Wait | None = None,
     **changes: object,
 ) -> None:
-    set_current(ledger, step_id, status=status, error=error, wait=wait, **changes)
+    set_current(
+        ledger, step_id, status=status, error=error, worded=error and worded(error), wait=wait, **changes
+    )
     if status not in (StepStatus.PENDING, StepStatus.AWAITING_APPROVAL):
         subject = "undo" if ledger.step(step_id).undo else "step"
         word = "started" if status is StepStatus.RUNNING else status.lower()
@@ -79,7 +81,7 @@ def stop(ledger: Ledger, status: RunStatus, reason: str, now: float, by: str | N
     """Start nothing more. The first reason stands, but a cancel replaces an expiry, which could be revived."""
     if ledger.head.stop and (ledger.stopped_as, status) != (RunStatus.EXPIRED, RunStatus.CANCELLED):
         return
-    ledger.set_head(stop=Stop(status, reason, by, now))
+    ledger.set_head(stop=Stop(status, reason, by, now, worded(reason)))
     for approval_id in list(ledger.open_approvals):
         close_approval(ledger, approval_id, "withdrawn", now)
     if status is RunStatus.FAILED and ledger.head.settings.undo_on_failure and any(ledger.writes_made()):
@@ -168,7 +170,7 @@ def close_approval(
     still_open = any(key in ledger.open_approvals for key in ledger.approval_ids(step_id))
     if step.status is StepStatus.AWAITING_APPROVAL and not still_open:
         before, error = (StepStatus.IN_DOUBT, _CUT_SHORT) if step.again else (StepStatus.PENDING, None)
-        ledger.set_step(step_id, status=before, error=error)
+        ledger.set_step(step_id, status=before, error=error, worded=worded(error))
     ledger.announce("approval_decided", step_id, approval_id=approval_id, status=status, by=entry.by)
     if not ledger.head.settings.notify:
         ledger.set_notice(_notice_id(ledger, "approval_requested", approval_id), None)
@@ -245,7 +247,7 @@ def end(ledger: Ledger, step_id: str, ended: CallResult, now: float) -> None:
         set_status(ledger, step_id, StepStatus.PENDING)
     else:
         set_status(ledger, step_id, StepStatus.FAILED, ended.error, finished_at=now)
-        stop(ledger, RunStatus.FAILED, f"{step_id} ({call.action}) failed: {ended.error}", now)
+        stop(ledger, RunStatus.FAILED, STEP_FAILED(step=step_id, action=call.action, reason=ended.error), now)
 
 
 def wait_for_worker(ledger: Ledger, step_id: str, reason: str) -> None:
@@ -265,7 +267,7 @@ def expire(ledger: Ledger, now: float) -> None:
     for approval_id, _, at in late:
         close_approval(ledger, approval_id, "expired", at)
     for _, entry, at in late:
-        stop(ledger, RunStatus.EXPIRED, str(EXPIRED(step=entry.step_id, action=entry.action)), at)
+        stop(ledger, RunStatus.EXPIRED, EXPIRED(step=entry.step_id, action=entry.action), at)
 
 
 def recover(ledger: Ledger, now: float) -> None:

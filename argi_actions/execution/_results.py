@@ -135,7 +135,7 @@ class ExecutionResult(_LazyFields):
 
     def explain(self, locale: str | None = None) -> str:
         """What happened in plain text, for an end user. `locale` defaults to the plan's."""
-        locale = locale or getattr(self.plan, "locale", None)
+        locale = locale or (self.plan.locale if self.plan else None)
         return "\n".join(printable(translate(line, locale)) for line in self._lines())
 
     def _lines(self) -> Iterator[str]:

@@ -61,6 +61,11 @@ has_waited: ContextVar[bool] = ContextVar("argi_waited", default=False)
 class Refused(Exception):
     """A call may not go ahead. It becomes a `REFUSED` result, whose error is this message."""
 
+    def __str__(self) -> str:
+        return (
+            self.args[0] if self.args and isinstance(self.args[0], str) else super().__str__()
+        )  # It may be a `Text`.
+
 
 class Unfit(Refused):
     """This process lacks a tool or a context key that the run needs. Another process may have it."""

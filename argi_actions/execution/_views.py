@@ -87,7 +87,11 @@ class RunView:
 
     def _error(self, status: RunStatus, not_undone: list[str]) -> str | None:
         ledger = self._ledger
-        problems = [self._worded(ledger.head.stop.reason)] if ledger.head.stop and not ledger.complete else []
+        problems = (
+            [wording.restored(stop.reason, stop.worded)]
+            if (stop := ledger.head.stop) and not ledger.complete
+            else []
+        )
         for step in map(self._step, ledger.having(StepStatus.IN_DOUBT)):
             problems.append(wording.IN_DOUBT(step=step.id, action=step.action, reason=step.error))
         if not_undone:
@@ -100,16 +104,6 @@ class RunView:
             local = start.astimezone(zone_named(ledger.head.timezone)) if ledger.head.timezone else start
             problems.append(wording.STARTS_AT(when=moment_text(local.isoformat(timespec="seconds"))))
         return join(problems) if any(problems) else None
-
-    def _worded(self, stored: str) -> str:
-        """A stored message as text that can be translated, if it is one of the library's own."""
-        known = [wording.CUT_SHORT(), wording.HEADINGS[RunStatus.CANCELLED]()]
-        for entry in self._ledger.approvals.values():
-            if entry.status == "rejected":
-                known.append(wording.rejection(entry.by, entry.reason))
-            elif entry.status == "expired":
-                known.append(wording.EXPIRED(step=entry.step_id, action=entry.action))
-        return next((text for text in known if text == stored), stored)
 
     def history(self) -> list[HistoryEntry]:
         return history_of(self._ledger)
@@ -148,7 +142,7 @@ class RunView:
         ledger = self._ledger
         entry, call, status = ledger.step(step_id), ledger.call_of(step_id), ledger.status_of(step_id)
         error, tool, undo = (
-            entry.error and self._worded(entry.error),
+            entry.error and wording.restored(entry.error, entry.worded),
             self._tools.get(call.action),
             entry.undo,
         )

@@ -1,10 +1,12 @@
 """What an end user is told about a run, in any language."""
 
 from collections.abc import Collection
+from contextlib import suppress
+from typing import cast
 
 from argi_actions._text import quoted
 from argi_actions.execution._status import RunStatus, StepStatus
-from argi_actions.language._text import Phrase, Text
+from argi_actions.language._text import Phrase, Text, text_from_data, text_to_data
 from argi_actions.tools import Approval
 
 HEADINGS = {
@@ -46,12 +48,29 @@ NOT_UNDONE = Phrase("run.not_undone", "These writes were not undone: {steps}.")
 IN_DOUBT = Phrase("run.doubt_about", "{step} ({action}) is in doubt. {reason}")
 CUT_SHORT = Phrase("run.cut_short", "It was started, and its worker stopped before the result was recorded.")
 EXPIRED = Phrase("run.approval_expired", "The approval of {step} ({action}) expired.")
+STEP_FAILED = Phrase("run.failure_of", "{step} ({action}) failed: {reason}")
+NOT_STARTED = Phrase(
+    "run.not_started", "The run was checked again when its time came, and no step ran. {reason}"
+)
 _REJECTED = Phrase("run.rejected_by", "It was rejected by {person}.")
 _REJECTED_BECAUSE = Phrase("run.rejected_because", "It was rejected by {person}: {reason}")
 _APPROVED = Phrase("run.approved_by", "{person} approved {call}")
 _ROLE_MUST_APPROVE = Phrase("run.role_must_approve", "{role} must approve {call}")
 _MUST_APPROVE = Phrase("run.must_approve", "Someone must approve {call}")
 _QUOTED = Phrase("run.quoted", "{call}, quoted at {quote}")
+
+
+def worded(message: str | None) -> object:
+    """What to store beside a message so that it can be translated later. None for an app's own words."""
+    return text_to_data(message) if isinstance(message, Text) else None
+
+
+def restored(message: str, worded: object) -> str:
+    """The message as a `Text` again, if `worded` is its stored form."""
+    with suppress(AttributeError, LookupError, TypeError):
+        if (text := text_from_data(worded)) == message:
+            return cast(str, text)
+    return message
 
 
 def status_text(status: StepStatus) -> Text:

@@ -12,12 +12,12 @@ from pydantic_core import to_json
 
 from argi_actions._json import to_data
 from argi_actions._sync import call_app
-from argi_actions.errors import UsageError
+from argi_actions.errors import FormatError, StoreError, UsageError
 from argi_actions.execution._caps_keeper import CapKeeper
 from argi_actions.execution._entries import ABSENT, Account, ContextEntry, StoredValue
-from argi_actions.execution._ledger import digest
+from argi_actions.execution._ledger import Ledger, digest
 from argi_actions.execution._messages import CallResult, CapVerdict, CheckResult, StepCall
-from argi_actions.execution._status import Unfit, Waiting, has_waited
+from argi_actions.execution._status import RunStatus, Unfit, Waiting, has_waited
 from argi_actions.execution._threads import RunningThreads
 from argi_actions.plans import Limits
 from argi_actions.tools import ActionContext, Tool
@@ -103,7 +103,8 @@ class Worker:
         threads: RunningThreads,
         limits: Limits,
         context: ActionContext,
-        caps: CapKeeper | None = None,
+        caps: CapKeeper | None,
+        load: Callable[[str], Awaitable[Ledger | None]],
     ) -> None:
         self.values: dict[str, object] = {}
         self.exceptions: dict[str, BaseException] = {}
@@ -114,6 +115,7 @@ class Worker:
         self._limit = limits.result_bytes
         self._given = context
         self._caps = caps
+        self._load = load
         self._added: dict[str, object] = {}
         self._left_running: list[Future[object]] = []
         self._cleared: dict[str, Clearance] = {}
@@ -198,6 +200,7 @@ class Worker:
             step_id=call.step_id,
             idempotency_key=digest(call.run_id, call.step_id),
             fixed=self._given,
+            stopped=lambda: self._was_cancelled(call.run_id),
             left_running=self._left_running.append,
         )
         outcome = await self._outcome_of(call, calling)
@@ -207,6 +210,14 @@ class Worker:
         if outcome.status != "succeeded":
             return CallResult(outcome.status, outcome.error)
         return self._succeeded(call, outcome.value, outcome.added)
+
+    async def _was_cancelled(self, run_id: str) -> bool:
+        """Asked before a retry, since a renewal or a heartbeat brings news of a cancel only later."""
+        try:
+            ledger = await self._load(run_id)
+        except (FormatError, StoreError):
+            return False  # The retry is part of a call that is already recorded as started.
+        return ledger is not None and ledger.stopped_as is RunStatus.CANCELLED
 
     async def _outcome_of(self, call: StepCall, calling: Awaitable[Outcome]) -> Outcome:
         try:

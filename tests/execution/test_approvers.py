@@ -41,7 +41,7 @@ def test_each_role_needs_another_person(executor):
     half = approve(runner, run, by="ann")
     assert approve(runner, run, by="ann").status == "AWAITING_APPROVAL"  # A double click.
     assert [approve(runner, half, by=name).status for name in ("ann", " Ann")] == ["REFUSED"] * 2
-    assert (shop.paid, approve(runner, half, by="cy").status, shop.paid) == ([], "SUCCEEDED", [900])
+    assert (shop.paid[:], approve(runner, half, by="cy").status, shop.paid) == ([], "SUCCEEDED", [900])
 
 
 def test_an_edit_does_not_let_one_person_count_twice(executor):
@@ -115,7 +115,7 @@ def test_a_batch_is_approved_whole_or_not_at_all(executor):
 
 def test_a_loop_over_a_result_is_asked_for_as_one_batch(executor):
     runner = executor(bank := Bank(), ask_upfront=True)
-    large = {"value": {"from_item": "total"}, "op": ">", "to": 15}
+    large = {"value": {"from_item": "total"}, "is": "gt", "to": 15}
     paying = step("pay", for_each=ref("s1"), when=large, amount={"from_item": "total"})
     run = runner.execute(bind(bank, step("late_orders", count=4), paying))
     assert (len(run.approvals), run.totals["pay.amount"]) == (3, 90)

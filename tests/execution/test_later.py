@@ -54,7 +54,11 @@ def test_a_scheduled_run_is_held_to_the_caps_as_they_stand_when_its_time_comes(e
     runner = executor(bank := Bank(), caps=[Cap("reserve", 2, per=3_600, by="all")])
     assert runner.execute(bind(bank, step("reserve", seat="A"))).status == "SUCCEEDED"
     later = runner.execute(bind(bank, *(step("reserve", seat=s) for s in "BC")), not_before=soon())
-    assert (later.status, finished(runner, later).status, bank.effects) == ("WAITING", "FAILED", ["reserve A"])
+    assert (later.status, finished(runner, later).status, bank.effects) == (
+        "WAITING",
+        "FAILED",
+        ["reserve A"],
+    )
 
 
 def test_a_time_needs_a_zone_and_a_past_time_is_now():
@@ -129,7 +133,10 @@ def test_notices_are_repeated_until_they_are_taken(executor):
             raise ConnectionError
         taken[notice.id] = (notice.kind, notice.owner, notice.role, notice.args["amount"])
 
-    runner, bob = executor([bank := Bank(), wire], notify=notify, approval_ttl=0.5), ActionContext(owner="bob")
+    runner, bob = (
+        executor([bank := Bank(), wire], notify=notify, approval_ttl=0.5),
+        ActionContext(owner="bob"),
+    )
     runner.execute(booking(bank), context=bob)
     run = runner.execute(bind([wire], step("wire", amount=9)), context=bob)
     swept_until(runner, run, lambda _: len(taken) == 3)

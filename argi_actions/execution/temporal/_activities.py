@@ -17,6 +17,7 @@ from argi_actions.execution._entries import encode
 from argi_actions.execution._ledger import Ledger
 from argi_actions.execution._messages import CallResult, CheckResult
 from argi_actions.execution._status import Refused
+from argi_actions.execution._wording import worded
 from argi_actions.execution._worker import Worker
 from argi_actions.execution.temporal import _wire as wire
 from argi_actions.execution.temporal._host import ACTIVITY, CHECK_AGAIN
@@ -76,7 +77,11 @@ class StepActivity:
                 activity.heartbeat(wire.pack(list(attempt.events)))
                 interval = min(2 * interval, longest)
         try:
-            return wire.pack(encode(replace(working.result(), notifies=self._notifies)))
+            reply = working.result()
+            told = reply.prepared or reply.ended
+            return wire.pack(
+                encode(replace(reply, notifies=self._notifies, worded=told and worded(told.error)))
+            )
         except (Exception, asyncio.CancelledError) as error:
             # Temporal would put the exception's own text in the history.
             report_crash(f"The worker of {attempt.call.action}", error, ActionContext())

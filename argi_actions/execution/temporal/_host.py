@@ -16,6 +16,7 @@ from argi_actions.execution._driver import Change
 from argi_actions.execution._entries import decode, encode
 from argi_actions.execution._ledger import Ledger
 from argi_actions.execution._messages import CallResult, CheckResult, StepCall
+from argi_actions.execution._wording import restored
 from argi_actions.execution.temporal import _wire as wire
 
 ACTIVITY, CHECK_AGAIN = "argi.step", "argi.check_again"
@@ -164,7 +165,10 @@ class WorkflowHost:
                 await workflow.wait_condition(lambda: handle.done() or self._unwanted(request))
                 if not handle.done():
                     handle.cancel()
-            return decode(wire.Reply, wire.unpack(await handle))
+            reply = decode(wire.Reply, wire.unpack(await handle))
+            if (told := reply.prepared or reply.ended) and told.error:
+                told.error = restored(told.error, reply.worded)
+            return reply
         except ActivityError as error:
             # A write that has begun never ends as cancelled: its worker finishes it.
             return wire.Reply() if isinstance(error.cause, CancelledError) else None

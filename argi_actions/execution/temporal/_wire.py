@@ -102,6 +102,8 @@ class Reply:
     changed: bool = False
     #: This worker has `notify`, so the run's notices are wanted even if its caller had none.
     notifies: bool = False
+    #: The code and values of the error in `prepared` or `ended`.
+    worded: object = None
 
 
 @dataclass(slots=True)
