@@ -152,7 +152,9 @@ class Gate:
                 {"steps": [{"action": entry.action, "args": {**entry.args, **changes}}]}, self.limits
             )
             edit = exact_data(dict(changes))
-            return check_arguments(self.tools[entry.action], entry.args | edit, dict.fromkeys(edit, ()))[0]
+            return check_arguments(
+                self.tools[entry.action], entry.args | edit, dict.fromkeys(edit, ()), edited=edit
+            )[0]
         except (BadDocument, NotCleared, ValueError) as refusal:
             raise Refused(str(refusal)) from None
 
