@@ -1,9 +1,11 @@
 """The options that commands share, and the model, context and executor that they stand for."""
 
+import asyncio
 import getpass
+import inspect
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from argi_actions.execution.temporal import TemporalExecutor
 
 MEMORY = "memory://"
+_SECONDS_FOR_NOTICES = 5
 APP_HELP = "A scenario's name (such as shopping), module:object or file.py:object."
 
 AppArgument = Annotated[str, typer.Argument(metavar="APP", help=APP_HELP, show_default=False)]
@@ -46,6 +49,9 @@ StoreOption = Annotated[
 ]
 OwnerOption = Annotated[
     str | None, typer.Option("--owner", help="The user whose sessions and runs these are.")
+]
+TenantOption = Annotated[
+    str | None, typer.Option("--tenant", help="Work within this tenant, and see nothing of any other.")
 ]
 AskInferredOption = Annotated[
     bool, typer.Option("--ask-inferred", help="Ask about each value of a write that you did not give.")
@@ -72,12 +78,29 @@ def planner_options(ask_inferred: bool) -> dict[str, Any]:
     return {"ask_inferred": True} if ask_inferred else {}
 
 
-def context_of(app: App, owner: str | None) -> ActionContext:
-    """The app's context, as `--owner` if that is given."""
+def context_of(app: App, owner: str | None, tenant: str | None = None) -> ActionContext:
+    """The app's context, as `--owner` and in `--tenant` if those are given."""
+    own = as_context(app.context)
+    own = own if tenant is None else own.replace(tenant=tenant)
     if owner is None:
-        return as_context(app.context)
-    values = run_sync(call_app(app.context_for, owner)) if app.context_for else app.context
-    return ActionContext(values, owner=owner)
+        return own
+    if app.context_for is None:
+        return own.replace(owner=owner)
+    takes_tenant = own.tenant and "tenant" in list(inspect.signature(app.context_for).parameters)[1:]
+    extra = {"tenant": own.tenant} if takes_tenant else {}
+    built = as_context(run_sync(call_app(app.context_for, owner, **extra)))
+    return own.replace(
+        built,
+        owner=owner,
+        tenant=own.tenant or built.tenant,
+        locale=built.locale or own.locale,
+        timezone=built.timezone or own.timezone,
+    )
+
+
+def operator_context(app: App, tenant: str | None) -> ActionContext:
+    """With no owner of its own, a command reaches any run of the tenant, and the run goes on as its owner."""
+    return context_of(app, None, tenant).replace(owner=None)
 
 
 def user_name() -> str:
@@ -92,12 +115,19 @@ def user_name() -> str:
 def open_executor(app: App, url: str) -> Iterator[tuple[Executor, Store]]:
     """The executor for a `--store` URL, and the store that keeps its sessions."""
     with open_store(records_url(url)) as store:
-        yield temporal_executor(app, url, store) if is_temporal(url) else app.executor(store), store
+        if is_temporal(url):
+            yield temporal_executor(app, url, store), store
+            return
+        executor = app.executor(store)
+        yield executor, store
+        if executor._notifier:  # It needs the store. What it does not deliver now is left for a worker.
+            with suppress(TimeoutError):
+                run_sync(asyncio.wait_for(executor._notifier.finish(), _SECONDS_FOR_NOTICES))
 
 
 def temporal_executor(app: App, url: str, store: Store | None = None) -> "TemporalExecutor":
     """No context is sent to workers, so they build it from the app as a command does."""
     from argi_actions.execution.temporal import TemporalExecutor
 
-    settings = app._executor_settings(context_for=lambda owner: context_of(app, owner))
+    settings = app._executor_settings(context_for=lambda owner, tenant=None: context_of(app, owner, tenant))
     return TemporalExecutor(app.actions, store=store, **{**settings, **temporal_options(url)})

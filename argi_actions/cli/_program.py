@@ -19,10 +19,10 @@ _COMMANDS = {
     "plan": "Show the plan for one request. Nothing is run.",
     "chat": "Talk to an app: see each plan, answer its questions, and run it.",
     "actions": "List what an app can do.",
-    "runs": "Look at stored runs, and decide those that wait.",
+    "runs": "Find and export stored runs, and decide those that wait.",
     "eval": "Score models on an app's cases. No action is run.",
     "mcp": "Serve an app's actions to MCP clients.",
-    "worker": "Run an app's actions for a Temporal server.",
+    "worker": "Start the runs that are due, resume those that stalled, and deliver notices.",
     "a2a": "Serve an app to other agents, over A2A.",
     "studio": "Open a local web page to see plans, run them, and decide approvals.",
 }

@@ -2,14 +2,14 @@
 
 import shlex
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 
 from rich.text import Text
 
-from argi_actions._text import in_words
+from argi_actions._text import in_words, quoted
 from argi_actions.cli._display import MOST_ROWS, Screen, text
 from argi_actions.errors import scrub
-from argi_actions.execution import ExecutionResult, RunStatus, StepResult
+from argi_actions.execution import ExecutionResult, HistoryEntry, RunStatus, StepResult
 from argi_actions.execution._results import call_of
 from argi_actions.tools import Approval
 
@@ -39,15 +39,38 @@ def moment(when: datetime | None) -> str:
     return f"{when:%Y-%m-%d %H:%M:%S} UTC" if when else ""
 
 
+def show_history(screen: Screen, history: Iterable[HistoryEntry]) -> None:
+    for entry in history:
+        who = f" by {entry.by}" if entry.by else ""
+        step = f": {entry.step_id}. {entry.action}" if entry.step_id else ""
+        happened = text(f"{in_words(entry.kind).capitalize()}{who}{step}", "bold")
+        screen.show(Text.assemble(text(f"{moment(entry.at)}  ", "dim"), happened))
+        for name, value in entry.details.items():
+            screen.show(text(f"{name}: {quoted(value, None)}"), indent=4)
+
+
+def _ids_by_role(approvals: Iterable[Approval]) -> Iterable[list[str]]:
+    """The batches that one person each can approve."""
+    batches: dict[str | None, list[str]] = {}
+    for approval in approvals:
+        batches.setdefault(approval.role, []).append(approval.id)
+    return batches.values()
+
+
 def show_next_commands(screen: Screen, run: ExecutionResult, spec: str | None, store: str) -> None:
     """The commands that would take a waiting run further, ready to copy."""
-    commands = [["approve", run.run_id, approval.id] for approval in run.approvals]
-    if run.status is RunStatus.IN_DOUBT:
+    commands = [["approve", run.run_id, *ids] for ids in _ids_by_role(run.approvals)]
+    if run.outdated:
+        commands = [["reapprove", run.run_id]]
+    elif run.status is RunStatus.IN_DOUBT:
         commands = [
             ["resolve", run.run_id, step.id, "--outcome", "OUTCOME", "--attempt", str(step.attempt)]
             for step in run.steps
             if step.status == "IN_DOUBT"
         ]
+    elif run.status is RunStatus.WAITING and run.not_before and run.not_before > datetime.now(UTC):
+        line = shlex.join(["argi", "worker", spec or "APP", "--store", scrub(store)])
+        screen.show(text(f"A worker starts it when its time comes: {line}", "dim"))
     elif run.status in (RunStatus.QUEUED, RunStatus.STALLED, RunStatus.WAITING):
         commands = [["resume", run.run_id]]
     for words in commands:

@@ -1,6 +1,8 @@
 """`argi runs`."""
 
+import io
 import json
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -13,15 +15,28 @@ import typer
 from argi_actions._json import DECODER
 from argi_actions.cli import _reports as reports
 from argi_actions.cli._display import Screen, table, text
+from argi_actions.cli._export import write_csv, write_json_lines
 from argi_actions.cli._loading import load_app
-from argi_actions.cli._options import APP_HELP, JsonOption, OwnerOption, StoreOption, open_executor, user_name
+from argi_actions.cli._options import (
+    APP_HELP,
+    JsonOption,
+    OwnerOption,
+    StoreOption,
+    TenantOption,
+    open_executor,
+    operator_context,
+    user_name,
+)
+from argi_actions.cli._run_filters import Action, Since, Statuses, Until, Words, filters_of
 from argi_actions.conversation import App
 from argi_actions.errors import ArgiError, NotFound, UsageError
 from argi_actions.execution import ExecutionResult, Executor, RunStatus
 from argi_actions.execution._results import call_of
 from argi_actions.tools import ActionContext
 
-command = typer.Typer(no_args_is_help=True, help="Look at stored runs, and decide those that wait.")
+logger = logging.getLogger("argi_actions")
+
+command = typer.Typer(no_args_is_help=True, help="Find and export stored runs, and decide those that wait.")
 
 Run = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
 ApprovalId = Annotated[
@@ -29,6 +44,8 @@ ApprovalId = Annotated[
 ]
 AppOption = Annotated[str | None, typer.Option("--app", envvar="ARGI_APP", metavar="APP", help=APP_HELP)]
 By = Annotated[str | None, typer.Option("--by", help="Who decides.", show_default="your login name")]
+# Taken and ignored, so that one set of options serves every command of the group.
+IgnoredApp = Annotated[str | None, typer.Option("--app", hidden=True)]
 
 
 class Outcome(StrEnum):
@@ -37,23 +54,30 @@ class Outcome(StrEnum):
     RETRY = "retry"
 
 
+class Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
 @command.command("list")
 def list_runs(
     store: StoreOption = "",
-    status: Annotated[
-        list[str] | None, typer.Option(help="Such as awaiting_approval, waiting or stalled.")
-    ] = None,
+    status: Statuses = None,
     owner: OwnerOption = None,
+    tenant: TenantOption = None,
+    action: Action = None,
+    words: Words = None,
+    since: Since = None,
+    until: Until = None,
     limit: Annotated[int, typer.Option(min=1)] = 50,
     after: Annotated[str | None, typer.Option(help="The last run of the page before.")] = None,
     as_json: JsonOption = False,
-    # Taken and ignored, so that one set of options serves every command of the group.
-    app: Annotated[str | None, typer.Option(hidden=True)] = None,
+    app: IgnoredApp = None,
 ) -> None:
-    """List runs, the newest first. It needs no app."""
-    statuses = [name.upper().replace("-", "_") for name in status] if status else None
+    """List the runs that match every filter, the newest first. It needs no app."""
+    filters = filters_of(status, owner, tenant, action, words, since, until)
     with _opened(App([]), store) as executor:
-        runs = executor.runs(status=statuses, owner=owner, limit=limit, after=after)
+        runs = executor.runs(**filters, limit=limit, after=after)
     if as_json:
         print(json.dumps([run.to_dict() for run in runs]))
         return
@@ -61,11 +85,17 @@ def list_runs(
     if not runs:
         screen.say("No runs.")
         return
-    rows = [
-        [run.run_id, run.status.value, run.owner, reports.moment(run.created_at)[:16], _actions_of(run)]
-        for run in runs
-    ]
-    drawn = table(["run", "status", "owner", "started (UTC)", "actions"], rows)
+    columns: dict[str, list[str | None]] = {
+        "run": [run.run_id for run in runs],
+        "status": [run.status.value for run in runs],
+        "tenant": [run.tenant for run in runs],
+        "owner": [run.owner for run in runs],
+        "started (UTC)": [reports.moment(run.created_at)[:16] for run in runs],
+        "actions": [_actions_of(run) for run in runs],
+    }
+    if not any(columns["tenant"]):
+        del columns["tenant"]
+    drawn = table(list(columns), list(zip(*columns.values(), strict=True)))
     drawn.columns[0].no_wrap = drawn.columns[1].no_wrap = True
     screen.show(drawn)
     if len(runs) == limit:
@@ -73,30 +103,96 @@ def list_runs(
 
 
 @command.command()
-def show(run: Run, store: StoreOption = "", app: AppOption = None, as_json: JsonOption = False) -> None:
-    """Show a run's steps, results and approvals. It needs no app."""
+def export(
+    store: StoreOption = "",
+    form: Annotated[
+        Format, typer.Option("--format", help="JSON lines, or CSV for a spreadsheet.")
+    ] = Format.JSONL,
+    status: Statuses = None,
+    owner: OwnerOption = None,
+    tenant: TenantOption = None,
+    action: Action = None,
+    words: Words = None,
+    since: Since = None,
+    until: Until = None,
+    app: IgnoredApp = None,
+) -> None:
+    """Print the history of every run that matches, with a line for each thing that happened."""
+    filters = filters_of(status, owner, tenant, action, words, since, until)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+
+    def pages(executor: Executor) -> Iterator[ExecutionResult]:
+        after = None
+        while page := executor.runs(**filters, after=after):
+            yield from page
+            after = page[-1].run_id
+
     with _opened(App([]), store) as executor:
-        _report(executor.get(run), app, store, as_json)
+        (write_csv if form is Format.CSV else write_json_lines)(pages(executor), sys.stdout)
+
+
+@command.command()
+def show(
+    run: Run,
+    store: StoreOption = "",
+    app: AppOption = None,
+    tenant: TenantOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show a run's steps, results and approvals. With --app, it marks approvals whose action has changed."""
+    try:
+        loaded = load_app(app, store) if app else App([])
+    except UsageError as error:
+        logger.warning("%s The run is shown without its app.", error)
+        loaded = App([])
+    with _opened(loaded, store) as executor:
+        _report(executor.get(run, context=ActionContext(tenant=tenant)), app, store, as_json)
+
+
+@command.command()
+def history(
+    run: Run,
+    store: StoreOption = "",
+    tenant: TenantOption = None,
+    as_json: JsonOption = False,
+    app: IgnoredApp = None,
+) -> None:
+    """Show who did what to a run, and when. It needs no app."""
+    with _opened(App([]), store) as executor:
+        entries = executor.get(run, context=ActionContext(tenant=tenant)).history
+    if as_json:
+        print(json.dumps([entry.to_dict() for entry in entries]))
+    else:
+        reports.show_history(Screen(), entries)
 
 
 @command.command()
 def approve(
     run: Run,
-    approval: ApprovalId = None,
+    approvals: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="APPROVAL", help="Its id, if the run has had more than one. Or several ids."),
+    ] = None,
     app: AppOption = None,
     store: StoreOption = "",
     by: By = None,
     args: Annotated[str | None, typer.Option(help='Arguments to change, as JSON: {"amount": 30}')] = None,
+    tenant: TenantOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Approve a step, and go on with the run."""
+    """Approve a step, or several as one decision, and go on with the run."""
     changes = _json("--args", args)
+    if args is not None and len(approvals or ()) > 1:
+        raise UsageError("--args changes one call. Approve that one by itself, and then the others.")
 
     def decide(executor: Executor, context: ActionContext) -> ExecutionResult:
-        chosen = approval or _only_approval(executor.get(run))
-        return executor.approve(run, chosen, by=by or user_name(), args=changes, context=context)
+        chosen = approvals or [_only_approval(executor.get(run, context=context))]
+        if len(chosen) > 1:
+            return executor.approve_all(run, chosen, by=by or user_name(), context=context)
+        return executor.approve(run, chosen[0], by=by or user_name(), args=changes, context=context)
 
-    _act(decide, app, store, as_json)
+    _act(decide, app, store, tenant, as_json)
 
 
 @command.command()
@@ -107,15 +203,16 @@ def reject(
     store: StoreOption = "",
     by: By = None,
     reason: str | None = None,
+    tenant: TenantOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Reject a step, which ends the run."""
 
     def decide(executor: Executor, context: ActionContext) -> ExecutionResult:
-        chosen = approval or _only_approval(executor.get(run))
+        chosen = approval or _only_approval(executor.get(run, context=context))
         return executor.reject(run, chosen, by=by or user_name(), reason=reason, context=context)
 
-    _act(decide, app, store, as_json)
+    _act(decide, app, store, tenant, as_json)
 
 
 def _add_plain_command(name: str, summary: str) -> None:
@@ -123,19 +220,44 @@ def _add_plain_command(name: str, summary: str) -> None:
 
     @command.command(name, help=summary)
     def plain(
-        run: Run, app: AppOption = None, store: StoreOption = "", by: By = None, as_json: JsonOption = False
+        run: Run,
+        app: AppOption = None,
+        store: StoreOption = "",
+        by: By = None,
+        tenant: TenantOption = None,
+        as_json: JsonOption = False,
     ) -> None:
         def call(executor: Executor, context: ActionContext) -> ExecutionResult:
             result: ExecutionResult = getattr(executor, name)(run, by=by or user_name(), context=context)
             return result
 
-        _act(call, app, store, as_json)
+        _act(call, app, store, tenant, as_json)
 
 
 _add_plain_command("resume", "Go on with a run that is queued or waiting, or whose worker stopped.")
 _add_plain_command("undo", "Take back a run's writes, the last first.")
 _add_plain_command("cancel", "Start nothing more of a run.")
-_add_plain_command("reapprove", "Ask again for a run that expired, or whose actions have changed.")
+
+
+@command.command()
+def reapprove(
+    run: Run,
+    app: AppOption = None,
+    store: StoreOption = "",
+    by: By = None,
+    args: Annotated[
+        str | None, typer.Option(help='Arguments that are now required, as JSON: {"s1": {"reason": "late"}}')
+    ] = None,
+    tenant: TenantOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Ask again for a run that expired, or whose actions have changed."""
+    added = _json("--args", args)
+
+    def ask(executor: Executor, context: ActionContext) -> ExecutionResult:
+        return executor.reapprove(run, by=by or user_name(), args=added, context=context)
+
+    _act(ask, app, store, tenant, as_json)
 
 
 @command.command()
@@ -150,6 +272,7 @@ def resolve(
     attempt: Annotated[
         int | None, typer.Option(min=0, help="The attempt that you checked, so that a repeat does nothing.")
     ] = None,
+    tenant: TenantOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Settle a step that may or may not have taken effect, and go on."""
@@ -158,6 +281,7 @@ def resolve(
         lambda executor, context: executor.resolve(run, step, attempt=attempt, context=context, **found),
         app,
         store,
+        tenant,
         as_json,
     )
 
@@ -175,7 +299,11 @@ def _opened(app: App, store: str) -> Iterator[Executor]:
 
 
 def _act(
-    call: Callable[[Executor, ActionContext], ExecutionResult], spec: str | None, store: str, as_json: bool
+    call: Callable[[Executor, ActionContext], ExecutionResult],
+    spec: str | None,
+    store: str,
+    tenant: str | None,
+    as_json: bool,
 ) -> None:
     if not spec:
         raise UsageError(
@@ -184,8 +312,7 @@ def _act(
         )
     app = load_app(spec, store)
     with _opened(app, store) as executor, redirect_stdout(sys.stderr):
-        # With no owner of its own, the command reaches any run, and the run goes on as its owner.
-        result = call(executor, ActionContext(app.context))
+        result = call(executor, operator_context(app, tenant))
     if as_json or result.status is not RunStatus.REFUSED:
         _report(result, spec, store, as_json)
     if result.status in (RunStatus.REFUSED, RunStatus.FAILED, RunStatus.IN_DOUBT) or result.not_undone:
@@ -220,9 +347,12 @@ def _report(run: ExecutionResult, spec: str | None, store: str, as_json: bool) -
         return
     screen = Screen()
     owner = f" for {run.owner}" if run.owner else ""
+    owner += f" in {run.tenant}" if run.tenant else ""
     screen.show(
         text(f"Run {run.run_id}{owner}, started {reports.moment(run.created_at)}: {run.status}", "bold")
     )
+    if run.not_before:
+        screen.say(f"Scheduled for {reports.moment(run.not_before)}.")
     reports.show_steps(screen, run.steps)
     for past in run.decisions:
         who = f" by {past.by}" if past.by else ""
@@ -230,4 +360,11 @@ def _report(run: ExecutionResult, spec: str | None, store: str, as_json: bool) -
         screen.show(text(f"{past.status.capitalize()}{who}{when}: {past.step_id}. {call_of(past)}", "dim"))
     for approval in run.approvals:
         reports.show_approval(screen, approval)
+        if approval.id in run.outdated:
+            screen.say("Its action has changed since, so it must be asked for again.", "yellow", 4)
+    if len({approval.step_id for approval in run.approvals}) > 1:
+        for name, total in run.totals.items():
+            screen.show(text(f"In all, {name} comes to {total:f}.", "bold"))
+    if run.error and run.status.unfinished and not any(step.error for step in run.steps):
+        screen.show(text(run.error, "yellow"))
     reports.show_next_commands(screen, run, spec, store)

@@ -49,7 +49,7 @@ def test_a_chat_leaves_a_run_on_temporal_and_argi_runs_finishes_it(
 @pytest.mark.parametrize(
     ("url", "told"),
     [
-        ("sqlite:///bank.db", "needs a Temporal server"),
+        ("memory://", "needs the store that has the runs"),
         ("temporal://ann:hunter2@127.0.0.1:1", "not a Temporal URL"),
         ("temporal://127.0.0.1:1?queue=a", "no option 'queue'"),
         ("temporal://127.0.0.1:1?lease=soon", "lease must be a positive number"),
