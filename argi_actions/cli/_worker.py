@@ -81,9 +81,12 @@ async def _until_signalled(serving: Coroutine[Any, Any, None], greeting: str = "
             signal.signal(number, signal.SIG_DFL)
         loop.call_soon_threadsafe(task.cancel)
 
-    for number in stops:
-        signal.signal(number, stop)
+    before = {number: signal.signal(number, stop) for number in stops}
     if greeting:  # Only now, so that whoever waits for this line can send a signal.
         print(f"{greeting} Ctrl-C stops.", file=sys.stderr)
-    with suppress(asyncio.CancelledError):
-        await task
+    try:
+        with suppress(asyncio.CancelledError):
+            await task
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

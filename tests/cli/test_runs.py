@@ -1,3 +1,4 @@
+import csv
 import json
 import shlex
 
@@ -164,3 +165,63 @@ def test_the_store_and_the_app_may_come_from_the_environment(start, argi, ledger
     monkeypatch.setenv("ARGI_APP", "bank.py")
     assert argi("runs", "approve", start(PAY).run_id).code == 0
     assert ledger() == ["paid 40"]
+
+
+def test_runs_are_found_by_words_action_tenant_and_time(executor, runs, act):
+    for run_id, step, tenant in (("a", PAY, "acme"), ("b", NOTE, "bolt")):
+        plan = Planner(ScriptedClient(), executor.registry).bind({"steps": [step]})
+        executor.execute(plan, run_id=run_id, request=f"for {tenant}", context=ActionContext(tenant=tenant))
+
+    def listed(*options):
+        return "".join(run["run_id"] for run in json.loads(runs("list", "--json", *options).out))
+
+    filters = ["--text BOLT", "--action pay", "--tenant acme", "--since 1h", "--until 2020-01-01T09:00+02:00"]
+    assert [listed(*each.split()) for each in filters] == ["b", "a", "a", "ba", ""]
+    assert "tenant" in runs("list").out
+    assert [runs("list", "--since", each).code for each in ("soon", "9" * 30 + "d")] == [2, 2]
+    for name in ("show", "history", "approve", "reject", "cancel", "reapprove"):
+        assert "There is no run 'a'" in act(name, "a", "--tenant", "bolt").err
+    assert "in acme" in act("approve", "a", "--tenant", "acme").out
+
+
+def test_a_batch_is_shown_with_its_total_and_approved_as_one(executor, runs, act, argi, ledger):
+    plan = Planner(ScriptedClient(), executor.registry).bind({"steps": [PAY, {**PAY, "args": {"amount": 2}}]})
+    run = load_app("bank.py").executor(executor.store, ask_upfront=True).execute(plan, request="pay both")
+    shown, ids = act("show", run.run_id).out, [approval.id for approval in run.approvals]
+    assert "pay.amount comes to 42" in shown
+    assert act("approve", run.run_id, *ids, "--args", "{}").code == 2
+    assert (act("approve", run.run_id, ids[0], "unknown").code, ledger()) == (1, [])
+    assert argi(*shlex.split(shown.partition("To go on: argi ")[2]), "--by", "boss").code == 0
+    assert ledger() == ["paid 40", "paid 2"]
+    told = runs("history", run.run_id).out
+    assert ('request: "pay both"' in told, told.count("Approved by boss")) == (True, 2)
+
+
+def test_an_approval_whose_action_changed_is_marked_and_asked_again(start, runs, write, ledger):
+    run = start(PAY).run_id
+    write(
+        "later.py",
+        "from argi_actions import action\n@action(approval=True)\ndef pay(amount: int, why: str): ...",
+    )
+    assert "has changed" not in runs("show", run).out
+    assert "has changed" not in runs("show", run, "--app", "absent.py").out
+    shown = runs("show", run, "--app", "later.py").out
+    assert ("has changed" in shown, "argi runs reapprove" in shown) == (True, True)
+    asked = runs("reapprove", run, "--app", "later.py", "--args", '{"s1": {"why": "late"}}')
+    assert (asked.code, 'Approval needed: s1. pay(amount=40, why="late")' in asked.out) == (0, True)
+
+
+def test_an_export_has_every_page_and_no_formula(start, runs):
+    owners = ["=1+1", " +1", "-1", "@a", "\t=1", "a;=1", "\uff1d1", 'Zoë "Z"\n=1']
+    started = [start({**NOTE, "args": {"text": owner}}, owner=owner).run_id for owner in owners * 13]
+    lines = [json.loads(line) for line in runs("export").out.splitlines()]
+    assert [line["run_id"] for line in lines if line["kind"] == "requested"] == started[::-1]
+    assert {line["details"]["args"]["text"] for line in lines if line["kind"] == "step_started"} == set(
+        owners
+    )
+    rows = list(csv.DictReader(runs("export", "--format", "csv").out.splitlines()))
+    assert [row["kind"] for row in rows] == [line["kind"] for line in lines]
+    safe = {"'=1+1", "' +1", "'-1", "'@a", "\\t=1", "a;'=1", "'\uff1d1", 'Zoë "Z"\\n=1'}
+    assert {row["owner"] for row in rows} == safe
+    assert all(isinstance(json.loads(row["details"]), dict) for row in rows)
+    assert {json.loads(line)["owner"] for line in runs("export", "--owner", "@a").out.splitlines()} == {"@a"}

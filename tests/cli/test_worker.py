@@ -1,12 +1,16 @@
-"""`argi chat` and `argi runs` on Temporal, with `argi worker` in a process of its own."""
+"""`argi worker`, for Temporal and for a store."""
 
 import json
 import signal
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from argi_actions.cli._loading import load_app
+from argi_actions.storage import open_store
+from argi_actions.testing import ScriptedClient
 from tests.services import eventually
 from tests.temporal import new_queue
 
@@ -58,3 +62,78 @@ def test_a_chat_leaves_a_run_on_temporal_and_argi_runs_finishes_it(
 def test_a_wrong_url_is_explained(argi, ledger, url, told):
     done = argi("worker", "bank.py", "--store", url)
     assert (done.code, told in done.err, "hunter2" in done.err) == (2, True, False)
+
+
+SLOW = """
+import time
+from pathlib import Path
+from typing import Annotated
+import bank
+from argi_actions import FromContext, action
+from argi_actions.conversation import App
+
+@action
+def ship(branch: Annotated[str, FromContext()]):
+    bank.note("began")
+    while not Path("go").exists():
+        time.sleep(0.01)
+    bank.note(f"shipped from {branch}")
+
+def tell(notice):
+    time.sleep(0.1)
+    bank.note(notice.kind)
+
+app = App([bank, ship], context={"branch": "Lyon"}, executor_options={"notify": tell})
+"""
+
+
+def schedule(url, *actions):
+    app = load_app("slow.py")
+    steps = [{"action": name, "args": args} for name, args in actions]
+    plan = app.planner(ScriptedClient()).bind({"steps": steps}, context=app.context)
+    with open_store(url) as store:
+        soon = datetime.now(UTC) + timedelta(seconds=0.3)
+        return app.executor(store).execute(plan, context=app.context, not_before=soon).run_id
+
+
+@pytest.mark.parametrize("store_url", ["sqlite", "postgresql"], indirect=True)
+def test_a_worker_starts_a_due_run_and_finishes_it_after_sigterm(store_url, argi, write, ledger):
+    write("slow.py", SLOW)
+    run = schedule(store_url, ("ship", {}))
+    command = [sys.executable, "-m", "argi_actions.cli", "worker", "slow.py", "--store", store_url]
+    with subprocess.Popen([*command, "--interval", "0.05"]) as worker:
+        try:
+            eventually(ledger)
+            worker.send_signal(signal.SIGTERM)
+            with pytest.raises(subprocess.TimeoutExpired):
+                worker.wait(0.2)
+            write("go", "")
+            assert worker.wait(60) == 0
+        finally:
+            worker.kill()
+    assert ledger() == ["began", "shipped from Lyon"]
+    assert "SUCCEEDED" in argi("runs", "show", run, "--store", store_url).out
+
+
+def test_one_sweep_and_a_command_each_deliver_their_notices(argi, write, ledger):
+    write("slow.py", SLOW)
+    store, app = ("--store", "sqlite:///a.db"), load_app("bank.py")
+    plan = app.planner(ScriptedClient()).bind({"steps": [{"action": "pay", "args": {"amount": 1}}]})
+    with open_store(store[1]) as records:
+        app.executor(records, approval_ttl=0.01).execute(plan, run_id="late")
+    handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+    assert eventually(lambda: argi("worker", "slow.py", *store, "--once").out).startswith("late: EXPIRED")
+    assert handlers == [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+    assert ledger()[-1] == "approval_expired"
+    told = len(ledger())
+    argi("runs", "reapprove", "late", "--app", "slow.py", *store)
+    assert ledger()[told] == "approval_requested"
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["sqlite:///a.db --queue q", "sqlite:///a.db --interval 0", "temporal://127.0.0.1:1 --once"],
+)
+def test_an_option_that_does_not_fit_is_refused(argi, ledger, options):
+    done = argi("worker", "bank.py", "--store", *options.split())
+    assert (done.code, options.split()[1] in done.err) == (2, True)
