@@ -10,7 +10,7 @@ from argi_actions._text import in_words, quoted
 from argi_actions.cli._display import MOST_ROWS, Screen, text
 from argi_actions.errors import scrub
 from argi_actions.execution import ExecutionResult, HistoryEntry, RunStatus, StepResult
-from argi_actions.execution._results import call_of
+from argi_actions.execution._wording import call_of
 from argi_actions.tools import Approval
 
 _COLOURS = {"SUCCEEDED": "green", "FAILED": "red", "REJECTED": "red", "IN_DOUBT": "red", "UNDONE": "cyan"}

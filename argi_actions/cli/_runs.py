@@ -31,7 +31,7 @@ from argi_actions.cli._run_filters import Action, Since, Statuses, Until, Words,
 from argi_actions.conversation import App
 from argi_actions.errors import ArgiError, NotFound, UsageError
 from argi_actions.execution import ExecutionResult, Executor, RunStatus
-from argi_actions.execution._results import call_of
+from argi_actions.execution._wording import call_of
 from argi_actions.tools import ActionContext
 
 logger = logging.getLogger("argi_actions")
