@@ -9,13 +9,13 @@ from typing import Any
 
 from argi_actions._options import as_list, require_count
 from argi_actions._sync import call_app, run_sync
-from argi_actions.chat import ChatClient, Usage, open_model
+from argi_actions.chat import ChatClient, Price, Usage, open_model
 from argi_actions.conversation import App, ConversationManager
 from argi_actions.errors import UsageError
 from argi_actions.evals import _baseline as plain
 from argi_actions.evals._cases import Case, located
 from argi_actions.evals._report import Report
-from argi_actions.evals._scores import Price, Score, Trial, Verdict
+from argi_actions.evals._scores import Score, Trial, Verdict
 from argi_actions.evals._tiers import THEN
 from argi_actions.planning import Planner, Tier
 from argi_actions.planning._planner import Model

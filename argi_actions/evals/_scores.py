@@ -7,32 +7,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from argi_actions.chat import Usage
-from argi_actions.errors import UsageError
 from argi_actions.evals._cases import Case
 from argi_actions.plans import Plan
 
 _Z = 1.96
 _T_FOR_FEW = {1: 12.71, 2: 4.30, 3: 3.18, 4: 2.78}
-
-
-@dataclass(frozen=True)
-class Price:
-    """The cost of a million tokens, in any one currency. Without `cached`, those cost as other input does."""
-
-    input: float
-    output: float
-    cached: float | None = None
-
-    def __post_init__(self) -> None:
-        for amount in (self.input, self.output, self.cached or 0):
-            if not isinstance(amount, int | float) or not 0 <= amount < math.inf:
-                raise UsageError(f"A price is a number, 0 or more, not {amount!r}.")
-
-    def of(self, usage: Usage) -> float:
-        """What these tokens cost."""
-        cached = usage.cached_tokens * (self.input if self.cached is None else self.cached)
-        fresh = (usage.input_tokens - usage.cached_tokens) * self.input
-        return (fresh + cached + usage.output_tokens * self.output) / 1e6
 
 
 class Verdict(StrEnum):
