@@ -32,7 +32,7 @@ from argi_actions.tools._action import Param
 from argi_actions.tools._coerce import Hole, Path, Problem, match_choice
 from argi_actions.tools._parameter import Choices, Parameter
 from argi_actions.tools._problems import describe_problem, problem_for_user
-from argi_actions.tools._schema import Schema, allowed_values, map_children, own_branches, resolve
+from argi_actions.tools._schema import Schema, allowed_values, own_branches
 from argi_actions.tools._validators import SchemaValidator
 
 _MOST_CHOICES_OFFERED = 200
@@ -105,7 +105,7 @@ class CheckedArgument:
         self.questions = {at: q for at, q in self.questions.items() if at[: len(path)] != path}
         name = ".".join(map(str, (self.parameter.name, *(key for key in path if key != "join"))))
         schema = self._schema_at(path)
-        offered = [option for option in choices or _listed(schema) if option is not None][
+        offered = [option for option in choices or flow.listed_values(schema) if option is not None][
             :_MOST_CHOICES_OFFERED
         ]
         facts = self.scope.facts
@@ -121,7 +121,7 @@ class CheckedArgument:
             schema,
             offered,
             reason and translate(reason, facts.locale),
-            labels=[translate(label, facts.locale) for label in labels] or self._labels_of(offered),
+            labels=[translate(label, facts.locale) for label in labels] or self._labelled.labels_of(offered),
             path=self._path_in_step(path),
             suggested=self.scope.facts.suggested.get((self.scope.step_id, *self._path_in_step(path))),
         )
@@ -132,34 +132,16 @@ class CheckedArgument:
         return (self.scope.step_id, self.parameter.name) in self.scope.facts.hidden
 
     @property
-    def _labelled(self) -> Choices | None:
+    def _labelled(self) -> Choices:
         return self.choices if isinstance(self.choices, Choices) else self.parameter.fixed_choices
 
-    def _labels_of(self, choices: Sequence[object]) -> list[str]:
-        known = self._labelled
-        labels = (
-            [label for choice in choices if (label := known.label_of(choice)) is not None] if known else []
-        )
-        return labels if len(labels) == len(choices) else []
-
     def _label_was_said(self, value: object) -> bool:
-        """Whether the user named this choice by its label, and named no other."""
-        known, words = self._labelled, self.scope.facts.words
-        if not known or not words.has(known.label_of(value)):
-            return False
-        return sum(words.has(known.label_of(choice)) for choice in known) == 1
+        return self._labelled.alone_matches(value, self.scope.facts.words.has)
 
     def labels(self) -> dict[str, str]:
         """The labels of the choices that the value holds, by dotted name."""
-        known, name = self._labelled, self.parameter.name
-        if not known or not self.known or self._is_hidden:
-            return {}
-        parts = (
-            {f"{name}.{at}": item for at, item in enumerate(self.data)} if isinstance(self.data, list) else {}
-        )
-        return {
-            key: label for key, part in {name: self.data, **parts}.items() if (label := known.label_of(part))
-        }
+        is_shown = self.known and not self._is_hidden
+        return self._labelled.labels_in(self.parameter.name, self.data) if is_shown else {}
 
     def decimals(self) -> list[str]:
         """The dotted names of the parts that are numbers written as text."""
@@ -196,7 +178,7 @@ class CheckedArgument:
         """Check a tree that `Scope.read` gave."""
         self.given = given
         fixed = self.parameter.fixed_choices
-        named = fixed.labelled(given) if fixed and given not in fixed else []
+        named = fixed.labelled(given) if given not in fixed else []
         meant = named[0] if len(named) == 1 else given
         self.data, self.value, problems = self.parameter.check(meant, verbatim=self.is_from_result())
         unclear = self._apply_zone(problems) if self.scope.facts.zone else {}
@@ -271,7 +253,7 @@ class CheckedArgument:
     def _may_refer(self, path: Path) -> bool:
         """No result may supply any part of a value that is marked `x-literal`, as SQL is."""
         path = path[: path.index("join")] if "join" in path else path
-        if not _holds_literal(self._schema_at(path)):
+        if not flow.holds_literal(self._schema_at(path)):
             return True
         where = ".".join(map(str, (self.parameter.name, *path)))
         self.fault("bad_reference", f"{where} must be written out in full, and cannot come from a result")
@@ -382,7 +364,7 @@ class CheckedArgument:
     def _follows(self, leaf: object, path: Path) -> bool:
         schema = self._schema_at(path)
         name = next(key for key in reversed((self.parameter.name, *path)) if isinstance(key, str))
-        return self.scope.facts.implied.has(leaf, name, schema, self.choices or _listed(schema))
+        return self.scope.facts.implied.has(leaf, name, schema, self.choices or flow.listed_values(schema))
 
     def is_blank(self, value: object, path: Path = ()) -> bool:
         """Whether this is empty text that the user did not give, which a model writes for a missing value."""
@@ -390,7 +372,7 @@ class CheckedArgument:
             return False
         schema = self._schema_at(path)
         name = str(path[-1]) if path else self.parameter.name
-        is_allowed = "" in (*_listed(schema), schema.get("default"))
+        is_allowed = "" in (*flow.listed_values(schema), schema.get("default"))
         return not is_allowed and not self.scope.facts.words.asks_for_empty(name)
 
     def without_blanks(self, data: Tree) -> Tree:
@@ -437,7 +419,7 @@ class CheckedArgument:
             asked = self.questions[()]
             if len(choices) <= _MOST_CHOICES_OFFERED:
                 self.questions[()] = dataclasses.replace(
-                    asked, choices=choices, labels=self._labels_of(choices)
+                    asked, choices=choices, labels=self._labelled.labels_of(choices)
                 )
             return
         if self.faults or self.data is None or self.source is Source.DEFAULT:
@@ -448,7 +430,7 @@ class CheckedArgument:
             path: Path = (at,) if many else ()
             if isinstance(item, Hole):
                 continue
-            matches = match_choice(item, choices) or (self._labelled.labelled(item) if self._labelled else [])
+            matches = match_choice(item, choices) or self._labelled.labelled(item)
             if len(matches) == 1:
                 put_at(box, (0, *path), matches[0])
                 continue
@@ -467,25 +449,6 @@ class CheckedArgument:
 
 def _is_numeral(text: str) -> bool:
     return text.lstrip("-").replace(".", "", 1).isdecimal()
-
-
-def _listed(schema: Schema) -> list[object]:
-    return [value for branch in own_branches(schema) for value in allowed_values(branch) or ()]
-
-
-def _holds_literal(schema: Schema) -> bool:
-    if schema.get("type") in ("string", "integer", "number", "boolean") and "allOf" not in schema:
-        return bool(schema.get("x-literal"))
-    pending, followed = [schema], set()
-    while pending:
-        node = pending.pop()
-        if node.get("x-literal"):
-            return True
-        if (reference := node.get("$ref")) and reference not in followed:
-            followed.add(reference)
-            pending.append(resolve(node, schema.get("$defs", {})))
-        map_children({**node, "$defs": {}}, lambda child: pending.append(child) or child)  # type: ignore[func-returns-value]
-    return False
 
 
 def _default_question(name: str, schema: Schema) -> str:

@@ -3,7 +3,16 @@
 from argi_actions._text import quoted
 from argi_actions.plans._forms import Unresolvable, index_of
 from argi_actions.tools._coerce import Path
-from argi_actions.tools._schema import Schema, branches, child_schema, own_branches, required_of, resolve
+from argi_actions.tools._schema import (
+    Schema,
+    allowed_values,
+    branches,
+    child_schema,
+    map_children,
+    own_branches,
+    required_of,
+    resolve,
+)
 
 # What binding can make of a result of each type. Text may hold any of them.
 _BECOMES = {
@@ -137,3 +146,23 @@ def _clash(source: Schema, target: Schema) -> str | None:
         ):
             return f"has the field {quoted(name)}, which is not taken"
     return None
+
+
+def listed_values(schema: Schema) -> list[object]:
+    return [value for branch in own_branches(schema) for value in allowed_values(branch) or ()]
+
+
+def holds_literal(schema: Schema) -> bool:
+    """Whether any part of the type is marked `x-literal`."""
+    if schema.get("type") in ("string", "integer", "number", "boolean") and "allOf" not in schema:
+        return bool(schema.get("x-literal"))
+    pending, followed = [schema], set()
+    while pending:
+        node = pending.pop()
+        if node.get("x-literal"):
+            return True
+        if (reference := node.get("$ref")) and reference not in followed:
+            followed.add(reference)
+            pending.append(resolve(node, schema.get("$defs", {})))
+        map_children({**node, "$defs": {}}, lambda child: pending.append(child) or child)  # type: ignore[func-returns-value]
+    return False

@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -30,6 +30,22 @@ class Choices(list[Any]):
 
     def label_of(self, value: object) -> str | None:
         return self._labels.get(canonical(value)) if self._labels else None
+
+    def labels_of(self, values: Sequence[object]) -> list[str]:
+        """A label for each value, or none unless they all have one."""
+        labels = [label for value in values if (label := self.label_of(value)) is not None]
+        return labels if len(labels) == len(values) else []
+
+    def labels_in(self, name: str, value: object) -> dict[str, str]:
+        """The labels of an argument, or of its items, by dotted name."""
+        items = value if self._labels and isinstance(value, list) else []
+        parts = {name: value} | {f"{name}.{at}": item for at, item in enumerate(items)}
+        return {key: label for key, part in parts.items() if (label := self.label_of(part))}
+
+    def alone_matches(self, value: object, test: Callable[[str], bool]) -> bool:
+        """Whether this value's label passes the test, and no other label does."""
+        label = self.label_of(value)
+        return label is not None and test(label) and sum(map(test, self._labels.values())) == 1
 
     def labelled(self, text: object) -> list[Any]:
         """The values whose label this is."""
@@ -63,7 +79,7 @@ class Parameter:
     live_choices: Callback | None = None
     metadata: tuple[Any, ...] = ()
     #: The choices that `Param` lists.
-    fixed_choices: Choices | None = None
+    fixed_choices: Choices = field(default_factory=Choices)
 
     @property
     def description(self) -> str:

@@ -253,7 +253,7 @@ def _read_parameter(
         schema["description"] = description
     if param.examples:
         schema["examples"] = to_data([param.examples] if isinstance(param.examples, str) else param.examples)
-    choices, listed = param.choices, None
+    choices, listed = param.choices, Choices()
     if isinstance(choices, str):
         raise UsageError(f"choices is a list or a function, not the text {choices!r}.")
     if choices is not None and (inspect.isclass(choices) or not callable(choices)):
