@@ -43,6 +43,11 @@ def context_of(call: ServerCallContext) -> ActionContext:
     return context
 
 
+def identity(caller: ActionContext) -> object:
+    """What tells callers apart. Stored keys are made from it, so keep its shape."""
+    return caller.owner if caller.tenant is None else [caller.tenant, caller.owner]
+
+
 def plan_of(task: Task | None) -> str:
     """The id of the task's plan, which is also that of its run."""
     return str(MessageToDict(task.metadata).get("plan_id", "")) if task else ""
@@ -72,7 +77,7 @@ def report(task: Task, run: ExecutionResult) -> tuple["TaskState", Message, Sequ
 @dataclass
 class _TaskRecord(Stored):
     key: str
-    owner: str | None
+    caller: Caller
     task: Task
     version: int = 0
 
@@ -82,10 +87,11 @@ class _TaskRecord(Stored):
             task = ParseDict(record.data["task"], Task(), ignore_unknown_fields=True)
         except ParseError as error:
             raise ValueError from error
-        return cls(record.key, record.owner, task, record.version)
+        return cls(record.key, Caller.owning(record), task, record.version)
 
     def to_record(self, kind: str) -> Record:
-        return Record(kind, self.key, {"task": MessageToDict(self.task)}, self.version, owner=self.owner)
+        data, caller = {"task": MessageToDict(self.task)}, self.caller
+        return Record(kind, self.key, data, self.version, owner=caller.owner, tenant=caller.tenant)
 
 
 class StoredTasks(TaskStore):
@@ -118,7 +124,7 @@ class StoredTasks(TaskStore):
                 task.metadata["plan_id"] = plan_of(stored.task)
             version = stored.version if stored else 0
             if await self._records.save(
-                _TaskRecord(_key(task.id, call), context_of(call).owner, task, version)
+                _TaskRecord(_key(task.id, call), Caller.of(context_of(call)), task, version)
             ):
                 return True
 
@@ -175,4 +181,4 @@ def _may_be_stale(task: Task, stored: Task) -> bool:
 
 
 def _key(task_id: str, call: ServerCallContext) -> str:
-    return digest(context_of(call).owner, task_id)
+    return digest(identity(context_of(call)), task_id)

@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import aclosing, suppress
+from datetime import datetime
 from typing import Any
 
 from argi_actions._json import compact, to_data
@@ -23,7 +24,7 @@ from argi_actions.execution._executor import require_executor
 from argi_actions.planning import Planner
 from argi_actions.storage import MemoryStore, Store
 from argi_actions.storage._store import require_store
-from argi_actions.tools._context import Context, as_context
+from argi_actions.tools._context import ActionContext, Context, as_context
 from argi_actions.tools._events import emit
 from argi_actions.tools._ownership import Caller
 from argi_actions.tools._tracing import span
@@ -36,8 +37,9 @@ _THIRTY_DAYS = 30 * 24 * 3600.0
 class ConversationManager:
     """Carries plans from turn to turn. It holds no state of a session, so any worker can take any turn.
 
-    Every call that names a session takes `context`. Its owner says whose session it is, and its values go to
-    actions and callbacks. Another owner's session raises `NotFound`.
+    Every call that names a session takes `context`. Its owner and tenant say whose session it is, and its
+    values go to actions and callbacks. Anyone else's session raises `NotFound`. The session keeps the latest
+    locale and time zone that it was given.
 
     Args:
         planner: Makes and revises the plans.
@@ -78,10 +80,11 @@ class ConversationManager:
             planner.registry, store=self.store, policy=planner.policy, limits=planner.limits
         )
         self.executor._adopt_validators(planner._validators)
+        idle = None if ttl is None else seconds("ttl", ttl, allow_infinite=True)
         self._sessions = Sessions(
-            self.store, None if ttl is None else seconds("ttl", ttl, allow_infinite=True)
+            self.store, idle, getattr(planner, "locale", None), getattr(planner, "timezone", None)
         )
-        self._runs = SessionRuns(self.executor, self._sessions, planner.registry, working)
+        self._runs = SessionRuns(self.executor, self._sessions, planner, working)
         self._memory = memory
         self._max_asks = max_asks
 
@@ -123,11 +126,16 @@ class ConversationManager:
             session_id, turn_id, request, context, lambda a: a.answer(values, plan_id, dropped)
         )
 
-    async def aexecute(self, session_id: str, plan_id: str, *, context: Context = None) -> ExecutionResult:
-        """Run the plan that the user saw. Any other id is REFUSED, and a repeat gives the recorded result."""
+    async def aexecute(
+        self, session_id: str, plan_id: str, *, not_before: datetime | None = None, context: Context = None
+    ) -> ExecutionResult:
+        """Run the plan that the user saw. Any other id is REFUSED, and a repeat gives the recorded result.
+
+        With `not_before`, the run waits for that time, as with `Executor.execute`.
+        """
         if not isinstance(plan_id, str):
             raise UsageError(f"execute() takes a plan's id, not {type(plan_id).__name__}. Pass turn.plan.id.")
-        return await self._runs.execute(session_id, plan_id, as_context(context))
+        return await self._runs.execute(session_id, plan_id, as_context(context), not_before)
 
     async def aapprove(
         self,
@@ -156,6 +164,23 @@ class ConversationManager:
         )
         return await self._reported(run, session_id, context)
 
+    async def aapprove_all(
+        self,
+        run_id: str,
+        approval_ids: Iterable[str],
+        *,
+        by: str,
+        resume: bool = True,
+        session_id: str | None = None,
+        context: Context = None,
+    ) -> ExecutionResult:
+        """Approve calls that were shown together, as `Executor.approve_all` does, and tell the conversation.
+
+        `resume` and `session_id` are as for `approve`.
+        """
+        run = await self.executor.aapprove_all(run_id, approval_ids, by=by, resume=resume, context=context)
+        return await self._reported(run, session_id, context)
+
     async def areject(
         self,
         run_id: str,
@@ -174,7 +199,10 @@ class ConversationManager:
         return await self._reported(run, session_id, context)
 
     async def arespond(self, session_id: str, run_id: str, *, context: Context = None) -> str:
-        """Word an answer from a run's results. With no chat model that answers, it gives `explain()`."""
+        """Word an answer from a run's results. With no chat model that answers, it gives `explain()`.
+
+        For a plan that the executor refused, as past a cap, it gives the reason with no model call.
+        """
         return "".join([piece async for piece in self._respond(session_id, run_id, context, stream=False)])
 
     def astream_response(
@@ -224,6 +252,7 @@ class ConversationManager:
         session = await self._sessions.load(session_id, Caller.of(context))
         await self._runs.read(session)
         session.close_ended()
+        local = self._sessions.localise(session, ActionContext())
         return SessionState(
             session.id,
             session.owner,
@@ -233,6 +262,9 @@ class ConversationManager:
             [note.id for note in session.runs if note.status],
             self._runs.working_values(session),
             session.turns,
+            tenant=session.tenant,
+            locale=local.locale,
+            timezone=local.timezone,
         )
 
     async def adelete(self, session_id: str, *, context: Context = None) -> bool:
@@ -266,6 +298,7 @@ class ConversationManager:
     answer = sync_form(aanswer)
     execute = sync_form(aexecute)
     approve = sync_form(aapprove)
+    approve_all = sync_form(aapprove_all)
     reject = sync_form(areject)
     respond = sync_form(arespond)
     cancel = sync_form(acancel)
@@ -301,11 +334,12 @@ class ConversationManager:
             attempts = WRITE_ATTEMPTS
 
         async def attempt(session: Session) -> tuple[Turn, Session, Delivery | None]:
-            if turn_id is not None and (recorded := session.recorded_turn(turn_id, request)):
+            local = self._sessions.localise(session, given)
+            if turn_id is not None and (recorded := session.recorded_turn(turn_id, request, local.locale)):
                 return recorded, session, None
             turn = await take(
                 TurnAttempt(
-                    session, self.planner, self._runs, self._memory, given, self._max_asks, save_midway
+                    session, self.planner, self._runs, self._memory, local, self._max_asks, save_midway
                 )
             )
             if turn_id is not None:
@@ -333,7 +367,7 @@ class ConversationManager:
 
         # Without this write the outbox stays in doubt, and the next try asks memory what it holds.
         with suppress(NotFound, Conflict, StoreError):
-            await self._sessions.change(claimed.id, Caller(claimed.owner), acknowledge, first=claimed)
+            await self._sessions.change(claimed.id, Caller.owning(claimed), acknowledge, first=claimed)
         return delivered
 
     async def _respond(
@@ -341,13 +375,22 @@ class ConversationManager:
     ) -> AsyncIterator[str]:
         caller = Caller.of(context)
         session = await self._sessions.load(session_id, caller)
+        if session.task(run_id) and not session.run(run_id) and (refusal := session.last_report(run_id)):
+            yield refusal.text
+            return
         run, pieces = await self._runs.get(session, run_id), []
         request = next(note.request for note in session.runs if note.id == run_id)
-        async for piece in word_answer(self.planner, run, request, self._runs.hidden, stream=stream):
-            pieces.append(piece)
-            yield piece
+        local = self._sessions.localise(session, as_context(context))
+        local = local.replace({**self._runs.working_values(session), **local})
+        outcome = self._runs.outcome(session, run)
+        async with aclosing(
+            word_answer(self.planner, run, request, self._runs.hidden, local, stream=stream)
+        ) as worded:
+            async for piece in worded:
+                pieces.append(piece)
+                yield piece
         if not pieces:
-            yield run.explain()
+            yield outcome
 
         async def record(session: Session) -> None:
             if note := session.run(run_id):
@@ -356,7 +399,7 @@ class ConversationManager:
             answer = "".join(pieces)
             if answer:
                 session.tell_model("assistant", compact({"message": shorten(answer, 2_000)}))
-            session.show("assistant", answer or run.explain(), run_id=run_id)
+            session.show("assistant", answer or outcome, run_id=run_id)
             await self._sessions.save(session)
 
         with suppress(NotFound):

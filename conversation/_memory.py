@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from argi_actions._json import compact
 from argi_actions._options import Duration, require_count, seconds
 from argi_actions.errors import Conflict
 from argi_actions.storage import Record, Store
@@ -26,12 +27,17 @@ class CapturedTurn:
     reply: str
 
 
+def memory_name(owner: str, tenant: str | None) -> str:
+    """Two tenants may each have an owner of the same name."""
+    return owner if tenant is None else compact([tenant, owner])
+
+
 class Memory(ABC):
     """What is remembered of an owner from session to session. Each method may be sync or async.
 
     A `thread` is a random name for one session's turns. `commit_every` is how many turns are appended before
     a commit, or None to leave that to `flush_memory()`. A turn waits up to `timeout` for a recall, and as
-    long again for its capture.
+    long again for its capture. For a user of a tenant, `owner` is the JSON text `["tenant","owner"]`.
     """
 
     commit_every: int | None = 1
@@ -125,9 +131,9 @@ class StoreMemory(Memory):
 
         self._update(owner, keep)
 
-    def forget(self, owner: str) -> bool:
+    def forget(self, owner: str, *, tenant: str | None = None) -> bool:
         """Remove all that is remembered of an owner, and say whether there was anything."""
-        return self._store.delete(_KIND, owner)
+        return self._store.delete(_KIND, memory_name(owner, tenant))
 
     def _read(self, owner: str) -> _Notes:
         if (record := self._store.get(_KIND, owner)) is None:

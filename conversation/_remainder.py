@@ -7,6 +7,7 @@ from typing import Any, Self
 from argi_actions._json import compact
 from argi_actions.conversation._session import EarlierRun
 from argi_actions.execution import ExecutionResult, StepResult, StepStatus
+from argi_actions.language._text import Phrase
 from argi_actions.plans import ActionStep, PendingActionStep, Plan, Source
 from argi_actions.plans._forms import Unresolvable, escape, form_of
 from argi_actions.plans._frozen import thaw
@@ -24,6 +25,7 @@ _NO_EFFECT = (
 )
 _NOT_STARTED = (StepStatus.PENDING, StepStatus.AWAITING_APPROVAL)
 _RESULT_CHARS_KEPT = 20_000
+_LEFT_OUT = Phrase("reply.left_out", "{action} is left out: it needs a result that cannot be carried over.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +82,7 @@ class FinishedWrites:
         """
         unrun = {(step.id, step.action): step for step in before.calls}
         steps: list[_Call] = []
-        warnings = []
+        warnings: list[str] = []
         # Each step that is left out, with the id of the finished one whose result stands in for it.
         gone: dict[str, str | None] = {}
         for step in plan.calls:
@@ -94,7 +96,7 @@ class FinishedWrites:
                 step = self._with_results(step, gone)
             except Unresolvable:
                 gone[step.id] = None
-                warnings.append(f"{step.action} is left out: it needs a result that cannot be carried over.")
+                warnings.append(_LEFT_OUT(action=step.action))
                 continue
             if step.for_each == []:
                 gone[step.id] = None

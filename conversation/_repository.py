@@ -12,6 +12,7 @@ from argi_actions.conversation._session import KIND, Session
 from argi_actions.errors import Conflict, UsageError
 from argi_actions.storage import Record, Store
 from argi_actions.storage._repository import Repository, Stored
+from argi_actions.tools import ActionContext
 from argi_actions.tools._ownership import Caller
 
 T = TypeVar("T")
@@ -30,23 +31,38 @@ class RunLink(Stored):
     run_id: str
     session_id: str
     owner: str | None
+    tenant: str | None
     version: int = 0
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls(record.key, record.data["session_id"], record.owner, record.version)
+        return cls(record.key, record.data["session_id"], record.owner, record.tenant, record.version)
 
     def to_record(self, kind: str) -> Record:
-        return Record(kind, self.run_id, {"session_id": self.session_id}, self.version, owner=self.owner)
+        data = {"session_id": self.session_id}
+        return Record(kind, self.run_id, data, self.version, owner=self.owner, tenant=self.tenant)
 
 
 class Sessions:
-    """The sessions in a store. One that has been idle for `ttl` seconds is read as a new one."""
+    """The sessions in a store. One that has been idle for `ttl` seconds is read as a new one.
 
-    def __init__(self, store: Store, ttl: float | None) -> None:
+    `locale` and `timezone` are for a session that was never given its own.
+    """
+
+    def __init__(self, store: Store, ttl: float | None, locale: str | None, timezone: str | None) -> None:
         self.records = Repository(store, KIND, Session, "session")
         self.links = Repository(store, "run_link", RunLink, "link from a run to its session")
         self._ttl = ttl
+        self._locale, self._timezone = locale, timezone
+
+    def localise(self, session: Session, context: ActionContext) -> ActionContext:
+        """`context`, with the session's locale and zone where it has none. The session keeps those that it has."""
+        session.locale = context.locale or session.locale
+        session.timezone = context.timezone or session.timezone
+        return context.replace(locale=self.locale_of(session), timezone=session.timezone or self._timezone)
+
+    def locale_of(self, session: Session) -> str | None:
+        return session.locale or self._locale
 
     async def change(
         self,
@@ -84,7 +100,7 @@ class Sessions:
         elif self._ttl and time.time() - session.updated_at > self._ttl:
             session = session.after_expiry()
         # A session that began before its user signed in becomes theirs with the next save.
-        session.owner = caller.owner
+        session.owner, session.tenant = caller.owner, caller.tenant
         return session
 
     async def save(self, session: Session) -> None:

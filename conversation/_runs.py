@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from datetime import datetime
 
 from argi_actions._options import as_list
 from argi_actions._text import shorten
@@ -12,9 +13,11 @@ from argi_actions.conversation._results import describe, shown_results
 from argi_actions.conversation._session import RunNote, Session, Task, WorkingValue
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError, UsageError
 from argi_actions.execution import ExecutionResult, Executor, RunStatus
+from argi_actions.language._text import Phrase, join, translate
+from argi_actions.planning import Planner
 from argi_actions.plans import PlanStatus
 from argi_actions.plans._steps import parent_id
-from argi_actions.tools import ActionContext, ToolRegistry
+from argi_actions.tools import ActionContext
 from argi_actions.tools._events import logger
 from argi_actions.tools._ownership import APP, Caller
 from argi_actions.tools._results import mask_inexact
@@ -24,16 +27,27 @@ _LATEST_RUN_CHARS, _EARLIER_RUN_CHARS, _WORKING_CHARS = 4_000, 1_000, 8_000
 # A run is noted before it starts. If the executor still lacks it after this long, its caller died.
 _SECONDS_TO_START = 60
 
+_EXPIRED = Phrase("session.expired", "The plan has expired. Make the request again.")
+_INCOMPLETE = Phrase("session.incomplete", "The plan still waits for: {names}.")
+_STALE = Phrase(
+    "session.stale",
+    "That is not the session's current plan: it is stale. Show the current one, and run that.",
+)
+
 
 class SessionRuns:
     """Keeps sessions in step with one executor. It holds no state of any session."""
 
     def __init__(
-        self, executor: Executor, sessions: Sessions, registry: ToolRegistry, working: Iterable[str]
+        self, executor: Executor, sessions: Sessions, planner: Planner, working: Iterable[str]
     ) -> None:
         self.executor = executor
+        registry = planner.registry
+        tools = [*registry, *planner._lookups, *executor.registry]
         #: The actions whose results no model may see.
-        self.hidden = frozenset(tool.name for tool in (*registry, *executor.registry) if not tool.show_result)
+        self.hidden = frozenset(tool.name for tool in tools if not tool.show_result)
+        #: The actions whose results outsiders can write.
+        self.untrusted = frozenset(tool.name for tool in tools if tool.untrusted)
         self._sessions = sessions
         givers = {key: tool for tool in registry for key in tool.context_gives}
         keys = as_list(working)
@@ -49,7 +63,7 @@ class SessionRuns:
     async def find(self, session: Session, run_id: str) -> ExecutionResult | None:
         """One of the session's runs. It has no owner if it began before the session's user signed in."""
         with suppress(NotFound):
-            if Caller(session.owner).may_join(run := await self.executor.aget(run_id)):
+            if Caller.owning(session).may_join(run := await self.executor.aget(run_id)):
                 return run
         return None
 
@@ -83,7 +97,9 @@ class SessionRuns:
             if key not in session.working or session.working[key].run_number <= note.number:
                 session.working[key] = WorkingValue(note.number, run.context[key])
 
-    async def execute(self, session_id: str, plan_id: str, context: ActionContext) -> ExecutionResult:
+    async def execute(
+        self, session_id: str, plan_id: str, context: ActionContext, not_before: datetime | None
+    ) -> ExecutionResult:
         async def claim(session: Session) -> Session:
             # From here on a turn cannot revise the plan without going through its run.
             task = session.current
@@ -98,8 +114,9 @@ class SessionRuns:
 
         session = await self._sessions.change(session_id, Caller.of(context), claim, create=True)
         note, task = session.run(plan_id), session.task(plan_id)
+        context = self._sessions.localise(session, context)
         if note is None or note.withdrawn:
-            return ExecutionResult.refused(plan_id, _why_not(session, plan_id))
+            return ExecutionResult.refused(plan_id, translate(_why_not(session, plan_id), context.locale))
         if task is None:
             return await self.get(session, plan_id)
         result = None
@@ -107,7 +124,14 @@ class SessionRuns:
             if _is_starting(note):
                 working = {**task.context, **self.working_data(session)}
                 working = {key: data for key, data in working.items() if key not in context}
-                result = await self.executor.aexecute(task.plan, context=context, working=working)
+                result = await self.executor.aexecute(
+                    task.plan,
+                    context=context,
+                    working=working,
+                    not_before=not_before,
+                    session_id=session_id,
+                    request="\n".join(task.said),
+                )
             else:  # The executor would start the plan afresh if its run had been pruned.
                 result = await self.get(session, plan_id)
         finally:
@@ -135,17 +159,20 @@ class SessionRuns:
                 session.runs.remove(note)  # Nothing was recorded, so the plan is open again.
                 if note.number == session.runs_started:
                     session.runs_started -= 1
+                if result is not None:  # The user may go on from the reason, as with "then make it 400".
+                    session.show_outcome(run_id, refusal := self.outcome(session, result))
+                    session.note_answer(refusal)
             await self._sessions.save(session)
             return not note.withdrawn
 
         wanted = False
         with suppress(NotFound):
-            wanted = await self._sessions.change(claimed.id, Caller(claimed.owner), record, first=claimed)
+            wanted = await self._sessions.change(claimed.id, Caller.owning(claimed), record, first=claimed)
         if result is None or not result.status.unfinished:
             return result
         if not wanted:  # The session was cancelled or deleted while the run was starting.
             return await self.cancel(claimed, run_id, None, None, context)
-        await self._sessions.links.save(RunLink(run_id, claimed.id, claimed.owner))
+        await self._sessions.links.save(RunLink(run_id, claimed.id, claimed.owner, claimed.tenant))
         return result
 
     async def report(self, run: ExecutionResult, caller: Caller, asked_in: str | None) -> None:
@@ -159,7 +186,7 @@ class SessionRuns:
                 self._note_as_seen(session, note, latest)
             else:
                 # The user may be correcting the plan just now. The note stays, so their next reply tells them.
-                session.show_outcome(note.id, latest.explain())
+                session.show_outcome(note.id, self.outcome(session, latest))
             await self._sessions.save(session)
 
         if run.status is RunStatus.REFUSED:
@@ -168,15 +195,19 @@ class SessionRuns:
             link = await self._sessions.links.find(run.run_id, APP.sees)
             if session_id := link.session_id if link else asked_in:
                 with suppress(NotFound):
-                    await self._sessions.change(session_id, Caller(run.owner), record)
+                    await self._sessions.change(session_id, Caller.owning(run), record)
             if link and not run.status.unfinished and run.status is not RunStatus.EXPIRED:
                 await self._sessions.links.delete(run.run_id)
         except (StoreError, Conflict, FormatError, UsageError) as error:
             _warn_not_noted(run.run_id, error)
 
+    def outcome(self, session: Session, run: ExecutionResult) -> str:
+        """What became of a run, in the language of the session's user."""
+        return run.explain(self._sessions.locale_of(session))
+
     def _note_as_seen(self, session: Session, note: RunNote, run: ExecutionResult) -> None:
         self.note(session, note, run)
-        session.show_outcome(note.id, run.explain())
+        session.show_outcome(note.id, self.outcome(session, run))
         if note.ended and not note.withdrawn:
             session.close(note.id)
 
@@ -187,7 +218,7 @@ class SessionRuns:
         if (run := await self.find(session, run_id)) is None and task:
             return await self.executor._cancel_before_start(task.plan, by=by, context=context)
         if run and run.owner is None:
-            by, context = by or context.owner, ActionContext(context)
+            by, context = by or context.owner, context.replace(owner=None, tenant=run.tenant)
         run = await self.executor.acancel(run_id, by=by, context=context)
         if run.status is RunStatus.CANCELLED:
             await self._sessions.links.delete(run_id)
@@ -217,14 +248,16 @@ class SessionRuns:
 
     def for_prompt(
         self, session: Session, runs: Mapping[str, ExecutionResult], cut: Cut
-    ) -> tuple[dict[str, object], dict[str, object]]:
-        """The notes to show the model, and the whole results that `from_result` may name."""
+    ) -> tuple[dict[str, object], dict[str, object], list[str]]:
+        """The notes to show the model, the whole results that `from_result` may name, and which are untrusted."""
         recent = [note for note in session.runs[-_RUNS_SHOWN:] if note.id in runs]
-        described, results = {}, {}
+        described, results, untrusted = {}, {}, list[str]()
         for note in recent:
             label, run = f"r{note.number}", runs[note.id]
             room = _LATEST_RUN_CHARS if note is recent[-1] else _EARLIER_RUN_CHARS
             described[label] = describe(run, self.hidden, room, cut, f"{label}.")
+            calls = run.plan.calls if run.plan else []
+            untrusted += [f"{label}.{s.id}" for s in calls if s.untrusted or s.action in self.untrusted]
             for step_id, data in shown_results(run, self.hidden).items():
                 inexact = [
                     part for step in run.steps if parent_id(step.id) == step_id for part in step.inexact
@@ -235,7 +268,13 @@ class SessionRuns:
             for key, data in self.working_data(session).items()
             if key not in self._hidden_keys
         }
-        return {"results": described, "working_context": working}, results
+        return {"results": described, "working_context": working}, results, untrusted
+
+
+def waits_for_its_time(run: ExecutionResult) -> bool:
+    """Whether the run was scheduled, and no step of it has begun."""
+    unbegun = all(step.status == "PENDING" for step in run.steps)
+    return run.status is RunStatus.WAITING and run.not_before is not None and unbegun
 
 
 def _is_starting(note: RunNote) -> bool:
@@ -249,7 +288,7 @@ def _warn_not_noted(run_id: str, error: Exception) -> None:
 
 def _why_not(session: Session, plan_id: str) -> str:
     if session.plan_expired:
-        return "The plan has expired. Make the request again."
+        return _EXPIRED()
     if session.current and session.current.id == plan_id and session.current.plan.pending_params:
-        return f"The plan still waits for: {', '.join(q.name for q in session.current.plan.pending_params)}."
-    return "That is not the session's current plan: it is stale. Show the current one, and run that."
+        return _INCOMPLETE(names=join((q.name for q in session.current.plan.pending_params), ", "))
+    return _STALE()

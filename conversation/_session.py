@@ -13,7 +13,8 @@ from typing_extensions import TypedDict
 from argi_actions._json import canonical, fields_of
 from argi_actions._text import shorten
 from argi_actions.conversation._capture import Outbox
-from argi_actions.conversation._turn import TranscriptEntry, Turn
+from argi_actions.conversation._memory import memory_name
+from argi_actions.conversation._turn import TranscriptEntry, Turn, in_language
 from argi_actions.errors import Conflict
 from argi_actions.execution import RunStatus
 from argi_actions.plans import Plan
@@ -27,6 +28,7 @@ _TRANSCRIPT_ENTRIES, _TRANSCRIPT_CHARS = 100, 100_000
 _HISTORY_MESSAGES, _HISTORY_CHARS = 12, 12_000
 _TASK_TURNS, _TASK_CHARS = 30, 120_000
 _LOOSE_TURNS = 3
+_ANSWERS, _ANSWER_CHARS = 2, 4_000
 _ENDED_RUNS = 20
 _WHOLE_TURNS, _TURN_IDS = 20, 200
 
@@ -145,16 +147,24 @@ class Session(Stored):
     id: str
     version: int = 0
     owner: str | None = None
+    tenant: str | None = None
+    #: The latest that a turn's context gave.
+    locale: str | None = None
+    timezone: str | None = None
     current: Task | None = None
     #: Tasks that a change of topic set aside, the latest first.
     parked: list[Task] = field(default_factory=list)
     runs: list[RunNote] = field(default_factory=list)
+    #: The runs that a correction came too late for, until the next new plan.
+    too_late_for: list[EarlierRun] = field(default_factory=list)
     runs_started: int = 0
     turns: int = 0
     transcript: list[Line] = field(default_factory=list)
     history: list[HistoryMessage] = field(default_factory=list)
     #: What the user has said since the last turn that gave a plan.
     loose: list[str] = field(default_factory=list)
+    #: The latest refusals, and answers that programs made from look-ups. The model sees them as quoted data.
+    answers: list[str] = field(default_factory=list)
     working: dict[str, WorkingValue] = field(default_factory=dict)
     found_tools: list[str] = field(default_factory=list)
     #: A digest of each turn id. The latest have a part of that name, which holds a `RecordedTurn`.
@@ -171,7 +181,7 @@ class Session(Stored):
     def from_record(cls, record: Record) -> Self:
         data = _reader().validate_python(record.data)
         earlier_runs = data.pop("earlier_runs", {})
-        session = cls(record.key, record.version, record.owner, _parts=dict(record.parts))
+        session = cls(record.key, record.version, record.owner, record.tenant, _parts=dict(record.parts))
         vars(session).update(data)
         for task in session.tasks:
             task.earlier_runs = earlier_runs.get(task.id, [])
@@ -184,6 +194,7 @@ class Session(Stored):
             "current": self.current and _task_data(self.current),
             "parked": list(map(_task_data, self.parked)),
             "runs": list(map(fields_of, self.runs)),
+            "too_late_for": list(map(fields_of, self.too_late_for[-_ENDED_RUNS:])),
             "outbox": self.outbox and fields_of(self.outbox),
             "earlier_runs": {
                 t.id: list(map(fields_of, t.earlier_runs[-_ENDED_RUNS:]))
@@ -191,10 +202,12 @@ class Session(Stored):
                 if t.earlier_runs
             },
         }
-        for name in ("turn_requests", "earlier_runs"):
+        for name in ("turn_requests", "earlier_runs", "too_late_for", "answers", "locale", "timezone"):
             if not data[name]:
                 del data[name]
-        return Record(kind, self.id, data, self.version, self._changed_parts, owner=self.owner)
+        return Record(
+            kind, self.id, data, self.version, self._changed_parts, owner=self.owner, tenant=self.tenant
+        )
 
     def _trim(self) -> None:
         ended = [run for run in self.runs if run.ended and not self.task(run.id)]
@@ -210,6 +223,9 @@ class Session(Stored):
             self.id,
             self.version,
             self.owner,
+            self.tenant,
+            self.locale,
+            self.timezone,
             runs=[run for run in self.runs if run.may_go_on],
             runs_started=self.runs_started,
             outbox=self.outbox,
@@ -223,7 +239,7 @@ class Session(Stored):
         return [self.current, *self.parked] if self.current else list(self.parked)
 
     def outbox_for_owner(self) -> Outbox:
-        self.outbox = Outbox.for_owner(self.owner, self.outbox)
+        self.outbox = Outbox.for_owner(self.owner and memory_name(self.owner, self.tenant), self.outbox)
         return self.outbox
 
     def task(self, plan_id: str | None) -> Task | None:
@@ -259,18 +275,24 @@ class Session(Stored):
 
     def show_outcome(self, run_id: str, text: str) -> None:
         """Add a run's report to the transcript, unless that was the last thing said of the run."""
-        last = next((line for line in reversed(self.transcript) if line.run_id == run_id), None)
+        last = self.last_report(run_id)
         self.show("assistant", text, run_id=run_id)
         if self.transcript[-1] == last:
             self.transcript.pop()
 
+    def last_report(self, run_id: str) -> Line | None:
+        return next((line for line in reversed(self.transcript) if line.run_id == run_id), None)
+
     def tell_model(self, role: Role, text: str) -> None:
         self.history.append(HistoryMessage(role, shorten(text, _HISTORY_CHARS // 4)))
+
+    def note_answer(self, text: str) -> None:
+        self.answers = list(dict.fromkeys([*self.answers, shorten(text, _ANSWER_CHARS)]))[-_ANSWERS:]
 
     def entries(self) -> list[TranscriptEntry]:
         return [TranscriptEntry(*line) for line in self.transcript]
 
-    def recorded_turn(self, turn_id: str, request: object) -> Turn | None:
+    def recorded_turn(self, turn_id: str, request: object, locale: str | None) -> Turn | None:
         """The turn that this id was given before. `request` is the message or form, as JSON data."""
         name, asked = _digest(turn_id), _digest(canonical(request))
         if name not in self.turn_ids:
@@ -286,7 +308,7 @@ class Session(Stored):
                 "Give each new message a new turn_id."
             )
         turn = RecordedTurn(*json.loads(self._parts[name]))
-        questions = Plan.from_json(turn.asking or turn.plan).pending_params
+        questions = in_language(Plan.from_json(turn.asking or turn.plan).pending_params, locale)
         return Turn(Plan.from_json(turn.plan), turn.reply, questions, turn.superseded)
 
     def record_turn(self, turn_id: str, request: object, turn: Turn) -> None:
@@ -320,6 +342,10 @@ class _SessionData(TypedDict):
     plan_expired: bool
     updated_at: float
     turn_requests: NotRequired[dict[str, str]]
+    too_late_for: NotRequired[list[EarlierRun]]
+    answers: NotRequired[list[str]]
+    locale: NotRequired[str]
+    timezone: NotRequired[str]
     #: `Task.earlier_runs` by task id. It is kept apart, as older readers refuse a task with unknown keys.
     earlier_runs: NotRequired[dict[str, list[EarlierRun]]]
 

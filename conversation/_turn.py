@@ -1,9 +1,10 @@
 """What a conversation gives back: a turn, and the state of a session."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
+from argi_actions.language._text import translate
 from argi_actions.plans import PendingParam, Plan
 from argi_actions.plans._frozen import thaw
 from argi_actions.tools._schema import object_schema
@@ -42,6 +43,7 @@ class SessionState:
     """A session as it stands. `plan` is the current one until its run ends, and `parked` are set aside.
 
     `transcript` and `run_ids` hold the latest, oldest first. `turns` counts all that there have been.
+    `locale` and `timezone` are those that a turn would use if its context named none.
     """
 
     session_id: str
@@ -52,14 +54,25 @@ class SessionState:
     run_ids: Sequence[str]
     working: Mapping[str, Any]
     turns: int
+    _: KW_ONLY
+    tenant: str | None = None
+    locale: str | None = None
+    timezone: str | None = None
 
     @property
     def pending_params(self) -> list[PendingParam]:
-        return self.plan.pending_params if self.plan else []
+        return in_language(self.plan.pending_params, self.locale) if self.plan else []
 
     def form_schema(self) -> dict[str, Any]:
         """The open questions as one JSON Schema. An object that fits it is what `answer()` takes."""
         return form_schema(self.pending_params)
+
+
+def in_language(questions: Sequence[PendingParam], locale: str | None) -> list[PendingParam]:
+    return [
+        replace(q, question=translate(q.question, locale), reason=q.reason and translate(q.reason, locale))
+        for q in questions
+    ]
 
 
 def form_schema(questions: Sequence[PendingParam]) -> dict[str, Any]:
@@ -79,4 +92,8 @@ def _field(question: PendingParam) -> dict[str, Any]:
         holder = field["items"] if isinstance(field.get("items"), dict) else field
         # After a near miss the choices are only the closest, and others are valid too.
         holder.setdefault("examples" if question.reason else "enum", thaw(question.choices))
+        if question.labels:
+            labelled = zip(thaw(question.choices), question.labels, strict=True)
+            options = [{"const": value, "title": label} for value, label in labelled]
+            holder.update({"x-suggestions": options} if question.reason else {"oneOf": options})
     return field

@@ -3,28 +3,28 @@
 import dataclasses
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 
-from argi_actions._json import compact, to_data
+from argi_actions._json import to_data
 from argi_actions._text import shorten
 from argi_actions.chat import Message
 from argi_actions.conversation import _replies as replies
 from argi_actions.conversation._answers import gives_up, lets_it_stand, plain_answer
 from argi_actions.conversation._capture import recall
+from argi_actions.conversation._history import as_document
 from argi_actions.conversation._memory import Memory
 from argi_actions.conversation._remainder import FinishedWrites
-from argi_actions.conversation._results import cut_of
-from argi_actions.conversation._runs import SessionRuns
-from argi_actions.conversation._session import MOST_PARKED, RunNote, Session, Task
-from argi_actions.conversation._turn import Turn
+from argi_actions.conversation._results import cut_of, replays_format_1
+from argi_actions.conversation._runs import SessionRuns, waits_for_its_time
+from argi_actions.conversation._session import MOST_PARKED, EarlierRun, RunNote, Session, Task
+from argi_actions.conversation._turn import Turn, in_language
 from argi_actions.execution import ExecutionResult, RunStatus
+from argi_actions.language._text import join, translate
 from argi_actions.planning import Dialogue, Planner
-from argi_actions.plans import Plan, PlanStatus
-from argi_actions.plans._render import show_value
+from argi_actions.plans import Plan
 from argi_actions.plans._revision import step_document
 from argi_actions.plans._steps import call_key
 from argi_actions.plans._words import tokens
 from argi_actions.tools import ActionContext
 
-_REPLY_CHARS_TOLD, _STEPS_CHARS_TOLD = 600, 2_000
 _STOPPED = (RunStatus.CANCELLED, RunStatus.REJECTED, RunStatus.EXPIRED)
 
 
@@ -58,11 +58,13 @@ class TurnAttempt:
     @property
     def _context(self) -> ActionContext:
         working = self._runs.working_values(self._session)
-        return ActionContext({**working, **self._given}, owner=self._given.owner) if working else self._given
+        return self._given.replace({**working, **self._given}) if working else self._given
 
     async def converse(self, text: str) -> Turn:
         current = self._session.current
-        values = plain_answer(text, current.plan.pending_params) if current else None
+        values = None
+        if current:
+            values = plain_answer(text, current.plan.pending_params, self._given.locale, self._given.now)
         await self._catch_up(results=not values)
         if current and values:
             plan = await self._revise(current.plan, values)
@@ -81,20 +83,23 @@ class TurnAttempt:
         task = session.task(plan_id) if plan_id is not None else next(iter(session.tasks), None)
         if task is None:
             code, reply = (
-                ("expired", replies.EXPIRED) if session.plan_expired else ("stale_plan", replies.STALE)
+                ("expired", replies.EXPIRED()) if session.plan_expired else ("stale_plan", replies.STALE())
             )
-            return self._finish(None, self._aside(Plan.failed(code, reply, reply), reply))
+            return self._finish(None, self._aside(self._failed(code, reply), reply))
         plan = await self._revise(self._revisable[task.id], values, drop)
         turn = await self._settle(plan, None)
-        shown = [f"{name}: {show_value(to_data(value))}" for name, value in values.items()]
-        return self._finish(", ".join([*shown, *(f"drop {step_id}" for step_id in drop)]), turn)
+        data = {name: to_data(value) for name, value in values.items()}
+        shown = replies.form(data, drop, task.plan)
+        # A label is made from results, and the model would take it for the user's words.
+        told = "(made a choice)" if task.plan.program_state else replies.form(data, drop, Plan([]))
+        return self._finish(str(translate(shown, self._given.locale)), turn, str(told))
 
     async def _revise(
         self, plan: Plan, values: Mapping[str, object] | None = None, drop: Iterable[str] = ()
     ) -> Plan:
         revised = await self._planner.arevise(plan, values, drop=drop, context=self._context)
-        # The model's message described the plan before this change.
-        return dataclasses.replace(revised, message="")
+        # The model's message described the plan before this change. A program that goes on says its own.
+        return revised if plan.program_state else dataclasses.replace(revised, message="")
 
     async def _catch_up(self, *, results: bool) -> None:
         """Learn what became of the session's runs, and work out which plans can still be revised."""
@@ -117,16 +122,24 @@ class TurnAttempt:
             self._revisable[task.id] = task.plan
 
     def _is_paused(self, task: Task) -> bool:
-        """Whether its run waits for approval, or did until an earlier attempt at a turn cancelled it."""
+        """Whether its run waits for approval or for its time, or did until an earlier attempt cancelled it."""
         note = self._session.run(task.id)
         if note is None or task.id not in self._found:
             return False
-        return note.status == RunStatus.AWAITING_APPROVAL or (
-            note.withdrawn and note.status == RunStatus.CANCELLED
-        )
+        if note.status == RunStatus.AWAITING_APPROVAL or self._is_scheduled(task):
+            return True
+        return note.withdrawn and note.status == RunStatus.CANCELLED
+
+    def _is_scheduled(self, task: Task) -> bool:
+        run = self._found.get(task.id)
+        return run is not None and waits_for_its_time(run)
 
     def _writes_of(self, run: ExecutionResult, *, goes_on: bool = False) -> FinishedWrites:
         return FinishedWrites.of(run, self._runs.hidden, goes_on=goes_on)
+
+    async def _finished_by(self, earlier: EarlierRun) -> FinishedWrites:
+        run = self._found.get(earlier.id) or await self._runs.find(self._session, earlier.id)
+        return self._writes_of(run, goes_on=True) if run else FinishedWrites.from_note(earlier)
 
     async def _without_finished_writes(self, plan: Plan) -> Plan:
         """Leave out of a model's revision each write that a run of the same task has made."""
@@ -135,8 +148,7 @@ class TurnAttempt:
             return plan
         rest, before, warnings = plan, self._revisable[task.id], list[str]()
         for earlier in task.earlier_runs:
-            run = self._found.get(earlier.id) or await self._runs.find(self._session, earlier.id)
-            finished = self._writes_of(run, goes_on=True) if run else FinishedWrites.from_note(earlier)
+            finished = await self._finished_by(earlier)
             steps, rest = len(rest.steps), finished.leave_out(rest, before)
             warnings += rest.warnings
             if len(rest.steps) < steps:
@@ -152,42 +164,46 @@ class TurnAttempt:
 
     def _dialogue(self, text: str) -> Dialogue:
         session = self._session
-        notes, results = self._runs.for_prompt(session, self._found, cut_of(self._planner, text))
+        notes, results, untrusted = self._runs.for_prompt(session, self._found, cut_of(self._planner, text))
         in_history = {message.text for message in session.history}
         memories = [memory for memory in self._recalled if memory not in in_history]
+        told = [] if replays_format_1(self._planner) else session.answers
         return Dialogue(
             history=[Message(role, text) for role, text in session.history],
             open_plans=list(self._revisable.values()),
             task_turns={task.id: task.said for task in session.tasks},
             loose_turns=session.loose,
             results=results,
-            notes={"recalled_memory": memories, **notes},
+            **({"untrusted": untrusted} if hasattr(Dialogue(), "untrusted") else {}),  # TEMP
+            notes={"recalled_memory": memories, "told_to_user": told, **notes},
             found_tools=session.found_tools,
         )
 
     async def _read_refusal(self, text: str, plan: Plan) -> Plan:
         """Act on a plain "forget it" where the model found nothing to do in it, or took it for the answer."""
-        current = self._session.current
-        if current is None:
+        current, locale = self._session.current, self._given.locale
+        if current is None or plan.is_answer:
             return plan
         if not plan.no_action and not (
             plan.revises == current.id and _takes_as_value(plan, current.plan, text)
         ):
             return plan
-        if any(q.keeps_value for q in current.plan.pending_params) and lets_it_stand(text):
+        if any(q.keeps_value for q in current.plan.pending_params) and lets_it_stand(text, locale):
             as_it_was = await self._revise(current.plan)
             return dataclasses.replace(as_it_was, metrics=plan.metrics)
-        if not (plan.no_action and plan.revises) and gives_up(text):
-            dropped = Plan.failed("no_action", replies.DROPPED, replies.DROPPED)
+        if not (plan.no_action and plan.revises) and gives_up(text, locale):
+            dropped = self._failed("no_action", replies.DROPPED())
             return dataclasses.replace(dropped, metrics=plan.metrics, revises=current.id)
         return plan
 
     async def _settle(self, plan: Plan, text: str | None) -> Turn:
         task = self._session.task(plan.revises)
+        if plan.is_answer and task and not task.plan.program_state:
+            task = None  # An answer may end a program that waited for a choice. It never drops a plan.
         if plan.errors and not (plan.no_action and task):
             return self._without_a_plan(plan, text)
         if task is None:
-            return self._begin(plan, text)
+            return await self._begin_new(plan, text)
         if self._session.run(task.id) is None:
             return self._replace(task, plan, text)
         if self._is_paused(task):
@@ -200,8 +216,8 @@ class TurnAttempt:
         # The model may have asked what was meant, so these words count for whichever plan comes next.
         session.loose += filter(None, [text])
         if current is None or not plan.no_action:
-            expired = replies.EXPIRED if session.plan_expired else ""
-            return self._aside(plan, " ".join(filter(None, [expired, replies.for_plan(plan)])))
+            expired = replies.EXPIRED() if session.plan_expired else ""
+            return self._aside(plan, join([expired, replies.for_plan(plan)]))
         current.asks += 1
         return self._aside(plan, ask_again=current.asks <= self._max_asks)
 
@@ -211,25 +227,47 @@ class TurnAttempt:
         lines = [reply or replies.for_plan(plan)]
         if current and questions and ask_again:
             lines.append(replies.ask(questions, current.plan))
-        return Turn(plan, "\n".join(dict.fromkeys(lines)), questions)
+        return Turn(plan, replies.lines(*dict.fromkeys(lines)), questions)
 
-    def _begin(self, plan: Plan, text: str | None, after: Task | None = None) -> Turn:
+    async def _begin_new(self, plan: Plan, text: str | None) -> Turn:
+        """The first plan after a `too_late` is often that correction again, so it repeats no finished write."""
         session = self._session
-        notices = [replies.EXPIRED] if session.plan_expired and plan.pending_params else []
+        missed, session.too_late_for = session.too_late_for, []
+        rest, done = plan, list[str]()
+        for earlier in missed:
+            finished = await self._finished_by(earlier)
+            if repeated := finished.repeated_by(rest):
+                rest, done = finished.leave_out(rest, Plan([])), [*done, *repeated]
+        if not done:
+            return self._begin(plan, text)
+        if not rest.steps or (bound := await self._revise(rest)).errors:
+            return self._failure("too_late", replies.only_repeats(done), plan)
+        self._news[missed[-1].id] = replies.stands(done)
+        warnings = list(dict.fromkeys([*rest.warnings, *bound.warnings]))
+        bound = dataclasses.replace(bound, metrics=plan.metrics, revises=None, warnings=warnings)
+        return self._begin(bound, text, earlier_runs=missed)
+
+    def _runs_of(self, task: Task, run: ExecutionResult | None) -> list[EarlierRun]:
+        """The writes of a task whose plan has started."""
+        # A run that is still starting, or has been pruned, counts as making all of its plan's writes.
+        every = {step.id: step.action for step in task.plan.calls if step.writes}
+        writes = self._writes_of(run, goes_on=True) if run else FinishedWrites(task.plan, every, {}, {})
+        return [*task.earlier_runs, writes.to_note(task.id)]
+
+    def _begin(
+        self, plan: Plan, text: str | None, after: Task | None = None, earlier_runs: Sequence[EarlierRun] = ()
+    ) -> Turn:
+        session = self._session
+        notices: list[str] = [replies.EXPIRED()] if session.plan_expired and plan.pending_params else []
         task = Task.of(plan, after).hear(*session.loose, text)
-        if after:
-            # A run that is still starting, or has been pruned, counts as making all of its plan's writes.
-            every = {step.id: step.action for step in after.plan.calls if step.writes}
-            run = self._found.get(after.id)
-            writes = self._writes_of(run, goes_on=True) if run else FinishedWrites(after.plan, every, {}, {})
-            task.earlier_runs = [*after.earlier_runs, writes.to_note(after.id)]
+        task.earlier_runs = list(earlier_runs)
         # A user whose run stopped part of the way often asks for all of it again.
         last = self._found.get(session.runs[-1].id) if session.runs else None
         if last and last.status is not RunStatus.SUCCEEDED:
             done = self._writes_of(last).repeated_by(plan)
             notices += [replies.repeats(done)] if done else []
         notices += self._focus(task)
-        return Turn(plan, "\n".join([*notices, replies.for_plan(plan)]), plan.pending_params)
+        return Turn(plan, replies.lines(*notices, replies.for_plan(plan)), plan.pending_params)
 
     def _focus(self, task: Task) -> list[str]:
         """Make this the current task, park the one that was, and say so."""
@@ -238,7 +276,7 @@ class TurnAttempt:
         if previous and previous.id != task.id:
             session.parked.insert(0, previous)
             if session.run(previous.id) is None or self._is_paused(previous):
-                notices.append(replies.parked(previous.plan, waiting=self._is_paused(previous)))
+                notices.append(replies.parked(previous.plan, self._found.get(previous.id)))
         session.parked = [parked for parked in session.parked if parked.id != task.id]
         session.close_ended()
         notices += [
@@ -252,7 +290,7 @@ class TurnAttempt:
         session.close(task.id)
         if plan.no_action:
             session.loose = []
-            reply = "\n".join([*notices, replies.plain(plan.message) or replies.DROPPED])
+            reply = replies.lines(*notices, replies.plain(plan.message) or replies.DROPPED())
             return dataclasses.replace(self._aside(plan, reply), superseded=task.id)
         stuck = (
             was_current
@@ -265,13 +303,14 @@ class TurnAttempt:
         notices = [*notices, *self._focus(revised)]
         if revised.asks > self._max_asks:
             session.current, session.parked = None, [revised, *session.parked][:MOST_PARKED]
-            return self._failure("too_many_asks", replies.TOO_MANY_ASKS, plan, superseded=task.id)
-        return Turn(plan, "\n".join([*notices, replies.for_plan(plan)]), plan.pending_params, task.id)
+            return self._failure("too_many_asks", replies.TOO_MANY_ASKS(), plan, superseded=task.id)
+        return Turn(plan, replies.lines(*notices, replies.for_plan(plan)), plan.pending_params, task.id)
 
     async def _supersede(self, task: Task, plan: Plan, text: str | None) -> Turn:
-        """Revise a plan that waits for approval. Its run is cancelled first, unless the approval wins."""
+        """Revise a plan that waits for approval or for its time. Its run is cancelled first, unless it wins."""
         note = self._session.run(task.id)
         assert note is not None
+        scheduled = self._is_scheduled(task)
         if (
             not note.withdrawn
             and not plan.errors
@@ -279,18 +318,19 @@ class TurnAttempt:
         ):
             # "Yes, go ahead" changes nothing, and words never approve.
             same = dataclasses.replace(task.plan, metrics=plan.metrics)
-            return Turn(same, "\n".join([*self._focus(task), replies.STILL_WAITING]), [])
+            waiting = replies.STILL_SCHEDULED() if scheduled else replies.STILL_WAITING()
+            return Turn(same, replies.lines(*self._focus(task), waiting), [])
         started = self._writes_of(self._found[task.id]).started
         run = await self._cancel(task, note)
         if run.status is RunStatus.REFUSED:
             return self._failure("too_late", replies.not_cancelled(task.plan), plan)
         if run.status not in _STOPPED or self._writes_of(run).started != started:
             note.withdrawn = False
-            return self._failure("too_late", replies.too_late(task.plan, run), plan)
+            return self._too_late(task, run, plan)
         task.context = {**task.context, **run.context}
         if started:
             task.earlier_runs = [*task.earlier_runs, self._writes_of(run).to_note(task.id)]
-        return self._replace(task, plan, text, [replies.withdrawn(started.values())])
+        return self._replace(task, plan, text, [replies.withdrawn(started.values(), scheduled=scheduled)])
 
     async def _cancel(self, task: Task, note: RunNote) -> ExecutionResult:
         """The session records the intent first, so a turn that dies here can be sent again."""
@@ -315,25 +355,37 @@ class TurnAttempt:
             added = await self._revise(plan, drop=old)
             if not added.errors:
                 added = dataclasses.replace(added, metrics=plan.metrics, revises=None)
-                return self._begin(added, text, after=task)
+                return self._begin(added, text, task, self._runs_of(task, run))
         self._news.pop(task.id, None)
+        return self._too_late(task, run, plan)
+
+    def _too_late(self, task: Task, run: ExecutionResult | None, plan: Plan) -> Turn:
+        self._session.too_late_for = self._runs_of(task, run)
         return self._failure("too_late", replies.too_late(task.plan, run), plan)
 
+    def _failed(self, code: str, reply: str) -> Plan:
+        worded = translate(reply, self._given.locale)
+        return Plan.failed(code, worded, worded)
+
     def _failure(self, code: str, reply: str, plan: Plan, superseded: str | None = None) -> Turn:
-        failed = dataclasses.replace(Plan.failed(code, reply, reply), metrics=plan.metrics)
+        failed = dataclasses.replace(self._failed(code, reply), metrics=plan.metrics)
         return dataclasses.replace(self._aside(failed, reply), superseded=superseded)
 
-    def _finish(self, text: str | None, turn: Turn) -> Turn:
+    def _finish(self, text: str | None, turn: Turn, told: str | None = None) -> Turn:
+        """`told` is what the model hears in place of `text`."""
         session, plan = self._session, turn.plan
         session.close_ended()
-        if self._news:
-            turn = dataclasses.replace(turn, reply="\n".join([*self._news.values(), turn.reply]))
+        locale = self._given.locale
+        reply = str(translate(replies.lines(*self._news.values(), turn.reply), locale))
+        turn = dataclasses.replace(turn, reply=reply, pending_params=in_language(turn.pending_params, locale))
         session.turns += 1
         session.plan_expired = False
         if text and text.strip():
             session.show("user", text)
-            session.tell_model("user", text)
-            session.tell_model("assistant", _as_document(turn))
+            session.tell_model("user", told or text)
+            session.tell_model("assistant", as_document(turn))
+            if plan.is_answer and not any(each["action"] in self._runs.untrusted for each in plan.lookups):
+                session.note_answer(plan.message)
             if self._memory and (plan.no_action or not plan.errors):
                 session.outbox_for_owner().add(text, turn.reply, self._recalled)
         session.show("assistant", turn.reply, plan_id=None if plan.errors else plan.id)
@@ -353,15 +405,5 @@ def _takes_as_value(plan: Plan, previous: Plan, text: str) -> bool:
 def _substance(plan: Plan) -> list[object]:
     """What a plan would do and what it waits for, without the wording of its questions."""
     calls = [call_key(step, exact=True) for step in plan.calls]
-    return [calls, [(question.step_id, question.name) for question in plan.pending_params]]
-
-
-def _as_document(turn: Turn) -> str:
-    """A turn as a plan document. Models imitate their history, so it has the form that they must reply in."""
-    plan = turn.plan
-    steps = [] if plan.errors else [step_document(step) for step in plan.calls]
-    message = plan.message if plan.status is PlanStatus.READY else turn.reply
-    told = compact({"message": shorten(message, _REPLY_CHARS_TOLD), "steps": steps})
-    if len(told) <= _STEPS_CHARS_TOLD:
-        return told
-    return compact({"message": shorten(turn.reply, _REPLY_CHARS_TOLD)})
+    asked = [(question.step_id, question.name) for question in plan.pending_params]
+    return [calls, asked, [question.choices for question in plan.pending_params if plan.program_state]]

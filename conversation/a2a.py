@@ -7,7 +7,15 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from argi_actions._json import DECODER
 from argi_actions._sync import call_app
 from argi_actions.agents._reports import repeats
-from argi_actions.conversation._a2a_tasks import CALLER, StoredTasks, context_of, plan_of, report, told
+from argi_actions.conversation._a2a_tasks import (
+    CALLER,
+    StoredTasks,
+    context_of,
+    identity,
+    plan_of,
+    report,
+    told,
+)
 from argi_actions.conversation._manager import ConversationManager
 from argi_actions.conversation._turn import Turn
 from argi_actions.errors import Conflict, NotFound, UsageError, needs_extra
@@ -19,7 +27,7 @@ from argi_actions.tools._context import Context, as_context
 from argi_actions.tools._runtime import report_crash
 
 with needs_extra("a2a"):
-    from a2a.helpers import new_task
+    from a2a.helpers import new_task, new_text_part
     from a2a.server.agent_execution import AgentExecutor, RequestContext, RequestContextBuilder
     from a2a.server.context import ServerCallContext
     from a2a.server.events import Event, EventQueue
@@ -122,8 +130,13 @@ def a2a_app(
             return PlainTextResponse("Send application/json.", 415)
         if not (length := request.headers.get("content-length", "")).isdigit() or int(length) > _LARGEST_BODY:
             return PlainTextResponse(f"Send a Content-Length of at most {_LARGEST_BODY:,} bytes.", 413)
-        own = as_context(caller)
-        request.scope[CALLER] = ActionContext({**as_context(context), **own}, owner=own.owner)
+        own, shared = as_context(caller), as_context(context)
+        request.scope[CALLER] = own.replace(
+            {**shared, **own},
+            tenant=own.tenant or shared.tenant,
+            locale=own.locale or shared.locale,
+            timezone=own.timezone or shared.timezone,
+        )
         request.scope[_DATA] = _data_parts(await request.body())
         response: Response = await rpc.endpoint(request)
         return response
@@ -260,9 +273,11 @@ class _Service(AgentExecutor):
             )
         plan = turn.plan
         if plan.status is not PlanStatus.READY:
-            state = _waiting_state(turn)
+            state = _state_without_a_run(turn)
             form: dict[str, object] | None = {"schema": turn.form_schema()} if turn.pending_params else None
             noted = {"plan_id": plan.id} if plan.status is PlanStatus.PENDING else None
+            if plan.is_answer:
+                await updater.add_artifact([new_text_part(plan.message)], "answer", "answer")
             await updater.update_status(state, told(task, turn.reply, form), metadata=noted)
             return None
         for _, problem in repeats(plan, (), manager.planner.registry):
@@ -310,7 +325,7 @@ class _Service(AgentExecutor):
 
 def _session_id(task: Task, caller: ActionContext) -> str:
     """Callers choose context ids, and must not reach each other's sessions or the app's own."""
-    return f"a2a-{digest(caller.owner, task.context_id)}"
+    return f"a2a-{digest(identity(caller), task.context_id)}"
 
 
 def _content(message: Message) -> str:
@@ -318,7 +333,7 @@ def _content(message: Message) -> str:
 
 
 def _first_task_id(message: Message, call: ServerCallContext) -> str:
-    return digest(context_of(call).owner, message.context_id, _content(message))
+    return digest(identity(context_of(call)), message.context_id, _content(message))
 
 
 def _challenge(scheme: SecurityScheme) -> str:
@@ -328,9 +343,11 @@ def _challenge(scheme: SecurityScheme) -> str:
     return scheme.http_auth_security_scheme.scheme or "Bearer"
 
 
-def _waiting_state(turn: Turn) -> "TaskState":
+def _state_without_a_run(turn: Turn) -> "TaskState":
     if turn.pending_params:
         return TaskState.TASK_STATE_INPUT_REQUIRED
+    if turn.plan.is_answer:
+        return TaskState.TASK_STATE_COMPLETED
     return TaskState.TASK_STATE_REJECTED if turn.plan.no_action else TaskState.TASK_STATE_FAILED
 
 

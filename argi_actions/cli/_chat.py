@@ -1,20 +1,24 @@
 """`argi chat`."""
 
 import os
-import re
+import shlex
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from argi_actions.cli import _chat_phrases as phrases
 from argi_actions.cli import _reports as reports
 from argi_actions.cli._actions import show_actions
+from argi_actions.cli._chat_input import read_time, yes_or_no
 from argi_actions.cli._display import Screen, text
 from argi_actions.cli._keyboard import Keyboard
 from argi_actions.cli._loading import load_app
+from argi_actions.cli._locale_options import LocaleOption, TimezoneOption, localised
 from argi_actions.cli._options import (
     MEMORY,
     AppArgument,
@@ -29,24 +33,20 @@ from argi_actions.cli._options import (
     user_name,
 )
 from argi_actions.cli._temporal_url import records_url
-from argi_actions.conversation import App, ConversationManager
+from argi_actions.conversation import App, ConversationManager, SessionState
 from argi_actions.conversation import _replies as replies
+from argi_actions.conversation._runs import waits_for_its_time
 from argi_actions.errors import Conflict, NotFound, UsageError, scrub
 from argi_actions.execution import ExecutionResult, RunStatus
+from argi_actions.execution._totals import totals_of
+from argi_actions.language._text import join, moment_text, number_text, translate
+from argi_actions.planning import Planner
 from argi_actions.plans import Plan, PlanStatus
-from argi_actions.tools import ActionContext, Event, listen
+from argi_actions.tools import ActionContext, Approval, Event, listen
 
-_YES = re.compile(
-    r"(?:(?:y|yes|yeah|yep|yup|ok|okay|sure|go ahead|do it|run it|approve|confirm)\b[, ]*)+(?:thanks|thank you)?"
-)
-_NO = frozenset({"n", "no", "nope", "no thanks", "reject", "cancel"})
 _LEAVING = frozenset({"/quit", "/exit", "quit", "exit", "bye", "goodbye"})
-_HELP = """\
-/actions  what this app can do
-/waiting  ask again for an approval that was left for later
-/undo     take back the last run that changed something
-/cancel   drop the open plans, and cancel the runs that wait
-/quit     leave (or Ctrl-D)"""
+_WITH_ARGUMENT = ("/at", "/as")
+_KEEP = "--store sqlite:///argi.db"
 
 
 def command(
@@ -57,6 +57,8 @@ def command(
         str | None, typer.Option(metavar="ID", help="With --store: the one to go on with.")
     ] = None,
     owner: OwnerOption = None,
+    locale: LocaleOption = None,
+    timezone: TimezoneOption = None,
     ask_inferred: AskInferredOption = False,
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Run plans unasked. Approvals are still asked.")
@@ -67,16 +69,16 @@ def command(
 ) -> None:
     """Talk to an app. Each plan is shown, and nothing is changed until you say yes."""
     screen = Screen()
-    if session and records_url(store).startswith(MEMORY):
-        screen.say("This session ends when you leave. To keep it, add: --store sqlite:///argi.db", "yellow")
     keyboard = Keyboard(screen, script)
     app = load_app(spec, store)
-    planning_model, context = chosen_model(app, model), context_of(app, owner)
+    planning_model, context = chosen_model(app, model), localised(context_of(app, owner), locale, timezone)
     with open_executor(app, store) as (executor, sessions):
         manager = app.manager(planning_model, sessions, executor=executor, **planner_options(ask_inferred))
         chat = _Chat(
             app, manager, session or os.urandom(6).hex(), context, screen, keyboard, yes, spec, store
         )
+        if session and records_url(store).startswith(MEMORY):
+            screen.say(phrases.NOT_KEPT(option=_KEEP), "yellow")
         with listen(chat.show_progress), suppress(EOFError):
             chat.run()
         if screen.console.is_terminal:
@@ -96,6 +98,16 @@ class _Chat:
     skip_confirmation: bool
     spec: str
     store: str
+    #: The person who decides the next approval, if that is not the user.
+    _approver: str | None = None
+
+    def __post_init__(self) -> None:
+        # The manager falls back in this order too. Its defaults are not passed to it, or the session would keep them.
+        known: SessionState | Planner = self.manager.planner
+        with suppress(NotFound):
+            known = self.manager.state(self.session, context=self.context)
+        self.screen.locale = self.context.locale or getattr(known, "locale", None)
+        self._clock = self.context.replace(timezone=self.context.timezone or getattr(known, "timezone", None))
 
     def run(self) -> None:
         self._greet()
@@ -103,25 +115,22 @@ class _Chat:
         while True:
             if line is None:
                 self.screen.say()
-                line = self.keyboard.read("you> ")
+                line = self._read(phrases.PROMPT())
             if line.lower() in _LEAVING:
                 return
             try:
-                line = (
-                    self._command(line) if line.startswith("/") and line[1:].isalpha() else self._turn(line)
-                )
+                name, _, rest = line.partition(" ")
+                is_command = name.lower() in _WITH_ARGUMENT or (line.startswith("/") and line[1:].isalpha())
+                line = self._command(name.lower(), rest.strip()) if is_command else self._turn(line)
             except Conflict as error:  # Another process got to this session or run first.
                 self.screen.show(text(str(error), "red"))
                 line = None
 
     def show_progress(self, event: Event) -> None:
         if event.kind == "progress":
-            count = " of ".join(
-                f"{n:g}" for n in (event.data.get("done"), event.data.get("total")) if n is not None
-            )
-            self.screen.show(
-                text(f"{event.step_id}. {event.data.get('message') or ''} {count}".rstrip(), "dim")
-            )
+            counts = [f"{n:g}" for n in (event.data.get("done"), event.data.get("total")) if n is not None]
+            count = phrases.PROGRESS(done=counts[0], total=counts[1]) if len(counts) == 2 else "".join(counts)
+            self.screen.line(join([f"{event.step_id}.", event.data.get("message"), count]), "dim")
 
     @property
     def _durable(self) -> bool:
@@ -132,11 +141,11 @@ class _Chat:
         return self.context.owner or user_name()
 
     def _greet(self) -> None:
-        self.screen.show(text(f"{self.app.name}: say what you want. /help lists the commands.", "bold"))
-        if self.app.examples:
-            self.screen.show(text("Try: " + ", ".join(f'"{each}"' for each in self.app.examples[:4]), "dim"))
+        self.screen.line(phrases.GREETING(name=self.app.name), "bold")
+        if examples := ", ".join(f'"{each}"' for each in self.app.examples[:4]):
+            self.screen.line(phrases.EXAMPLES(examples=examples), "dim")
         if self._durable:
-            self.screen.show(text(f"To come back to this conversation, add: --session {self.session}", "dim"))
+            self.screen.line(phrases.COME_BACK(option=f"--session {self.session}"), "dim")
 
     def _resume_session(self) -> str | None:
         """Go on from wherever an earlier process left this session."""
@@ -145,7 +154,7 @@ class _Chat:
         except NotFound:
             return None
         said = [entry.text for entry in state.transcript if entry.role == "user"]
-        self.screen.show(text("Welcome back." + (f" You last said: {said[-1]}" if said else "")))
+        self.screen.line(join([phrases.WELCOME_BACK(), phrases.LAST_SAID(words=said[-1]) if said else None]))
         if state.plan is None or state.plan.id in state.run_ids:
             return self._follow_unfinished()
         # Even with --yes: whoever starts this process has not seen the plan.
@@ -160,7 +169,9 @@ class _Chat:
                     f"The session {self.session!r} is another user's. Give their --owner."
                 ) from None
         if not turn.plan.errors:
-            return self._propose(turn.plan, turn.reply)
+            # The plan that it replaces may have been meant for later.
+            was_scheduled = any(run.not_before for run in self._runs(only=turn.superseded or ""))
+            return self._propose(turn.plan, turn.reply, always_ask=was_scheduled)
         if turn.plan.no_action and line.lower() in ("help", "actions", "undo"):
             return f"/{line}"  # The app has no such action, so the chat's own command was meant.
         self.screen.say(turn.reply)
@@ -169,13 +180,19 @@ class _Chat:
             if not turn.plan.no_action and error.message not in turn.reply:
                 self.screen.show(text(scrub(error.message), "red"))
         # A typo at "Run this plan?" leaves the question open.
-        state = self.manager.state(self.session, context=self.context)
-        if state.plan and state.plan.status is PlanStatus.READY and state.plan.id not in state.run_ids:
-            return self._propose(state.plan, "", always_ask=True)
-        if not state.plan and any(
-            attempt.outcome == "ABSTAINED" for attempt in turn.plan.metrics.attempts[-1:]
-        ):
-            self.screen.say("/actions lists what I can do.", "dim")
+        if ready := self._ready_plan():
+            return self._propose(ready, "", always_ask=True)
+        abstained = any(attempt.outcome == "ABSTAINED" for attempt in turn.plan.metrics.attempts[-1:])
+        if abstained and not self.manager.state(self.session, context=self.context).plan:
+            self.screen.say(phrases.SEE_ACTIONS(), "dim")
+        return None
+
+    def _ready_plan(self) -> Plan | None:
+        """The session's plan, if it only waits for a yes."""
+        with suppress(NotFound):
+            state = self.manager.state(self.session, context=self.context)
+            if state.plan and state.plan.status is PlanStatus.READY and state.plan.id not in state.run_ids:
+                return state.plan
         return None
 
     def _follow_unfinished(self, otherwise: str = "") -> str | None:
@@ -188,26 +205,52 @@ class _Chat:
     def _propose(self, plan: Plan, reply: str, *, always_ask: bool = False) -> str | None:
         if plan.id in self._run_ids():
             return self._follow(self.manager.executor.get(plan.id, context=self.context))
-        self.screen.show(plan)
+        plan = replace(plan, locale=self.screen.locale)
+        if not plan.program_state:  # A program that waits for a choice has no steps to show yet.
+            self.screen.show(plan)
         if plan.status is PlanStatus.PENDING:
             self.screen.say(reply)
             return None
         # The panel says what the reply's last sentence does.
-        for words in filter(None, [reply.removesuffix(replies.for_plan(plan)).strip(), plan.message]):
+        shown = translate(replies.for_plan(plan), self.screen.locale)
+        for words in filter(None, [reply.removesuffix(shown).strip(), plan.message]):
             self.screen.say(words)
         if any(step.writes for step in plan.calls) and (always_ask or not self.skip_confirmation):
-            answer = self._ask("Run this plan? [y/n] ")
-            if isinstance(answer, str):
-                return answer
-            if not answer:
-                self.manager.cancel(self.session, plan_id=plan.id, by=self._user, context=self.context)
-                self.screen.say("Nothing was run.")
-                return None
+            return self._confirm(plan, phrases.RUN_IT())
         return self._follow(self.manager.execute(self.session, plan.id, context=self.context))
 
+    def _confirm(self, plan: Plan, question: str, not_before: datetime | None = None) -> str | None:
+        answer = self._ask(question)
+        if isinstance(answer, str):
+            return answer
+        if answer:
+            return self._follow(
+                self.manager.execute(self.session, plan.id, not_before=not_before, context=self.context)
+            )
+        self.manager.cancel(self.session, plan_id=plan.id, by=self._user, context=self.context)
+        self.screen.say(phrases.NOT_RUN())
+        return None
+
+    def _schedule(self, words: str) -> str | None:
+        now = self._clock.now
+        if (plan := self._ready_plan()) is None:
+            self.screen.say(phrases.NO_PLAN())
+            return None
+        if not self._durable:
+            self.screen.say(phrases.NEEDS_STORE(option=_KEEP), "yellow")
+        elif (when := read_time(words, self.screen.locale, self._clock)) and when > now:
+            return self._confirm(plan, phrases.RUN_IT_AT(time=self._time(when)), when)
+        else:
+            self.screen.say(phrases.BAD_TIME(example=f"{now + timedelta(days=1):%Y-%m-%d} 09:00"), "yellow")
+        return self._confirm(plan, phrases.RUN_IT())
+
+    def _time(self, when: datetime) -> str:
+        local = self._clock.replace(now=when).now
+        return join([moment_text(f"{local:%Y-%m-%dT%H:%M:%S}", f"{local:%A %Y-%m-%d %H:%M}"), local.tzname()])
+
     def _follow(self, run: ExecutionResult) -> str | None:
-        """Show what has happened, and ask for each approval, until the run ends or is left waiting."""
-        seen = set[str]()
+        """Show what has happened, and ask for the approvals, until the run ends or is left waiting."""
+        seen, singly = set[str](), False
         while True:
             settled = [
                 s for s in run.steps if s.id not in seen and s.status not in ("PENDING", "AWAITING_APPROVAL")
@@ -217,51 +260,92 @@ class _Chat:
             if not run.approvals:
                 self._show_outcome(run)
                 return None
-            approval = run.approvals[0]
-            if any((past.step_id, past.role) == (approval.step_id, approval.role) for past in run.decisions):
-                self.screen.say("This has changed since it was last asked.", "yellow")
-            reports.show_approval(self.screen, approval)
+            batch = [each for each in run.approvals if each.role == run.approvals[0].role]
+            batch = batch[:1] if singly else batch
+            self._show_batch(run, batch)
+            by = self._approver or self._user
+            if _has_approved(by, run, batch[0]):
+                self.screen.line(phrases.OTHER_APPROVER(name=by), "yellow")
+                self._show_next_commands(run)
+                return None
             try:
-                answer = self._ask("Approve? [y/n/later] ")
+                answer = self._ask(phrases.APPROVE_ALL(number=len(batch)) if batch[1:] else phrases.APPROVE())
             except EOFError:
                 self._leave_waiting(run)
                 raise
             if isinstance(answer, str):
+                if singly := answer.lower() == "each":
+                    continue
                 self._leave_waiting(run)
                 return None if answer.lower() == "later" else answer
-            decide = self.manager.approve if answer else self.manager.reject
-            decided = decide(
-                run.run_id, approval.id, by=self._user, session_id=self.session, context=self.context
-            )
+            decided = self._decide(run, batch, by, approve=answer)
             if decided.status is RunStatus.REFUSED:
                 self._show_outcome(decided)
                 self._leave_waiting(run)
                 return None
             run = decided
 
+    def _show_batch(self, run: ExecutionResult, batch: list[Approval]) -> None:
+        asked_before = {(past.step_id, past.role) for past in run.decisions}
+        for approval in batch:
+            if (approval.step_id, approval.role) in asked_before:
+                self.screen.say(phrases.CHANGED(), "yellow")
+            reports.show_approval(self.screen, approval)
+        if batch[1:]:
+            for name, total in totals_of(batch).items():
+                self.screen.line(phrases.TOTAL(name=name, amount=number_text(total)), "bold")
+
+    def _decide(
+        self, run: ExecutionResult, batch: list[Approval], by: str, *, approve: bool
+    ) -> ExecutionResult:
+        manager, ids = self.manager, [approval.id for approval in batch]
+        if approve and len(ids) > 1:
+            return manager.approve_all(run.run_id, ids, by=by, session_id=self.session, context=self.context)
+        decide = manager.approve if approve else manager.reject
+        return decide(run.run_id, ids[0], by=by, session_id=self.session, context=self.context)
+
+    def _follow_as(self, name: str) -> str | None:
+        self._approver = name
+        try:
+            self.screen.line(phrases.DECIDING_AS(name=name), "dim")
+            return self._follow_unfinished(phrases.NOTHING_WAITS())
+        finally:
+            self._approver = None
+
     def _show_outcome(self, run: ExecutionResult) -> None:
+        if run.not_before and waits_for_its_time(run):
+            self.screen.line(phrases.SCHEDULED(time=self._time(run.not_before)))
+            worker = shlex.join(["argi", "worker", self.spec, "--store", scrub(self.store)])
+            self.screen.line(phrases.NEEDS_WORKER(command=worker), "dim")
+            return
         if run.status not in (RunStatus.SUCCEEDED, RunStatus.UNDONE) and not any(s.error for s in run.steps):
-            self.screen.show(text(f"{run.status.capitalize()}. {run.error or ''}".strip(), "red"))
-        if self._durable:
-            reports.show_next_commands(self.screen, run, self.spec, self.store)
+            self.screen.line(join([phrases.ENDINGS.get(run.status, phrases.UNFINISHED)(), run.error]), "red")
+        self._show_next_commands(run)
 
     def _leave_waiting(self, run: ExecutionResult) -> None:
-        self.screen.say("Not approved: it is left waiting. /waiting asks again.", "dim")
+        self.screen.say(phrases.LEFT_WAITING(), "dim")
+        self._show_next_commands(run)
+
+    def _show_next_commands(self, run: ExecutionResult) -> None:
         if self._durable:
             reports.show_next_commands(self.screen, run, self.spec, self.store)
 
-    def _command(self, line: str) -> str | None:
-        match line.lower():
+    def _command(self, name: str, argument: str) -> str | None:
+        match name:
             case "/actions":
                 show_actions(self.screen, list(self.manager.planner.registry))
+            case "/at":
+                return self._schedule(argument)
+            case "/as" if argument:
+                return self._follow_as(argument)
             case "/cancel":
                 self._cancel()
             case "/waiting":
-                return self._follow_unfinished("Nothing is waiting.")
+                return self._follow_unfinished(phrases.NOTHING_WAITS())
             case "/undo":
                 return self._undo()
             case _:
-                self.screen.say(_HELP)
+                self.screen.say(phrases.HELP)
         return None
 
     def _cancel(self) -> None:
@@ -272,33 +356,37 @@ class _Chat:
         for run in left:
             self._show_outcome(run)
         if not any(run.status is RunStatus.REFUSED for run in left):
-            self.screen.say("Nothing is open now.")
+            self.screen.say(phrases.NOTHING_OPEN())
 
     def _undo(self) -> str | None:
         for run in self._runs():
             if done := [step for step in run.steps if step.writes and step.status == "SUCCEEDED"]:
                 break
         else:
-            self.screen.say("There is nothing to undo.")
+            self.screen.say(phrases.NOTHING_TO_UNDO())
             return None
         reports.show_steps(self.screen, done)
-        answer = self._ask("Undo this? [y/n] ")
+        answer = self._ask(phrases.UNDO_IT())
         if answer is True:
             run = self.manager.executor.undo(run.run_id, by=self._user, context=self.context)
             reports.show_steps(self.screen, [s for s in reversed(run.steps) if s.id in {d.id for d in done}])
             self._show_outcome(run)
         return answer if isinstance(answer, str) else None
 
-    def _ask(self, question: str) -> bool | str:
-        line = self.keyboard.read(question)
-        word = line.lower().rstrip(".!").removesuffix("please").rstrip(", ")
-        return True if _YES.fullmatch(word) else False if word in _NO else line
+    def _read(self, prompt: str) -> str:
+        return self.keyboard.read(f"{translate(prompt, self.screen.locale)} ")
 
-    def _runs(self) -> Iterator[ExecutionResult]:
+    def _ask(self, question: str) -> bool | str:
+        line = self._read(question)
+        answer = yes_or_no(line, self.screen.locale)
+        return line if answer is None else answer
+
+    def _runs(self, only: str | None = None) -> Iterator[ExecutionResult]:
         """The session's runs, the latest first, less any that have been pruned."""
         for run_id in reversed(self._run_ids()):
-            with suppress(NotFound):
-                yield self.manager.executor.get(run_id, context=self.context)
+            if only in (None, run_id):
+                with suppress(NotFound):
+                    yield self.manager.executor.get(run_id, context=self.context)
 
     def _run_ids(self) -> list[str]:
         try:
@@ -307,4 +395,16 @@ class _Chat:
             return []
 
     def _busy(self) -> AbstractContextManager[object]:
-        return self.screen.console.status("Planning") if self.screen.console.is_terminal else nullcontext()
+        console = self.screen.console
+        planning = text(translate(phrases.PLANNING(), self.screen.locale))
+        return console.status(planning) if console.is_terminal else nullcontext()
+
+
+def _has_approved(name: str, run: ExecutionResult, approval: Approval) -> bool:
+    """Whether this person has approved the same call in another role. No person counts twice."""
+    return any(
+        (past.status, past.by, past.step_id) == ("approved", name, approval.step_id)
+        and past.role != approval.role
+        and (past.edited_args or past.args, past.quote) == (approval.args, approval.quote)
+        for past in run.decisions
+    )

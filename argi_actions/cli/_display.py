@@ -14,10 +14,13 @@ from rich.text import Text
 
 from argi_actions._json import to_data
 from argi_actions._text import printable, quoted
+from argi_actions.language._text import Phrase, translate
 
 MOST_ROWS = 50
 _WIDTH_OF_A_PIPE = 160
 _NUMBER = re.compile(r"-?[\d,]+(\.\d+)?(e[-+]?\d+)?%?")
+_NO_ROWS = Phrase("table.no_rows", "(no rows)")
+_MORE_ROWS = Phrase("table.more_rows", "... and {number:,} more")
 
 
 def text(value: str, style: str = "") -> Text:
@@ -26,15 +29,20 @@ def text(value: str, style: str = "") -> Text:
 
 
 class Screen:
-    """Standard output."""
+    """Standard output. The library's own sentences are shown in the language of `locale`."""
 
-    def __init__(self) -> None:
+    def __init__(self, locale: str | None = None) -> None:
+        self.locale = locale
         width = None if sys.stdout.isatty() or "COLUMNS" in os.environ else _WIDTH_OF_A_PIPE
         self.console = Console(markup=False, highlight=False, emoji=False, width=width)
 
     def say(self, words: str = "", style: str = "", indent: int = 0) -> None:
-        for line in words.expandtabs(4).split("\n"):
+        for line in translate(words, self.locale).expandtabs(4).split("\n"):
             self.show(text(line.removesuffix("\r"), style), indent)
+
+    def line(self, words: str, style: str = "", indent: int = 0) -> None:
+        """As `say`, for words that may hold a value with a line break in it."""
+        self.show(text(translate(words, self.locale), style), indent)
 
     def show(self, part: RenderableType, indent: int = 0) -> None:
         if isinstance(part, Text):
@@ -46,7 +54,10 @@ class Screen:
     def value(self, value: Any, indent: int = 0, most_rows: int | None = MOST_ROWS) -> None:
         """A result or a quote, as tables and labelled lines."""
         for depth, part in _parts(as_data(value), most_rows):
-            self.show(part, indent + 2 * depth)
+            if isinstance(part, str):
+                self.line(part, "dim", indent + 2 * depth)
+            else:
+                self.show(part, indent + 2 * depth)
 
 
 def as_data(value: Any) -> Any:
@@ -77,7 +88,7 @@ def table(columns: Sequence[Any], rows: Sequence[Sequence[Any]]) -> Table:
 
 
 def _parts(data: Any, most_rows: int | None) -> Iterator[tuple[int, RenderableType]]:
-    """What to print for JSON data, each part with its depth."""
+    """What to print for JSON data, each part with its depth. A string is a remark of the library's."""
     if isinstance(data, dict) and _holds_table(data):
         yield from _rows(data["columns"], data["rows"], most_rows)
         if others := {key: member for key, member in data.items() if key not in ("columns", "rows")}:
@@ -108,13 +119,13 @@ def _rows(columns: list[Any], rows: list[Any], most: int | None) -> Iterator[tup
     ]
     yield 0, table(columns, shown)
     if not rows:
-        yield 0, text("(no rows)", "dim")
+        yield 0, _NO_ROWS()
     yield from _left_out(len(rows), most)
 
 
 def _left_out(count: int, most: int | None) -> Iterator[tuple[int, RenderableType]]:
     if most is not None and count > most:
-        yield 0, text(f"... and {count - most:,} more", "dim")
+        yield 0, _MORE_ROWS(number=count - most)
 
 
 def _fields(data: dict[str, Any], most_rows: int | None) -> Iterator[tuple[int, RenderableType]]:

@@ -8,6 +8,7 @@ import typer
 
 from argi_actions.cli._display import Screen
 from argi_actions.cli._loading import load_app
+from argi_actions.cli._locale_options import LocaleOption, TimezoneOption, localised
 from argi_actions.cli._options import (
     AppArgument,
     AskInferredOption,
@@ -26,6 +27,8 @@ def command(
     request: Annotated[list[str], typer.Argument(metavar="REQUEST", help="What to do, or - to read it.")],
     model: ModelOption = None,
     owner: OwnerOption = None,
+    locale: LocaleOption = None,
+    timezone: TimezoneOption = None,
     ask_inferred: AskInferredOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -34,10 +37,12 @@ def command(
     words = sys.stdin.read() if request == ["-"] else " ".join(request)
     with redirect_stdout(sys.stderr):
         planner = app.planner(chosen_model(app, model), **planner_options(ask_inferred))
-        plan = planner.plan(words, context=context_of(app, owner))
+        plan = planner.plan(words, context=localised(context_of(app, owner), locale, timezone))
     failed = plan.errors and not plan.no_action
     if as_json:
         print(plan.to_json())
+    elif plan.is_answer:
+        Screen().say(plan.message)
     elif not failed or plan.errors[0].code != "model_failed":
         screen = Screen()
         screen.show(plan)

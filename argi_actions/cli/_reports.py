@@ -11,9 +11,14 @@ from argi_actions.cli._display import MOST_ROWS, Screen, text
 from argi_actions.errors import scrub
 from argi_actions.execution import ExecutionResult, HistoryEntry, RunStatus, StepResult
 from argi_actions.execution._wording import call_of
+from argi_actions.language._text import Phrase, moment_text
 from argi_actions.tools import Approval
 
 _COLOURS = {"SUCCEEDED": "green", "FAILED": "red", "REJECTED": "red", "IN_DOUBT": "red", "UNDONE": "cyan"}
+_NEEDED = Phrase("chat.approval_needed", "Approval needed: {call}")
+_ROLE_NEEDED = Phrase("chat.role_needed", "Approval needed from {role}: {call}")
+_EXPIRES = Phrase("chat.expires", "It expires at {time}.")
+_TO_GO_ON = Phrase("chat.to_go_on", "To go on: {command}")
 
 
 def show_steps(screen: Screen, steps: Iterable[StepResult], most_rows: int | None = MOST_ROWS) -> None:
@@ -21,18 +26,20 @@ def show_steps(screen: Screen, steps: Iterable[StepResult], most_rows: int | Non
         status = text(in_words(step.status), _COLOURS.get(step.status, "yellow"))
         screen.show(Text.assemble(text(f"{step.id}. {step.action}: ", "bold"), status))
         if step.error:
-            screen.show(text(step.error), indent=4)
+            screen.line(step.error, indent=4)
         elif step.shown and step.status == "SUCCEEDED":
             screen.value(step.value if step.data is None else step.data, 4, most_rows)
 
 
 def show_approval(screen: Screen, approval: Approval) -> None:
     """All of the arguments and all of the quote: nothing that is approved is cut from view."""
-    role = f" from {approval.role}" if approval.role else ""
-    screen.show(text(f"Approval needed{role}: {approval.step_id}. {call_of(approval)}", "bold yellow"))
+    call = f"{approval.step_id}. {call_of(approval)}"
+    needed = _ROLE_NEEDED(role=approval.role, call=call) if approval.role else _NEEDED(call=call)
+    screen.line(needed, "bold yellow")
     screen.value(approval.quote, indent=4, most_rows=None)
     if approval.expires_at:
-        screen.say(f"It expires at {moment(approval.expires_at)}.", "dim", 4)
+        expiry = moment_text(approval.expires_at.isoformat(timespec="seconds"), moment(approval.expires_at))
+        screen.line(_EXPIRES(time=expiry), "dim", 4)
 
 
 def moment(when: datetime | None) -> str:
@@ -75,4 +82,4 @@ def show_next_commands(screen: Screen, run: ExecutionResult, spec: str | None, s
         commands = [["resume", run.run_id]]
     for words in commands:
         line = shlex.join(["argi", "runs", *words, "--app", spec or "APP", "--store", scrub(store)])
-        screen.show(text(f"To go on: {line}", "dim"))
+        screen.line(_TO_GO_ON(command=line), "dim")

@@ -3,16 +3,42 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from argi_actions.conversation import _replies as replies
+from argi_actions.language._text import translate
 from argi_actions.plans import Plan
 from argi_actions.plans._render import render_condition
-from argi_actions.plans._steps import CallStep, ErrorStep, trees_of
+from argi_actions.plans._steps import MASK, CallStep, ErrorStep, trees_of
 from argi_actions.plans._tree import Ask, Reference, Tree, evaluate, holes, render, steps_used
+from argi_actions.studio._web import User
 
 
-def plan_view(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """A plan's `to_dict()`, in which each step also has `depends_on` and `shown`."""
-    steps = zip(stored["steps"], Plan.from_json(stored).steps, strict=True)
-    return {**stored, "steps": [data | _additions(step) for data, step in steps]}
+def plan_view(stored: Mapping[str, Any], user: User) -> dict[str, Any]:
+    """A plan's `to_dict()`, in which each step also has `depends_on` and `shown`.
+
+    `wording` is the part of a reply that puts the plan's questions or lists its calls. The page draws those itself.
+    """
+    plan = Plan.from_json(data := plan_for(user, stored))
+    steps = [step_data | _additions(step) for step_data, step in zip(data["steps"], plan.steps, strict=True)]
+    wording = "" if plan.errors else translate(replies.questions_or_calls(plan), plan.locale)
+    return {**data, "wording": wording, "steps": steps}
+
+
+def plan_for(user: User, stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A plan's `to_dict()`, less what this user may not see. A waiting program's state holds whole results."""
+    private = ["program_state", *([] if user.developer or user.reviewer else ["program", "lookups"])]
+    data = {key: value for key, value in stored.items() if key not in private}
+    return data if user.reviewer else data | {"steps": list(map(_masked, data["steps"]))}
+
+
+def _masked(step: dict[str, Any]) -> dict[str, Any]:
+    hidden = step.get("hidden", ())
+    masks: dict[str, object] = {
+        key: {name: MASK if name in hidden else value for name, value in step[key].items()}
+        for key in ("args", "draft")
+        if key in step
+    }
+    flow = {"for_each": MASK, "when": {"value": MASK, "is": "not_empty"}}
+    return step | masks | {key: mask for key, mask in flow.items() if key in hidden}
 
 
 def _additions(step: CallStep | ErrorStep) -> dict[str, object]:

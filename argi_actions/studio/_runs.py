@@ -10,10 +10,10 @@ from argi_actions.conversation import ConversationManager
 from argi_actions.errors import NotFound, UsageError
 from argi_actions.execution import ExecutionResult
 from argi_actions.studio._files import ResultFiles
-from argi_actions.studio._plan_view import plan_view
+from argi_actions.studio._plan_view import plan_for, plan_view
 from argi_actions.studio._watching import Watchers
-from argi_actions.studio._web import Body, Call, User
-from argi_actions.tools import listen
+from argi_actions.studio._web import Body, Call, User, caller_of
+from argi_actions.tools import ActionContext, listen
 from argi_actions.tools._ownership import Caller
 
 _PAGE, _LONGEST_PAGE = 50, 200
@@ -26,6 +26,14 @@ class _Command(Body):
 class _Approve(_Command):
     approval_id: str
     args: dict[str, Any] | None = None
+
+
+class _ApproveAll(_Command):
+    approval_ids: list[str]
+
+
+class _Reapprove(_Command):
+    args: dict[str, dict[str, Any]] | None = None
 
 
 class _Reject(_Command):
@@ -43,9 +51,11 @@ class _Resolve(_Command):
 #: The executor's calls by name, each with its body.
 _COMMANDS: dict[str, type[_Command]] = {
     "approve": _Approve,
+    "approve_all": _ApproveAll,
+    "reapprove": _Reapprove,
     "reject": _Reject,
     "resolve": _Resolve,
-    **dict.fromkeys(("cancel", "undo", "resume", "reapprove"), _Command),
+    **dict.fromkeys(("cancel", "undo", "resume"), _Command),
 }
 
 
@@ -66,6 +76,7 @@ class RunsApi:
             owner=None if user.reviewer else user.owner,
             limit=int(limit),
             after=query.get("after"),
+            context=ActionContext(tenant=caller_of(user).tenant),
         )
         runs = [_without_values(run, user) for run in page if _may_see(user, run)]
         return {"runs": runs, "next": page[-1].run_id if len(page) == int(limit) else None}
@@ -80,12 +91,12 @@ class RunsApi:
         session_id = arguments.pop("session_id")
         run = await self.find(call["run"], user)
         # Someone else's run goes on with `context_for(owner)`, and never with the reviewer's own values.
-        context = call.context if Caller(user.owner).owns(run) else None
+        context = call.context if caller_of(user).owns(run) else None
         with listen(self.watchers.hear):
             result = await getattr(self._executor, f"a{name}")(
                 run.run_id, **arguments, by=user.name, context=context
             )
-        await self._manager._runs.report(result, Caller(user.owner), session_id)
+        await self._manager._runs.report(result, caller_of(user), session_id)
         return await self.view(result, user)
 
     async def events(self, call: Call) -> Response:
@@ -109,7 +120,7 @@ class RunsApi:
 
     async def view(self, run: ExecutionResult, user: User) -> dict[str, Any]:
         data, files = _as_data(run, user), await run_blocking(self._files.of, run)
-        data["plan"] = data["plan"] and plan_view(data["plan"])
+        data["plan"] = data["plan"] and plan_view(data["plan"], user)
         for step in data["steps"]:
             step["files"] = [file.to_dict() for file in files if file.step_id == step["id"]]
             if not step["shown"]:
@@ -118,7 +129,8 @@ class RunsApi:
 
 
 def _may_see(user: User, run: ExecutionResult) -> bool:
-    return user.reviewer or Caller(user.owner).owns(run)
+    caller = caller_of(user)
+    return Caller(None, caller.tenant).sees(run) if user.reviewer else caller.owns(run)
 
 
 def _as_data(run: ExecutionResult, user: User) -> dict[str, Any]:
@@ -128,6 +140,8 @@ def _as_data(run: ExecutionResult, user: User) -> dict[str, Any]:
 
 def _without_values(run: ExecutionResult, user: User) -> dict[str, Any]:
     data = _as_data(run, user)
+    data["plan"] = data["plan"] and plan_for(user, data["plan"])
+    data.pop("history", None)
     for step in data["steps"]:
         del step["value"]
     return data

@@ -178,6 +178,12 @@ class Studio:
         }
 
 
+def _roles(approval: object) -> str | None:
+    if isinstance(approval, tuple):
+        return " and ".join(approval)
+    return approval if isinstance(approval, str) else None
+
+
 def _catalog_entry(tool: Tool) -> dict[str, Any]:
     return {
         "name": tool.name,
@@ -188,7 +194,7 @@ def _catalog_entry(tool: Tool) -> dict[str, Any]:
         ],
         "writes": not tool.read_only,
         "approval": "maybe" if callable(tool.approval) else "always" if tool.approval else "never",
-        "role": tool.approval if isinstance(tool.approval, str) else None,
+        "role": _roles(tool.approval),
         "idempotent": tool.idempotent,
         "undo": tool.undo is not None,
         "examples": list(tool.examples),

@@ -12,9 +12,8 @@ from argi_actions.planning._prompt import Prompt, prompts_used
 from argi_actions.studio._plan_view import plan_view
 from argi_actions.studio._runs import RunsApi
 from argi_actions.studio._traces import Trace, Traces
-from argi_actions.studio._web import Body, Call
+from argi_actions.studio._web import Body, Call, caller_of
 from argi_actions.tools import listen
-from argi_actions.tools._ownership import Caller
 
 _SESSIONS_LISTED = 30
 
@@ -46,7 +45,7 @@ class SessionsApi:
         self._traces = Traces(manager.store)
 
     async def latest(self, call: Call) -> dict[str, Any]:
-        caller, sessions = Caller(call.user.owner), []
+        caller, sessions = caller_of(call.user), []
         records = self._manager._sessions.records
         for session in await records.list(caller.owns, owner=caller.owner, limit=_SESSIONS_LISTED):
             if said := [line.text for line in session.transcript if line.role == "user"]:
@@ -55,13 +54,15 @@ class SessionsApi:
 
     async def get(self, call: Call) -> dict[str, Any]:
         state = await self._state(call)
-        traces, runs = await self._traces.read(state.session_id, state.owner), {}
+        traces, runs = await self._traces.read(state.session_id, caller_of(call.user)), {}
         for run_id in state.run_ids:
             with suppress(NotFound):
                 runs[run_id] = await self._runs.view(await self._runs.find(run_id, call.user), call.user)
         plans = {run_id: run["plan"] for run_id, run in runs.items()}
-        plans |= {plan_id: plan_view(trace["plan"]) for plan_id, trace in traces.items()}
-        plans |= {plan.id: plan_view(plan.to_dict()) for plan in (state.plan, *state.parked) if plan}
+        plans |= {plan_id: plan_view(trace["plan"], call.user) for plan_id, trace in traces.items()}
+        plans |= {
+            plan.id: plan_view(plan.to_dict(), call.user) for plan in (state.plan, *state.parked) if plan
+        }
         return {
             "id": state.session_id,
             "turns": state.turns,
@@ -75,7 +76,7 @@ class SessionsApi:
 
     async def prompt(self, call: Call) -> dict[str, Any]:
         state = await self._state(call)
-        trace = (await self._traces.read(state.session_id, state.owner)).get(call["plan"])
+        trace = (await self._traces.read(state.session_id, caller_of(call.user))).get(call["plan"])
         if not (call.user.developer and trace and trace["prompt"]):
             raise NotFound("No prompt is kept for that plan. They are kept for a developer's latest turns.")
         return {"messages": trace["prompt"]}
@@ -123,9 +124,9 @@ class SessionsApi:
             prompts_used.reset(token)
         # A turn that lost a race was planned again, so the last prompt is the one that counts.
         prompt = next(reversed(prompts.values()), None) if call.user.developer else None
-        await self._traces.add(call["session"], call.user.owner, turn, prompt)
+        await self._traces.add(call["session"], caller_of(call.user), turn, prompt)
         return {
-            "plan": plan_view(turn.plan.to_dict()),
+            "plan": plan_view(turn.plan.to_dict(), call.user),
             "reply": turn.reply,
             "superseded": turn.superseded,
             "form": turn.form_schema(),

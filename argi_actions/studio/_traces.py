@@ -1,6 +1,6 @@
 """The latest plans of a session, with their prompts. A session itself keeps only those still open."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypedDict
 
 from argi_actions._json import compact
@@ -28,7 +28,7 @@ class _SessionTraces(Stored):
     """Each trace is a part of the record, named by its plan's id. Only new ones are written."""
 
     session_id: str
-    owner: str | None
+    caller: Caller
     traces: dict[str, Trace] = field(default_factory=dict)
     stored_parts: frozenset[str] = frozenset()
     version: int = 0
@@ -36,12 +36,13 @@ class _SessionTraces(Stored):
     @classmethod
     def from_record(cls, record: Record) -> Self:
         traces = {plan_id: record.parts[plan_id] for plan_id in record.data["plans"]}
-        return cls(record.key, record.owner, traces, frozenset(record.parts), record.version)
+        return cls(record.key, Caller.owning(record), traces, frozenset(record.parts), record.version)
 
     def to_record(self, kind: str) -> Record:
         kept = dict(list(self.traces.items())[-_MOST_PLANS:])
         parts = {plan_id: kept.get(plan_id) for plan_id in kept.keys() ^ self.stored_parts}
-        return Record(kind, self.session_id, {"plans": list(kept)}, self.version, parts, owner=self.owner)
+        data, owner, tenant = {"plans": list(kept)}, self.caller.owner, self.caller.tenant
+        return Record(kind, self.session_id, data, self.version, parts, owner=owner, tenant=tenant)
 
 
 def _shown(prompt: Prompt) -> list[dict[str, str]]:
@@ -59,17 +60,18 @@ class Traces:
     def __init__(self, store: Store) -> None:
         self._records = Repository(store, "studio", _SessionTraces, "studio trace")
 
-    async def read(self, session_id: str, owner: str | None) -> dict[str, Trace]:
+    async def read(self, session_id: str, caller: Caller) -> dict[str, Trace]:
         """By plan id, the oldest first."""
         found = await self._records.find(session_id, APP.sees)
-        return found.traces if found and Caller(owner).owns(found) else {}
+        return found.traces if found and caller == found.caller else {}
 
-    async def add(self, session_id: str, owner: str | None, turn: Turn, prompt: Prompt | None) -> None:
-        trace = Trace(plan=turn.plan.to_dict(), reply=turn.reply, prompt=_shown(prompt) if prompt else None)
+    async def add(self, session_id: str, caller: Caller, turn: Turn, prompt: Prompt | None) -> None:
+        plan = replace(turn.plan, program_state=None).to_dict()
+        trace = Trace(plan=plan, reply=turn.reply, prompt=_shown(prompt) if prompt else None)
         # The turn is saved already, and must not be reported as failed for the lack of its trace.
         try:
             for _ in range(_WRITE_ATTEMPTS):
-                if await self._append(session_id, owner, turn.plan.id, trace):
+                if await self._append(session_id, caller, turn.plan.id, trace):
                     return
         except (StoreError, FormatError) as error:
             logger.warning("The studio could not keep a plan's trace: %s", error)
@@ -77,12 +79,12 @@ class Traces:
     async def delete(self, session_id: str) -> None:
         await self._records.delete(session_id)
 
-    async def _append(self, session_id: str, owner: str | None, plan_id: str, trace: Trace) -> bool:
+    async def _append(self, session_id: str, caller: Caller, plan_id: str, trace: Trace) -> bool:
         if (found := await self._records.find(session_id, APP.sees)) is None:
             await self._records.prune(_SECONDS_KEPT)
-            found = _SessionTraces(session_id, owner)
-        if not Caller(owner).owns(found):  # The session has been claimed, or made again under the same id.
-            found.owner, found.traces = owner, {}
+            found = _SessionTraces(session_id, caller)
+        if caller != found.caller:  # The session has been claimed, or made again under the same id.
+            found.caller, found.traces = caller, {}
         if plan_id in found.traces:
             return True
         found.traces[plan_id] = trace

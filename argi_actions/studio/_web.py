@@ -13,7 +13,8 @@ from starlette.responses import Response
 from argi_actions._json import DECODER
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError, UsageError, scrub
 from argi_actions.tools import ActionContext
-from argi_actions.tools._context import Context
+from argi_actions.tools._context import Context, as_context
+from argi_actions.tools._ownership import Caller
 from argi_actions.tools._runtime import report_crash
 
 _STATUSES = {NotFound: 404, Conflict: 409, UsageError: 422, FormatError: 500}
@@ -25,18 +26,26 @@ class User:
 
     They see the sessions and runs of `owner`, which is None in an app that has no owners. A `reviewer` also
     sees and decides everyone's runs. A `developer` also sees the prompts of their own turns.
+    With a `tenant`, all of that stops at the tenant's own sessions and runs. The tenant, locale and time zone
+    of an `ActionContext` in `context` count too.
     """
 
     name: str
     _: KW_ONLY
     owner: str | None
+    tenant: str | None = None
     context: Context = field(default=None, repr=False)
     reviewer: bool = False
     developer: bool = False
 
 
 def context_of(user: User) -> ActionContext:
-    return ActionContext(user.context, owner=user.owner)
+    given = as_context(user.context)
+    return given.replace(owner=user.owner, tenant=user.tenant or given.tenant)
+
+
+def caller_of(user: User) -> Caller:
+    return Caller(user.owner, context_of(user).tenant)
 
 
 class Body(BaseModel):

@@ -214,3 +214,54 @@ def test_a_basket_outlives_the_chat_and_another_command_charges_it(argi, local, 
     offered = re.search(r"To go on: argi (runs approve \S+ \S+ --app shopping)", talk("check out", "y"))
     assert "items: 3 pears   total: 1.80" in argi(*offered[1].split(), "--store", store_url).out
     assert re.search(r"3 pears +1\.80 +paid", talk("show my orders"))
+
+
+TREASURY = '''
+from argi_actions import action
+from argi_actions.conversation import App
+from bank import add_note, note, pay
+
+@action(approval=["manager", "finance"])
+def transfer(amount: int):
+    """Transfer an amount."""
+    note(f"transferred {amount}")
+
+app = App([add_note, pay, transfer], executor_options={"ask_upfront": True})
+'''
+
+
+@pytest.fixture
+def treasury(argi, ledger, provider, write):
+    write("treasury.py", TREASURY)
+    return lambda *typed, options=(): argi("chat", "treasury.py:app", *options, typed=typed).out
+
+
+@pytest.mark.parametrize(
+    ("answers", "effects"),
+    [(["y"], ["paid 40", "paid 2"]), (["n"], []), (["each", "y", "y"], ["paid 40", "paid 2"])],
+)
+def test_a_batch_is_shown_whole_with_its_total(treasury, propose, ledger, answers, effects):
+    propose(PAY, ("pay", {"amount": 2}))
+    shown, asked, _ = treasury("pay 40 and 2", "y", *answers).partition("Approve all 2?")
+    assert asked and all(part in shown for part in ("pay(amount=40)", "pay(amount=2)", "pay.amount: 42"))
+    assert ledger() == effects
+
+
+def test_a_second_role_needs_a_second_person(treasury, propose, ledger):
+    propose(("transfer", {"amount": 9}))
+    out = treasury("transfer 9", "y", "y", "/as bob", "y", options=("--owner", "ann"))
+    assert "ann has approved, and another person must" in out and ledger() == ["transferred 9"]
+
+
+def test_a_plan_can_be_run_later_and_cancelled_until_then(treasury, propose, ledger, argi):
+    propose(NOTE)
+    options = (*STORE, "--timezone", "Asia/Tokyo")
+    out = treasury("note hi", "/at 2001-01-01 09:00", "/at 2091-01-01 09:00", "y", options=options)
+    assert "still to come" in out and "It will run at Monday 2091-01-01 09:00 JST" in out
+    assert "09:00 JST" in treasury("/cancel", options=STORE)
+    assert "CANCELLED" in argi("runs", "list", *STORE[:2], "--json").out and ledger() == []
+
+
+def test_a_plan_cannot_wait_in_memory(treasury, propose, ledger):
+    propose(NOTE)
+    assert "only if the session is kept" in treasury("note hi", "/at 2091-01-01 09:00") and ledger() == []

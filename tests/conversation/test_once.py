@@ -286,3 +286,24 @@ def test_a_guests_waiting_run_can_be_revised_after_they_sign_in():
     chat.context = ANN
     assert args_of(chat.say("make it 2", revise(*buying(2)))) == [{"amount": 2, "line": 1}]
     assert chat.executor.get(run.run_id).status is RunStatus.CANCELLED
+
+
+def test_a_correction_that_is_said_again_after_too_late_repeats_no_write():
+    chat = Chat()
+    run = waiting(chat)
+    chat.executor.reject(run.run_id, run.approvals[0].id, by="boss")
+    assert chat.say("make it 2", revise(*buying(2))).plan.errors[0].code == "too_late"
+    chat.say("thanks", SMALL_TALK)
+    turn = chat.say("I said make it 2", revise(*buying(2)))
+    assert [step.action for step in turn.plan.steps] == ["pay"] and "stands: add item" in turn.reply
+    chat.approve(chat.run(chat.say("no, make it 2 pears and 3", revise(*buying(3)))))
+    assert chat.desk.done == [("add_item", "pears", 2), ("pay", 3)]
+
+
+def test_after_too_late_a_pure_repeat_must_be_asked_for_twice():
+    chat = Chat()
+    chat.approve(waiting(chat))
+    chat.say("make it 2", revise(*buying(2)))
+    again = new(step("add_item", product="pears", quantity=2))
+    assert "ask again" in chat.say("2 pears", again).reply and chat.state.plan is None
+    assert chat.say("2 pears", again).plan.status == "READY"

@@ -1,7 +1,7 @@
 // What the user can do. Each command is sent once at a time, and its failure is shown where it was given.
 
 import { path, post, remove } from "./api.js";
-import { describe } from "./format.js";
+import { describe, statusOfRun } from "./format.js";
 import { link, openSession, refresh, replaceRoute } from "./loading.js";
 import { actionNamed, drafts, newId, remember, state, update } from "./state.js";
 
@@ -130,8 +130,9 @@ export function command(key, runId, name, body = {}) {
       const outcome =
         run.status === "AWAITING_APPROVAL"
           ? "The run needs another approval."
-          : `The run's status: ${describe(run.status).label}.`;
-      tell(name === "reject" ? "Rejected." : `Approved. ${outcome}`, { href: link("runs", runId) });
+          : `The run's status: ${describe(statusOfRun(run)).label}.`;
+      const done = { reject: "Rejected.", cancel: "Cancelled.", reapprove: "Asked again." }[name];
+      tell(done ?? `Approved. ${outcome}`, { href: link("runs", runId) });
     }
     drafts.clear(key);
   });

@@ -6,7 +6,7 @@ import { changes, field } from "./fields.js";
 import { argumentFields, close, form, open } from "./forms.js";
 import { icon } from "./icons.js";
 import { button, errorOf, notice, when } from "./parts.js";
-import { drafts } from "./state.js";
+import { actionNamed, drafts } from "./state.js";
 import { argumentList, result } from "./values.js";
 
 const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
@@ -22,6 +22,7 @@ function changedSince(earlier, approval) {
 
 /** `inView` are arguments that are shown just above. If the approval's are the same, they are not repeated. */
 export function approvalForm(run, approval, inView) {
+  if (run.outdated?.includes(approval.id)) return outdatedForm(run, approval);
   const key = `approval/${run.run_id}/${approval.id}`;
   const mode = drafts.get(key);
   const named = mode === "edit" ? argumentFields(`${key}/args`, approval.action, approval.args) : [];
@@ -76,6 +77,34 @@ export function approvalForm(run, approval, inView) {
     mode === "reject" && reason.view,
     errorOf(key),
     h(".buttons", { key: `buttons-${mode}` }, buttons),
+  );
+}
+
+/** The action has changed since this was asked, so it cannot be approved as it stands. */
+function outdatedForm(run, approval) {
+  const key = `outdated/${run.run_id}/${approval.id}`;
+  const stepId = approval.step_id.split("[")[0];
+  const planned = run.plan.steps.find(({ id }) => id === stepId).args;
+  const lacking = (actionNamed(approval.action)?.parameters ?? [])
+    .filter(({ name, required }) => required && !(name in planned))
+    .map(({ name, schema }) => ({
+      name,
+      control: field({ key: `${key}/${name}`, label: name, schema, required: true }),
+    }));
+  const submit = () =>
+    command(key, run.run_id, "reapprove", lacking.length ? { args: { [stepId]: changes(lacking) } } : {});
+  return form(
+    key,
+    { submit, class: "section decision", "aria-label": `Outdated approval of ${approval.action}` },
+    notice("warn", "This action has changed since the approval was asked for."),
+    argumentList(approval.args),
+    lacking.map(({ control }) => control.view),
+    errorOf(key),
+    h(
+      ".buttons",
+      button("Ask again", { kind: "primary", mark: "repeat", busy: key }),
+      button("Cancel the run", { busy: key, onclick: () => command(key, run.run_id, "cancel") }),
+    ),
   );
 }
 

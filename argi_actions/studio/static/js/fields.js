@@ -3,7 +3,7 @@
 
 import { parse } from "./api.js";
 import { h } from "./dom.js";
-import { isObject } from "./format.js";
+import { isObject, visible } from "./format.js";
 import { button } from "./parts.js";
 import { drafts } from "./state.js";
 
@@ -20,6 +20,9 @@ const wording = (value) =>
         ? "Yes"
         : "No"
       : JSON.stringify(value);
+
+/** The label that the app or a look-up gave to the choice at `index`, or else the value itself. */
+const labelOf = ({ labels }, value, index) => visible(labels?.[index] ?? wording(value));
 
 /** The schema without references and without its null branch. */
 export function plain(schema, defs = schema?.$defs ?? {}, depth = 0) {
@@ -42,7 +45,7 @@ export function plain(schema, defs = schema?.$defs ?? {}, depth = 0) {
   return branches.length ? { branches, ...own } : own;
 }
 
-/** `spec`: key, label, schema, and perhaps initial, required, hint, placeholder, choices and suggestions. */
+/** `spec`: key, label, schema, and perhaps initial, required, hint, placeholder, choices or suggestions, and their labels. */
 export function field(spec) {
   const defs = spec.defs ?? spec.schema?.$defs ?? {};
   const schema = plain(spec.schema, defs);
@@ -89,8 +92,12 @@ function typed(spec) {
   const { schema, initial, key, suggestions = [] } = spec;
   const props = common(spec, initial == null ? "" : wording(initial));
   props.placeholder ??= schema.examples?.length ? `For example: ${wording(schema.examples[0])}` : null;
-  const offer = (each) =>
-    h("button.chip", { type: "button", onclick: () => drafts.set(key, wording(each)) }, wording(each));
+  const offer = (each, index) =>
+    h(
+      "button.chip",
+      { type: "button", onclick: () => drafts.set(key, wording(each)) },
+      labelOf(spec, each, index),
+    );
   const offers =
     suggestions.length > 0 && h(".chips", h("span.hint", "Did you mean"), suggestions.map(offer));
   if (schema.type !== "string") {
@@ -137,9 +144,9 @@ function freeForm(spec) {
 
 function oneOf(spec) {
   const { schema, choices, initial, key, required, id } = spec;
-  const options = (choices?.length ? choices : (schema.enum ?? [true, false])).filter(
-    (each) => each !== null,
-  );
+  const all = choices?.length ? choices : (schema.enum ?? [true, false]);
+  const options = all.filter((each) => each !== null);
+  const labels = all.map((each, index) => labelOf(spec, each, index)).filter((_, index) => all[index] !== null);
   const at = options.findIndex((each) => same(each, initial));
   const props = common(spec, at < 0 ? "" : String(at));
   const read = reader(spec, (index) => options[index]);
@@ -151,31 +158,32 @@ function oneOf(spec) {
         "select",
         props,
         blank,
-        options.map((each, index) => h("option", { value: String(index) }, wording(each))),
+        labels.map((label, index) => h("option", { value: String(index) }, label)),
       ),
     };
   }
-  const pill = (each, index) => {
+  const pill = (label, index) => {
     const onchange = () => drafts.set(key, String(index));
     return h(
       "label.pill",
       h("input", { type: "radio", name: id, required, checked: props.value === String(index), onchange }),
-      wording(each),
+      label,
     );
   };
-  return { read, grouped: true, view: h(".chips", options.map(pill)) };
+  return { read, grouped: true, view: h(".chips", labels.map(pill)) };
 }
 
-function several({ schema, defs, choices, initial, key, required }) {
+function several(spec) {
+  const { schema, defs, choices, initial, key, required } = spec;
   const options = choices?.length ? choices : plain(schema.items, defs).enum;
   const chosen = drafts.get(key) ?? initial ?? [];
-  const box = (each) => {
+  const box = (each, index) => {
     const others = chosen.filter((one) => !same(one, each));
     const onchange = (event) => drafts.set(key, event.target.checked ? [...others, each] : others);
     return h(
       "label.pill",
       h("input", { type: "checkbox", checked: others.length < chosen.length, onchange }),
-      wording(each),
+      labelOf(spec, each, index),
     );
   };
   return {

@@ -23,6 +23,8 @@ const STATUSES = {
   CLOSED: ["Closed", "plain", "dash"],
   REVISED: ["Revised", "plain", "pencil"],
   PARKED: ["Set aside", "plain", "pause"],
+  SCHEDULED: ["Scheduled", "plain", "clock"],
+  ANSWERED: ["Answered", "good", "check"],
   NO_ACTION: ["Nothing to do", "plain", "dash"],
   SUCCESS: ["Accepted", "good", "check"],
   PARSE_FAILED: ["Unreadable", "bad", "cross"],
@@ -66,5 +68,9 @@ export function visible(text) {
 
 export const isObject = (value) =>
   typeof value === "object" && value !== null && !Array.isArray(value) && !JSON.isRawJSON?.(value);
+
+/** A run's status. One that waits for its time is not stuck, so it has a name of its own. */
+export const statusOfRun = (run) =>
+  run.status === "WAITING" && new Date(run.not_before) > Date.now() ? "SCHEDULED" : run.status;
 
 export const actionsOf = (plan) => plan.steps.flatMap((step) => step.action ?? []);

@@ -53,6 +53,7 @@ export function questionForm(plan) {
         required: true,
         // After a near miss the choices are only the closest, and others are valid too.
         [question.reason ? "suggestions" : "choices"]: question.choices,
+        labels: question.labels,
       });
       return { name, control };
     }),

@@ -2,7 +2,7 @@
 
 import { command, discard, execute, revise, undo } from "./commands.js";
 import { h } from "./dom.js";
-import { visible } from "./format.js";
+import { moment, statusOfRun, visible } from "./format.js";
 import { editorKey } from "./forms.js";
 import { graph } from "./graph.js";
 import { isSmallTalk, link, UNFINISHED } from "./loading.js";
@@ -13,8 +13,9 @@ import { trace } from "./trace.js";
 
 /** Where a plan stands, as a session sees it. */
 export function standing(plan, session) {
-  if (state.runs.has(plan.id)) return state.runs.get(plan.id).status;
+  if (state.runs.has(plan.id)) return statusOfRun(state.runs.get(plan.id));
   if (state.starting === plan.id) return "RUNNING";
+  if (plan.is_answer) return "ANSWERED";
   if (plan.status === "ERROR") return isSmallTalk(plan) ? "NO_ACTION" : "ERROR";
   if (plan.id === session.current) return plan.status;
   if (session.parked.includes(plan.id)) return "PARKED";
@@ -24,7 +25,7 @@ export function standing(plan, session) {
 }
 
 export function panel({ plan, run, session, title, about }) {
-  const status = run?.status ?? standing(plan, session);
+  const status = run ? statusOfRun(run) : standing(plan, session);
   const key = `run/${run?.run_id ?? plan.id}`;
   const tab = drafts.get("tab") ?? "Graph";
   const editable = status === "READY" || status === "PENDING";
@@ -37,14 +38,15 @@ export function panel({ plan, run, session, title, about }) {
         "This is not the open plan. ",
         h("a", { href: link("chat", session.id) }, "Go to the open one"),
       ),
-    run?.error && !run.steps.some((step) => step.error) && notice("plain", visible(run.error)),
+    run?.error && status !== "SCHEDULED" && !run.steps.some((step) => step.error) && notice("plain", visible(run.error)),
     status === "FAILED" && run.not_undone.length > 0 && notice("warn", visible(run.error)),
+    status === "SCHEDULED" && notice("plain", `It will run at ${moment(run.not_before)}.`),
     status === "STALLED" &&
       notice("warn", "Its worker stopped before the run ended. Resuming repeats no finished step."),
     plan.warnings.map((warning) => notice("warn", visible(warning))),
   ];
   const steps = isSmallTalk(plan)
-    ? empty("chat", "Nothing to do", plan.message || plan.steps[0].message)
+    ? empty("chat", plan.is_answer ? "Answer" : "Nothing to do", visible(plan.message || plan.steps[0].message))
     : graph(plan, run, editable);
   return h(
     "section.panel",
@@ -115,7 +117,7 @@ function runButtons(key, run) {
     undoable &&
       !UNFINISHED.includes(run.status) &&
       button("Undo", { mark: "undo", busy: key, onclick: () => undo(run) }),
-    (["QUEUED", "STALLED", "WAITING"].includes(run.status) || repeatable) &&
+    (["QUEUED", "STALLED", "WAITING"].includes(statusOfRun(run)) || repeatable) &&
       give("Resume", "resume", { kind: "primary", mark: "play" }),
     rebind && give("Ask again", "reapprove", { kind: "primary", mark: "repeat" }),
   ];

@@ -14,6 +14,7 @@ const SOURCES = {
   user: ["you said", "This value is in your own words."],
   default: ["default", "The action's own default."],
   result: ["from a result", "This value comes from a step's result."],
+  untrusted: ["untrusted", "This value comes from text that an outsider can write. Check it."],
   inferred: ["inferred", "The model chose this value: you did not say it. Check it."],
 };
 // A step with many items shows the state that most needs attention.
@@ -70,6 +71,7 @@ export function stepNode(plan, step, run, editable) {
           : editable && tools(key, plan, step),
       ),
     ),
+    step.summary && h("p.section", visible(step.summary)),
     rows.length > 0 && h("dl.rows.section", rows),
     editing && stepEditor(key, plan, step),
     outcomes(run, step, records),
@@ -109,14 +111,15 @@ function tools(key, plan, step) {
   ];
 }
 
-function row(name, shown, source) {
-  const [label, title] = SOURCES[source] ?? [];
+function row(name, shown, source, { labels = [], lookups = [] } = {}) {
+  const [kind, title] = SOURCES[source] ?? [];
+  const label = source === "result" && lookups.length ? `from ${lookups.join(", ")}` : kind;
   const origin = label && h("dd.source", { class: source, title }, label);
   return h(
     ".row",
     { "data-uses": shown.uses.length > 0 && JSON.stringify(shown.uses) },
     h("dt", name),
-    h("dd.code", argument(shown)),
+    h("dd.code", argument(shown), labels.length > 0 && h("span.value-label", visible(labels.join(", ")))),
     origin,
   );
 }
@@ -129,7 +132,11 @@ function* flowRows({ shown, items_source: source }) {
 function* argumentRows(step) {
   for (const [name, value] of Object.entries(step.args)) {
     const source = step.sources[name] ?? "inferred";
-    if (value !== null || source !== "default") yield row(name, step.shown.args[name], source);
+    const labels = Object.entries(step.labels ?? {})
+      .filter(([path]) => path.split(".")[0] === name)
+      .map(([, label]) => label);
+    if (value !== null || source !== "default")
+      yield row(name, step.shown.args[name], source, { labels, lookups: step.origins?.[name] });
   }
   for (const question of step.questions ?? []) {
     yield h(
@@ -228,5 +235,6 @@ export function summary(plan) {
     writes ? count(writes, "write") : "reads only",
     inferred && count(inferred, "inferred value"),
   ];
+  if (plan.is_answer) return "Nothing was changed";
   return plan.status === "ERROR" ? "Nothing was run" : parts.filter(Boolean).join(" · ");
 }

@@ -19,6 +19,7 @@ function origin(plan, session) {
 
 export function trace(plan, session) {
   const made = origin(plan, session);
+  if (!made && plan.program) return h(".trace", { key: "trace" }, program(plan));
   if (!made)
     return empty(
       "plan",
@@ -49,9 +50,37 @@ export function trace(plan, session) {
       ),
       tile("Time", duration(sum(attempts, (attempt) => attempt.duration))),
     ),
+    program(plan.program ? plan : made),
     h("section.card", h("h3", "Attempts"), h("ol", attempts.map(attemptRow))),
     promptParts(parts),
     session?.prompts.includes(made.id) && promptText(session.id, made.id),
+  );
+}
+
+/** The program that the model wrote, and what it read while planning. */
+function program({ program: source, lookups = [] }) {
+  return [
+    source && h("section.card", h("h3", "Program"), h(".prompt", h("pre", visible(source)))),
+    lookups.length > 0 &&
+      h(
+        "section.card",
+        h("h3", "Look-ups", h("small", count(lookups.length, "call"))),
+        h("ol", lookups.map(lookupRow)),
+      ),
+  ];
+}
+
+function lookupRow({ action, args = {}, error, duration: seconds }) {
+  const given = Object.entries(args).map(([name, value]) => `${name}=${JSON.stringify(value)}`);
+  return h(
+    "li.attempt.lookup",
+    h(
+      "div",
+      h("span.code", visible(`${action}(${given.join(", ")})`)),
+      h("span.took", seconds != null && duration(seconds)),
+      badge(error ? "FAILED" : "SUCCEEDED"),
+    ),
+    error && h("p.text", visible(error)),
   );
 }
 

@@ -15,6 +15,7 @@ const STEPS_ON_A_CARD = 6;
 const NEXT = {
   READY: "Nothing has run yet. Check the plan, then run it.",
   AWAITING_APPROVAL: "It is paused until someone approves.",
+  SCHEDULED: "It will run when its time comes. Until then it can be cancelled.",
   WAITING: "A step has paused. Resume the run once what it waits for is done.",
   IN_DOUBT: "Someone must check whether a step took effect.",
   ERROR: "Nothing was run. Open it to see why.",
@@ -115,6 +116,9 @@ function message(entry, at, session, shown, formFollows) {
   if (entry.role === "user") return h("li.message.user", { key: at }, visible(entry.text));
   const id = entry.plan_id ?? entry.run_id;
   const plan = session.plans[id];
+  // A plan that was refused has no run.
+  if (entry.run_id && !state.runs.has(id))
+    return h("li.message.assistant", { key: at }, h("p", visible(entry.text)));
   // A run is reported on the card of its plan, which stays up to date.
   if (
     entry.run_id &&
@@ -133,9 +137,8 @@ function message(entry, at, session, shown, formFollows) {
 
 /** The reply, less what the card or the form says better. */
 function wordsOf({ text }, plan, formFollows) {
-  const questions = formFollows ? (plan?.steps.flatMap((step) => step.questions ?? []) ?? []) : [];
-  if (questions.length) return text.split("\n").slice(0, -questions.length).join("\n");
-  return plan?.status === "READY" ? text.replace(/Ready to run: .*$/, "").trim() : text;
+  const repeated = plan?.status === "READY" || (plan?.status === "PENDING" && formFollows);
+  return repeated ? text.replace(plan.wording, "").trim() : text;
 }
 
 function card(plan, session, selected) {
@@ -148,10 +151,11 @@ function card(plan, session, selected) {
     drafts.set("pane", "Plan");
     drafts.set("tab", tab);
   };
+  const why = plan.is_answer ? "This is an answer, and nothing was changed." : "Nothing was planned.";
   if (isSmallTalk(plan))
     return (
       plan.metrics.attempts.length > 0 &&
-      h("a.why", { ...props, onclick: show("Trace") }, "Nothing was planned. See the trace")
+      h("a.why", { ...props, onclick: show("Trace") }, `${why} See the trace`)
     );
   const status = standing(plan, session);
   const calls = plan.steps.filter((step) => step.kind !== "error");
@@ -184,13 +188,12 @@ function outline(step, run) {
   const given = Object.entries(step.args).filter(
     ([name, value]) => step.sources[name] !== "default" && typeof value !== "object",
   );
-  const values = given.map(([, value]) => visible(String(value))).join(", ");
+  const values = given.map(([name, value]) => visible(step.labels?.[name] ?? String(value))).join(", ");
   return h(
     "li",
     { class: tone, title: label },
     icon(mark),
-    h("span.code", step.action),
-    h("span.faint", values),
+    step.summary ? h("span", visible(step.summary)) : [h("span.code", step.action), h("span.faint", values)],
   );
 }
 

@@ -1,7 +1,7 @@
 // The runs, and one run in full.
 
 import { h } from "../dom.js";
-import { actionsOf } from "../format.js";
+import { actionsOf, statusOfRun } from "../format.js";
 import { icon } from "../icons.js";
 import { FILTERS, link, refresh, showMore } from "../loading.js";
 import { panel } from "../panel.js";
@@ -58,7 +58,7 @@ function row(run) {
   return h(
     "li",
     { key: run.run_id },
-    h("a", { href: link("runs", run.run_id) }, h("span", badge(run.status)), chain, meta, icon("next")),
+    h("a", { href: link("runs", run.run_id) }, h("span", badge(statusOfRun(run))), chain, meta, icon("next")),
   );
 }
 
