@@ -26,6 +26,7 @@ from argi_actions.cli._options import (
     ModelOption,
     OwnerOption,
     StoreOption,
+    TenantOption,
     chosen_model,
     context_of,
     open_executor,
@@ -39,6 +40,7 @@ from argi_actions.conversation._runs import waits_for_its_time
 from argi_actions.errors import Conflict, NotFound, UsageError, scrub
 from argi_actions.execution import ExecutionResult, RunStatus
 from argi_actions.execution._totals import totals_of
+from argi_actions.execution._wording import TOTAL
 from argi_actions.language._text import join, moment_text, number_text, translate
 from argi_actions.planning import Planner
 from argi_actions.plans import Plan, PlanStatus
@@ -57,6 +59,7 @@ def command(
         str | None, typer.Option(metavar="ID", help="With --store: the one to go on with.")
     ] = None,
     owner: OwnerOption = None,
+    tenant: TenantOption = None,
     locale: LocaleOption = None,
     timezone: TimezoneOption = None,
     ask_inferred: AskInferredOption = False,
@@ -71,7 +74,7 @@ def command(
     screen = Screen()
     keyboard = Keyboard(screen, script)
     app = load_app(spec, store)
-    planning_model, context = chosen_model(app, model), localised(context_of(app, owner), locale, timezone)
+    planning_model, context = chosen_model(app, model), localised(context_of(app, owner, tenant), locale, timezone)
     with open_executor(app, store) as (executor, sessions):
         manager = app.manager(planning_model, sessions, executor=executor, **planner_options(ask_inferred))
         chat = _Chat(
@@ -166,7 +169,7 @@ class _Chat:
                 turn = self.manager.converse(line, self.session, context=self.context)
             except NotFound:
                 raise UsageError(
-                    f"The session {self.session!r} is another user's. Give their --owner."
+                    f"The session {self.session!r} is another user's. Give their --owner and --tenant."
                 ) from None
         if not turn.plan.errors:
             # The plan that it replaces may have been meant for later.
@@ -293,7 +296,7 @@ class _Chat:
             reports.show_approval(self.screen, approval)
         if batch[1:]:
             for name, total in totals_of(batch).items():
-                self.screen.line(phrases.TOTAL(name=name, amount=number_text(total)), "bold")
+                self.screen.line(TOTAL(name=name, total=number_text(total)), "bold")
 
     def _decide(
         self, run: ExecutionResult, batch: list[Approval], by: str, *, approve: bool

@@ -25,7 +25,6 @@ NO_PLAN = Phrase("chat.no_plan", "No plan is ready to run.")
 
 APPROVE = Phrase("chat.approve", "Approve? [y/n/later]")
 APPROVE_ALL = Phrase("chat.approve_all", "Approve all {number}? [y/n/each/later]")
-TOTAL = Phrase("chat.total", "Total of {name}: {amount}")
 CHANGED = Phrase("chat.changed", "This has changed since it was last asked.")
 OTHER_APPROVER = Phrase(
     "chat.other_approver", "{name} has approved, and another person must approve too. They can type: /as NAME"

@@ -15,6 +15,7 @@ from argi_actions.cli._options import (
     JsonOption,
     ModelOption,
     OwnerOption,
+    TenantOption,
     chosen_model,
     context_of,
     planner_options,
@@ -27,6 +28,7 @@ def command(
     request: Annotated[list[str], typer.Argument(metavar="REQUEST", help="What to do, or - to read it.")],
     model: ModelOption = None,
     owner: OwnerOption = None,
+    tenant: TenantOption = None,
     locale: LocaleOption = None,
     timezone: TimezoneOption = None,
     ask_inferred: AskInferredOption = False,
@@ -37,7 +39,7 @@ def command(
     words = sys.stdin.read() if request == ["-"] else " ".join(request)
     with redirect_stdout(sys.stderr):
         planner = app.planner(chosen_model(app, model), **planner_options(ask_inferred))
-        plan = planner.plan(words, context=localised(context_of(app, owner), locale, timezone))
+        plan = planner.plan(words, context=localised(context_of(app, owner, tenant), locale, timezone))
     failed = plan.errors and not plan.no_action
     if as_json:
         print(plan.to_json())

@@ -243,7 +243,7 @@ def treasury(argi, ledger, provider, write):
 def test_a_batch_is_shown_whole_with_its_total(treasury, propose, ledger, answers, effects):
     propose(PAY, ("pay", {"amount": 2}))
     shown, asked, _ = treasury("pay 40 and 2", "y", *answers).partition("Approve all 2?")
-    assert asked and all(part in shown for part in ("pay(amount=40)", "pay(amount=2)", "pay.amount: 42"))
+    assert asked and all(part in shown for part in ("pay(amount=40)", "pay(amount=2)", "amount comes to 42"))
     assert ledger() == effects
 
 
