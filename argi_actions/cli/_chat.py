@@ -74,7 +74,10 @@ def command(
     screen = Screen()
     keyboard = Keyboard(screen, script)
     app = load_app(spec, store)
-    planning_model, context = chosen_model(app, model), localised(context_of(app, owner, tenant), locale, timezone)
+    planning_model, context = (
+        chosen_model(app, model),
+        localised(context_of(app, owner, tenant), locale, timezone),
+    )
     with open_executor(app, store) as (executor, sessions):
         manager = app.manager(planning_model, sessions, executor=executor, **planner_options(ask_inferred))
         chat = _Chat(

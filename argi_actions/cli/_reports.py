@@ -10,8 +10,8 @@ from argi_actions._text import in_words, quoted
 from argi_actions.cli._display import MOST_ROWS, Screen, text
 from argi_actions.errors import scrub
 from argi_actions.execution import ExecutionResult, HistoryEntry, RunStatus, StepResult
-from argi_actions.execution._wording import call_of
-from argi_actions.language._text import Phrase, moment_text
+from argi_actions.execution._wording import call_of, status_text
+from argi_actions.language._text import Phrase, moment_text, translate
 from argi_actions.tools import Approval
 
 _COLOURS = {"SUCCEEDED": "green", "FAILED": "red", "REJECTED": "red", "IN_DOUBT": "red", "UNDONE": "cyan"}
@@ -23,7 +23,7 @@ _TO_GO_ON = Phrase("chat.to_go_on", "To go on: {command}")
 
 def show_steps(screen: Screen, steps: Iterable[StepResult], most_rows: int | None = MOST_ROWS) -> None:
     for step in steps:
-        status = text(in_words(step.status), _COLOURS.get(step.status, "yellow"))
+        status = text(translate(status_text(step.status), screen.locale), _COLOURS.get(step.status, "yellow"))
         screen.show(Text.assemble(text(f"{step.id}. {step.action}: ", "bold"), status))
         if step.error:
             screen.line(step.error, indent=4)

@@ -272,7 +272,7 @@ def test_bad_requests_are_explained_and_change_nothing(site):
 
 def test_a_crash_tells_only_the_log(site, caplog, monkeypatch):
     desk = site()
-    monkeypatch.setattr(desk.manager.store, "list", lambda *_, **__: {}["table_of_secrets"])
+    monkeypatch.setattr(desk.manager.store, "list_matching", lambda *_, **__: {}["table_of_secrets"])
     response = desk.ann.get("sessions")
     assert response.status_code == 500 and "table_of_secrets" not in response.text
     assert "table_of_secrets" in caplog.text
