@@ -7,20 +7,20 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+from argi_actions.language._answer_words import answer_words
+from argi_actions.language._replies import Reply, Topic
 from argi_actions.plans import PendingParam
 from argi_actions.plans._frozen import thaw
 from argi_actions.plans._words import read_number
 from argi_actions.tools._schema import allowed_values, own_branches
 
 _LONGEST = 200
+_MOST_LISTED = 10
 _COURTESY = re.compile(r"(?:[\s,]+(?:please|pls|thanks|thank you))?[\s.!]*$", re.IGNORECASE)
-_TRUTH = dict.fromkeys(["yes", "y", "yeah", "yep", "true"], True) | dict.fromkeys(
-    ["no", "n", "nope", "false"], False
-)
-_NUMBER = re.compile(r"-?[$€£]?(?!0\d)[\d,.]+|[a-z]+(?:[ -][a-z]+)*", re.ASCII)
-_NEEDS_LOCALE = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}$|,(?:\d\d?|\d{4,})$|\..*[.,]|(?<!\d)0,")
 _MENU_LABEL = re.compile(r"(?<![\w.,#])(\d{1,2})(?:[).:\]]| ?[-=–]| for)(?!\d)")
+_ABOUT_TIME = re.compile(r"date|day|time|when|hour|deadline|due|start|end|until|since", re.IGNORECASE)
 _RANGE = re.compile(r"\d+ ?(?:to|and|-|–) ?\d+")
+_MOMENTS = ("date", "time", "date-time")
 _FORMATS = {
     "date": re.compile(r"\d{4}-\d\d-\d\d", re.ASCII),
     "date-time": re.compile(
@@ -31,16 +31,6 @@ _FORMATS = {
     "email": re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"),
     "uuid": re.compile(r"[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}", re.ASCII),
 }
-_OPENING = r"(?:(?:oh|ok|okay|no|actually|just|please|then)\b[\s,.!]*)*"
-_GIVING_UP = re.compile(
-    rf"{_OPENING}(?:never ?mind|nvm|(?:forget|cancel|scrap|drop|stop|abort)(?: about)?(?: it| that| this| everything)?"
-    r"|i (?:won't|will not|don't want to|would rather not) (?:give|say|tell|share)(?: you)?(?: it| that)?"
-    r"|i give up|i changed my mind|don't bother)"
-)
-_LETTING_IT_STAND = re.compile(
-    rf"{_OPENING}(?:never ?mind|nvm|forget (?:it|that)|(?:keep|leave) (?:it|that)(?: as it (?:is|was)| as is)?"
-    r"|ok|okay|fine|that's fine)(?: then)?"
-)
 
 
 def _bare(text: str) -> str:
@@ -48,12 +38,17 @@ def _bare(text: str) -> str:
 
 
 def gives_up(text: str, locale: str | None = None) -> bool:
-    return bool(_GIVING_UP.fullmatch(_bare(text).casefold().replace("’", "'")))
+    return len(text) <= _LONGEST and answer_words(locale).says("give_up", text)
 
 
 def lets_it_stand(text: str, locale: str | None = None) -> bool:
     """Whether this, said after a correction was refused, takes the correction back."""
-    return bool(_LETTING_IT_STAND.fullmatch(_bare(text).casefold().replace("’", "'")))
+    return len(text) <= _LONGEST and answer_words(locale).says("let_stand", text)
+
+
+def yes_or_no(text: str, locale: str | None = None) -> bool | None:
+    """True or false if all of `text` is a yes or a no, in the user's language or in English."""
+    return answer_words(locale).truth(text) if len(text) <= _LONGEST else None
 
 
 def plain_answer(
@@ -62,25 +57,53 @@ def plain_answer(
     locale: str | None = None,
     now: datetime.datetime | None = None,
 ) -> dict[str, Any] | None:
-    """The answer, if the text is nothing but a value, and only one of the questions could be meant."""
-    if not (bare := _bare(text)):
+    """The answer, if the text holds one value and only filler besides, and only one question could be meant."""
+    if not questions or not _bare(text):
         return None
     offers = [question for question in questions if offers_a_value(question)]
-    if offers and _TRUTH.get(bare.casefold()):
+    takes_yes = offers or any(is_suggestion(q) or "boolean" in _types(q) for q in questions)
+    reply = Reply(text, locale, now, may_agree=not takes_yes)
+
+    def readings(question: PendingParam) -> list[Any]:
+        return _readings(text.strip(), reply, question, locale)
+
+    if offers and yes_or_no(text, locale):
         # "Yes" accepts every suggestion, unless another question could take it as its own answer.
-        rivals = [q for q in questions if q.suggested is None and _readings(bare, bare, q)]
+        rivals = [q for q in questions if q.suggested is None and readings(q)]
         return None if rivals else {f"{q.step_id}.{q.name}": thaw(q.suggested) for q in offers}
-    found = [(question, value) for question in questions for value in _readings(text.strip(), bare, question)]
+    found = [(question, value) for question in questions for value in readings(question)]
     if len(found) != 1:
         return None
     question, value = found[0]
-    # "6" may be the hour that another question asks for as text, but a listed name speaks for itself.
-    is_a_name = isinstance(value, str) and value in question.choices and read_number(value) is None
-    numeric = type(value) in (int, float) or (isinstance(value, str) and read_number(value) is not None)
     others = [other for other in questions if other is not question]
-    if not is_a_name and not isinstance(value, bool) and any(_could_take(o, numeric) for o in others):
+    if not _is_meant_for(question, value, reply, others):
         return None
-    return {f"{question.step_id}.{question.name}": value}
+    return {f"{question.step_id}.{question.name}": thaw(value)}
+
+
+def _is_meant_for(
+    question: PendingParam, value: object, reply: Reply, others: Sequence[PendingParam]
+) -> bool:
+    """ "6" may be the hour that another question asks for as text, but a listed name speaks for itself."""
+    if not others or isinstance(value, bool) or reply.names(_topic(question), list(map(_topic, others))):
+        return True
+    is_number = type(value) in (int, float) or (isinstance(value, str) and read_number(value) is not None)
+    by_position = reply.position(len(question.choices), numbered=bool(question.labels)) is not None
+    if value in question.choices and not by_position and (question.labels or not is_number):
+        return True
+    is_moment = any(kind.get("format") in _MOMENTS for kind in _kinds(question))
+    if is_moment and not _has_any_format(reply.text.upper(), question):
+        # "Tomorrow" is no city.
+        others = [other for other in others if _ABOUT_TIME.search(other.name) or _types(other) != {"string"}]
+    return not any(_could_take(other, is_number or by_position) for other in others)
+
+
+def _topic(question: PendingParam) -> Topic:
+    return Topic(question.name, question.question)
+
+
+def _types(question: PendingParam) -> set[object]:
+    return {kind.get("type") for kind in _kinds(question)}
 
 
 def _kinds(question: PendingParam) -> list[dict[str, Any]]:
@@ -101,42 +124,64 @@ def _could_take(question: PendingParam, numeric: bool) -> bool:
     return False
 
 
-def _readings(typed: str, bare: str, question: PendingParam) -> list[Any]:
-    kinds = _kinds(question)
-    types = {kind.get("type") for kind in kinds}
+def _readings(typed: str, reply: Reply, question: PendingParam, locale: str | None) -> list[Any]:
+    """Each value that the reply could give this question."""
+    if question.labels and (picked := _by_label(typed, reply, question)):
+        return picked
+    kinds, types, topic, bare = _kinds(question), _types(question), _topic(question), _bare(typed)
     if types & {"array", "object"}:
         return []
-    folded = bare.casefold()
-    number = read_number(folded) if _NUMBER.fullmatch(folded) and not _is_ambiguous(folded) else None
     choices = [*question.choices, *(value for kind in kinds for value in allowed_values(kind) or ())]
     names = list(dict.fromkeys(choice for choice in choices if isinstance(choice, str)))
-    named = [name for name in names if name == typed] or [
-        name for name in names if name.casefold() in (folded, typed.casefold())
-    ]
-    if named:
+    if named := [names[at] for at in _named(typed, names)]:
         return named
-    if number is not None:
-        if number not in choices and _may_pick_from_menu(number, question.question):
+    if (truth := yes_or_no(typed, locale)) is not None:
+        # "No thanks" may turn down the whole plan.
+        if not truth and answer_words(locale).mentions("thanks", reply.text):
             return []
-        if not folded.isdigit() and set(folded) & set("$€£") and "number" not in types:
-            return []
-        if types & {"integer", "number"}:
-            whole = number == number.to_integral_value()
-            # A float cannot hold every decimal, and a near value is a wrong one.
-            exact = whole or str(float(number)) == str(number)
-            return [int(number) if whole else float(number)] if exact else []
-        return [name for name in names if name == str(number)]
-    # "No thanks" may turn down the whole plan.
-    if folded in _TRUTH and (_TRUTH[folded] or "thank" not in typed.casefold()):
         if "boolean" in types:
-            return [_TRUTH[folded]]
-        return [question.choices[0]] if _TRUTH[folded] and is_suggestion(question) else []
-    return [bare] if any(_has_format(bare, kind.get("format")) for kind in kinds) else []
+            return [truth]
+        return [question.choices[0]] if truth and is_suggestion(question) else []
+    if (number := reply.number(topic, takes_money="number" in types)) is not None:
+        return _as_number(number, question, choices)
+    if _has_any_format(bare, question):
+        return [bare]
+    words = [name for name in names if read_number(name) is None]
+    if named := [words[at] for at in reply.choice(words, topic)]:
+        return named
+    if formats := [kind["format"] for kind in kinds if kind.get("format") in _MOMENTS]:
+        return [value for name in formats if (value := reply.moment(name, topic))]
+    # A longer list is not shown, and a question that words its own options may have them in another order.
+    is_shown = 1 < len(question.choices) <= _MOST_LISTED and not any(
+        name in question.question for name in names
+    )
+    at = reply.position(len(question.choices), numbered=False) if is_shown and words == names else None
+    return [] if at is None or not names else [question.choices[at]]
 
 
-def _is_ambiguous(numeral: str) -> bool:
-    """Whether reading this needs the user's locale, as "1.200" and "19,90" do. "$1,200" does not."""
-    return bool(_NEEDS_LOCALE.search(numeral)) and not re.fullmatch(r"-?[$£]\d+,\d{3}", numeral)
+def _named(typed: str, names: Sequence[str]) -> list[int]:
+    """The places of the names that all of the reply is: the exact one, or else those in another case."""
+    folded = (typed.casefold(), _bare(typed).casefold())
+    exact = [at for at, name in enumerate(names) if name == typed]
+    return exact or [at for at, name in enumerate(names) if name.casefold() in folded]
+
+
+def _by_label(typed: str, reply: Reply, question: PendingParam) -> list[Any]:
+    """The choices that a label, a number in the list or an ordinal picks. "2" is the second, whatever the values."""
+    places = _named(typed, question.labels) or reply.choice(question.labels, _topic(question))
+    position = reply.position(len(question.choices), numbered=True)
+    return [question.choices[at] for at in sorted({*places, *([] if position is None else [position])})]
+
+
+def _as_number(number: Decimal, question: PendingParam, choices: Sequence[object]) -> list[Any]:
+    if number not in choices and (question.labels or _may_pick_from_menu(number, question.question)):
+        return [choice for choice in question.choices if question.labels and choice == str(number)]
+    if _types(question) & {"integer", "number"}:
+        whole = number == number.to_integral_value()
+        # A float cannot hold every decimal, and a near value is a wrong one.
+        exact = whole or str(float(number)) == str(number)
+        return [int(number) if whole else float(number)] if exact else []
+    return [str(number)] if str(number) in choices else []
 
 
 def _may_pick_from_menu(number: Decimal, question: str) -> bool:
@@ -154,6 +199,10 @@ def offers_a_value(question: PendingParam) -> bool:
 def is_suggestion(question: PendingParam) -> bool:
     """Whether the reply asks "Did you mean ...?", so that "yes" answers it."""
     return bool(question.reason) and len(question.choices) == 1
+
+
+def _has_any_format(text: str, question: PendingParam) -> bool:
+    return any(_has_format(text, kind.get("format")) for kind in _kinds(question))
 
 
 def _has_format(text: str, name: Any) -> bool:

@@ -8,9 +8,10 @@ from decimal import Decimal
 from typing import Any
 
 from argi_actions.errors import needs_extra
+from argi_actions.language._dates import Dates
+from argi_actions.language._times import times
 from argi_actions.local._english import COMPOUNDS, COURTESIES, FUNCTION_WORDS, PREPOSITIONS, SEPARATORS, UNITS
 from argi_actions.local._lexicon import stem
-from argi_actions.plans import _dates as dates
 
 with needs_extra("local"):
     from text_to_num import alpha2digit  # type: ignore[import-untyped]
@@ -66,8 +67,10 @@ _LONGEST = 7
 
 def tokenise(text: str, today: date) -> list[Token]:
     tokens = [token for match in _TOKEN.finditer(text) for token in _tokens_of(match)]
-    for recognise in (lambda run: _title(text, run), _number_words, _phrase, lambda run: _moment(run, today)):
+    for recognise in (lambda run: _title(text, run), _number_words, _phrase):
         tokens = _merge(text, tokens, recognise)
+    moments = _moments(tokens, today)
+    tokens = _merge(text, tokens, lambda run: moments.get((run[0].start, run[-1].end)))
     return [_settle_ordinal(token, after) for token, after in zip(tokens, [*tokens[1:], None], strict=False)]
 
 
@@ -158,13 +161,27 @@ def _phrase(run: Sequence[Token]) -> _Found:
     return ("word", phrase, None) if len(run) > 1 and (phrase in COMPOUNDS or phrase in COURTESIES) else None
 
 
-def _moment(run: Sequence[Token], today: date) -> _Found:
-    phrase = _joined(run)
-    if day := dates.DATE.fullmatch(phrase):
-        return "date", phrase, dates.read_date(day, today)
-    if (clock := dates.TIME.fullmatch(phrase)) and dates.is_time(clock):
-        return "time", phrase, dates.read_time(clock)
-    return None
+def _moments(tokens: Sequence[Token], today: date) -> dict[tuple[int, int], _Found]:
+    """The dates and times that whole tokens make, by their place in the request."""
+    text, starts, ends = "", {}, {}
+    for token in tokens:
+        starts[len(text)] = token.start
+        text += "_" if token.kind == "quoted" else token.word
+        ends[len(text)] = token.end
+        text += " "
+    found: list[tuple[str, int, int, object]] = [("time", t.start, t.end, t.value) for t in times(text, None)]
+    for day in Dates(text, None, today).days():
+        start = (
+            day.start - 4 if text.endswith("the ", 0, day.start) and day.start - 4 in starts else day.start
+        )
+        # "3rd" and "1/2" are not dates here, as they may be a rank and an amount.
+        if not re.fullmatch(r"\d+\w\w|(?:the )?\d\d?[./]\d\d?(?: \.)?", text[start : day.end]):
+            found.append(("date", start, day.end, day.readings[0] if day.readings else None))
+    return {
+        (starts[start], ends[end]): (kind, text[start:end], value)
+        for kind, start, end, value in found
+        if start in starts and end in ends
+    }
 
 
 def _settle_ordinal(token: Token, after: Token | None) -> Token:

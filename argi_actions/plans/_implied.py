@@ -6,12 +6,12 @@
 import functools
 import itertools
 import re
-import unicodedata
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, datetime, time
 from decimal import Decimal
 
-from argi_actions.plans._dates import Moments
+from argi_actions.language._moments import Moments
+from argi_actions.language._pieces import without_accents
 from argi_actions.plans._words import Words, read_number, tokens
 from argi_actions.tools._schema import Schema
 
@@ -37,7 +37,7 @@ _PROSE = re.compile(r"[\w\s,.'’!?:()-]+")
 
 def _stem(word: str) -> str:
     """A word without its accents and its English ending, so that "cities" matches "city"."""
-    bare = "".join(c for c in unicodedata.normalize("NFD", word) if not "\u0300" <= c <= "\u036f")
+    bare = without_accents(word)
     return re.sub(r"([b-df-hj-np-tv-z])\1$", r"\1", _ENDING.sub("", bare)) if bare.isalpha() else word
 
 
@@ -51,7 +51,9 @@ class Implied:
 
     def __init__(self, words: Words, today: date | None) -> None:
         self._words = words
-        self._moments = Moments(words.typed, today)
+        self._moments = Moments(
+            words.typed, words.locale, words.now or (today and datetime.combine(today, time()))
+        )
 
     @functools.cached_property
     def _said(self) -> list[str]:

@@ -2,13 +2,19 @@
 
 import functools
 import re
-import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
+from fractions import Fraction
 
-from argi_actions.plans import _numbers as numbers
-from argi_actions.plans._dates import Moments
+from argi_actions.language._answer_words import answer_words
+from argi_actions.language._digits import digit_readings
+from argi_actions.language._moments import Moments
+from argi_actions.language._numerals import Numeral, numerals, spell
+from argi_actions.language._pieces import TOKEN, fold, pieces
+from argi_actions.language._text import Phrase, Text
+
+_TWO_READINGS = Phrase("number.unclear", "{number} can be read in two ways.")
 
 _TRUTH = {True: ("yes", "true"), False: ("no", "false")}
 # Without one of these, "on" is as likely to be that of "on Monday".
@@ -16,20 +22,7 @@ _SWITCHING = ("turn", "switch", "toggle", "set")
 
 _CLEARING = ("clear", "erase", "wipe", "unset", "reset", "remove", "delete", "no", "without")
 
-# Scripts that are written without spaces give one token for each character.
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-_LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
-# An address, a date or a code such as "A-17" is one token, so that no part of it counts as said.
-_TOKEN = re.compile(
-    rf"[{_UNSPACED}]"
-    rf"|(?:(?<![\w.)-])-[$€£]?(?=\.?\d))?(?:(?<![\w.])\.(?=\d))?"
-    rf"{_LETTER}++(?:(?:[@.+/:'-]|://|(?<=\d)[,^](?=\d)){_LETTER}++)*+"
-)
-_PLAIN_COMPOUND = re.compile(r"[^\W\d_]+(?:[_/-][^\W\d_]+)+")
-_TIME_OF_DAY = re.compile(r"(\d+:\d+)([ap]m)")
-_GROUPED_BY_DOT = re.compile(r"(?<![\w.,/:-])[1-9]\d{0,2}\.\d{3}(?![.,]?\w)")
-_DIGIT = re.compile(r"\d")
-_PLAIN_SIGNS = str.maketrans("’−⁄٫٬", "'-/.,")
+_NUMBER = re.compile(r"-?\d{1,60}(?:\.\d{1,60})?", re.ASCII)
 # What a language joins to a name: French and Italian articles, and Hebrew and Arabic prepositions.
 _PARTICLE = r"(?:[dl]|qu|(?:d|n|s)?[aeu]ll)'|[ובלמהשכ]{1,2}|و?[بلك]|و"
 # Turkish case endings, and Korean particles.
@@ -42,35 +35,28 @@ _SIGNS = re.compile(r"[*/\\~|;<>=+^`{}\[\]@%&]|\.\.")
 _PATH = re.compile(r"[\w.~-]*/")
 
 
-def _fold(text: str) -> str:
-    if not text.isascii():
-        # Normalising alone would turn "2½" into "21/2", and "10²" into "102".
-        text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", re.sub(r"(?<=\d)(?=[²³¹⁰⁴-⁹])", "^", text))
-        text = re.sub(r"(?<![\w])–(?=\d)", "-", unicodedata.normalize("NFKC", text).translate(_PLAIN_SIGNS))
-    return text.casefold()
-
-
 def tokens(text: str) -> list[str]:
-    """The words and numbers of `text`, in the form by which they are compared."""
+    """The words and numbers of `text`, in the form by which they are compared. A number is one token."""
+    folded = fold(text)
+    cut = pieces(folded)
+    numbers = [number for number in reversed(numerals(folded, None, cut)) if not number.is_ordinal]
     found: list[str] = []
-    folded = _fold(text)
-    for token in _TOKEN.findall(numbers.joined_up(folded) if _DIGIT.search(folded) else folded):
-        token = token.removesuffix("'s")
-        if token.isalpha():
-            found.append(token)
-        elif numeral := numbers.split_numeral(token):
-            found += numeral
-        elif time := _TIME_OF_DAY.fullmatch(token):
-            found += time.groups()
-        else:
-            found += re.split("[_/-]", token) if _PLAIN_COMPOUND.fullmatch(token) else [token]
-    return numbers.with_numerals(found)
+    end = 0
+    for piece in cut:
+        if numbers and numbers[-1].start <= piece.start:
+            value, start, end, _ = numbers.pop()
+            found.append("_".join(folded[start:end].split()) if value is None else spell(value))
+        elif piece.start >= end:
+            found.append(piece.text)
+    return found
 
 
 def read_number(text: str) -> Decimal | None:
     """The number that all of `text` spells, such as "6", "six" or "$1,200"."""
-    found = tokens(text)
-    return Decimal(found[0]) if len(found) == 1 and numbers.is_number(found[0]) else None
+    found = numerals(folded := fold(text), None)
+    if len(found) != 1 or found[0].value is None or found[0].is_ordinal or len(tokens(folded)) != 1:
+        return None
+    return Decimal(spell(found[0].value))
 
 
 class Words:
@@ -86,22 +72,31 @@ class Words:
     @functools.cached_property
     def _index(self) -> tuple[str, frozenset[str]]:
         said = [tokens(turn) for turn in self.turns]
-        # "1.200" is 1.2 as a token. Which of its two readings is meant is for the model to say.
-        grouped = [numeral.replace(".", "") for numeral in _GROUPED_BY_DOT.findall(self.typed)]
-        return " \n ".join(" ".join(["", *turn, ""]) for turn in said), frozenset(grouped).union(*said)
+        return " \n ".join(" ".join(["", *turn, ""]) for turn in said), frozenset().union(*said)
+
+    @functools.cached_property
+    def _numerals(self) -> list[Numeral]:
+        return [numeral for numeral in numerals(self.typed, self.locale) if not numeral.is_ordinal]
+
+    @functools.cached_property
+    def _numbers(self) -> frozenset[Decimal]:
+        values = [numeral.value for numeral in self._numerals if numeral.value is not None]
+        # Two thirds has no decimal, so the nearest float stands for it too.
+        nearest = [repr(float(value)) for value in values if 10**60 % value.denominator]
+        return frozenset(map(Decimal, [*map(spell, values), *nearest]))
 
     @functools.cached_property
     def _moments(self) -> Moments:
-        return Moments(self.typed, today=None)
+        return Moments(self.typed, self.locale, self.now)
 
     @functools.cached_property
     def typed(self) -> str:
         """All the turns as one lower-case text."""
-        return _fold("\n".join(self.turns))
+        return fold("\n".join(self.turns))
 
     def has_text(self, text: str) -> bool:
         """Whether the user typed exactly this, signs and all."""
-        return _fold(text) in self.typed and self._index[1].issuperset(tokens(text))
+        return fold(text) in self.typed and self._index[1].issuperset(tokens(text))
 
     def asks_for_empty(self, name: str) -> bool:
         """Whether the user may want empty text for `name`: they typed "", or said "blank" or "clear the note"."""
@@ -120,17 +115,39 @@ class Words:
             return bool(parts) and all(map(self.has, parts))
         if value is None or not self.turns:
             return False
-        sequence, vocabulary = self._index
         if isinstance(value, bool):
-            switched = ("on" if value else "off") in vocabulary and not vocabulary.isdisjoint(_SWITCHING)
-            return switched or not vocabulary.isdisjoint(_TRUTH[value])
+            return self._has_truth(value)
         if not isinstance(value, str):
-            return isinstance(value, int | float) and numbers.spell(Decimal(repr(value))) in vocabulary
+            return isinstance(value, int | float) and Decimal(repr(value)) in self._numbers
+        if _NUMBER.fullmatch(value):
+            # A leading zero makes it a code, such as a postcode, which has to be typed as it is.
+            return Decimal(value) in self._numbers and (not re.match(r"0\d", value) or value in self.typed)
+        return self._has_phrase(value)
+
+    def doubt(self, value: object) -> Text | None:
+        """Why a number that the user may have typed does not count: with no locale, "1.200" has two readings."""
+        if isinstance(value, bool) or not _NUMBER.fullmatch(str(value)):
+            return None
+        unclear = (self.typed[n.start : n.end] for n in self._numerals if n.value is None)
+        meant = (
+            typed for typed in unclear if abs(Fraction(str(value))) in digit_readings(typed, self.locale)
+        )
+        return next((_TWO_READINGS(number=typed) for typed in meant), None)
+
+    def _has_truth(self, value: bool) -> bool:
+        vocabulary = self._index[1]
+        switched = ("on" if value else "off") in vocabulary and not vocabulary.isdisjoint(_SWITCHING)
+        if switched or not vocabulary.isdisjoint(_TRUTH[value]):
+            return True
+        return self.locale is not None and answer_words(self.locale).opens_with(value, self.turns)
+
+    def _has_phrase(self, value: str) -> bool:
+        sequence, vocabulary = self._index
         wanted = tokens(value)
         if not wanted:
             signs = value.strip()
             return bool(signs) and (self._stands_alone(signs) if signs.isascii() else self.has_text(signs))
-        if not all(sign in self.typed for sign in _SIGNS.findall(_TOKEN.sub(" ", _fold(value)))):
+        if not all(sign in self.typed for sign in _SIGNS.findall(TOKEN.sub(" ", fold(value)))):
             return False
         found = vocabulary.issuperset(wanted) and (len(wanted) == 1 or f" {' '.join(wanted)} " in sequence)
         if not found:
@@ -139,8 +156,8 @@ class Words:
 
     def _has_with_affix(self, name: str) -> bool:
         """Whether this was typed with a particle or an ending joined to it: "d'Orléans", "Ankara'ya"."""
-        text = _fold(name)
-        if text not in self.typed or numbers.is_number(text):
+        text = fold(name)
+        if text not in self.typed or _NUMBER.fullmatch(text):
             return False
         text = re.escape(text)
         joined = rf"(?:{_PARTICLE}){text}(?:{_SUFFIX})?|{text}(?:{_SUFFIX})"
@@ -148,5 +165,5 @@ class Words:
 
     def _stands_alone(self, text: str) -> bool:
         """Whether this was typed as more than a piece of a path: "/srv" and "/" are not in "/srv/old"."""
-        alone = rf"(?<![\w/.~]){re.escape(_fold(text))}(?!/?[\w*]|[/.-]\.?\w)"
+        alone = rf"(?<![\w/.~]){re.escape(fold(text))}(?!/?[\w*]|[/.-]\.?\w)"
         return bool(re.search(alone, self.typed, re.ASCII))

@@ -14,7 +14,9 @@ from argi_actions._json import compact, to_data
 from argi_actions.chat import ChatRequest, Message
 from argi_actions.planning._chat_drafter import PlanningRequest
 
-_TODAY = re.compile(r"(?:\n\n|(?<=\]\n))Today is \w+, \d{4}-\d\d-\d\d\.$", re.MULTILINE)
+_TODAY = re.compile(
+    r"(?:\n\n|(?<=\]\n))Today is \w+, \d{4}-\d\d-\d\d\.(?: The user's time is .*)?$", re.MULTILINE
+)
 _TOOL_SEARCH = re.compile(r"\ntool_search\(query: string, .*(?:\n  .*)*")
 _CORRECTION = "[user]\nThat reply could not be used:\n"
 _OUR_COMPLAINT = re.compile(r"- (?:[\w-]+(?: \(\S+\))?: |The reply |The plan |No (?:tool|look-up) can )")
