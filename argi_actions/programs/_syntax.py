@@ -1,0 +1,177 @@
+"""Parsing a program, and refusing all Python that is outside the subset."""
+
+import ast
+import keyword
+import re
+import textwrap
+import warnings
+from collections.abc import Iterator
+from decimal import Decimal
+
+from argi_actions.programs._errors import ProgramError, too_large
+
+_LONGEST_SOURCE = 50_000
+# Each level takes several Python frames to check and to evaluate.
+_DEEPEST = 60
+
+_ALLOWED = (
+    *(ast.Module, ast.Assign, ast.AugAssign, ast.If, ast.For, ast.Expr, ast.Pass),
+    *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Call, ast.keyword, ast.IfExp),
+    *(ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp, ast.GeneratorExp, ast.comprehension),
+    *(ast.JoinedStr, ast.FormattedValue, ast.Lambda, ast.arguments, ast.arg, ast.Load, ast.Store),
+    *(ast.Compare, ast.cmpop, ast.BoolOp, ast.boolop, ast.UnaryOp, ast.Not, ast.USub, ast.UAdd, ast.BinOp),
+    *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
+)
+_REFUSALS: dict[type[ast.AST], str] = {
+    ast.While: "`while` is not allowed. Use `for` over a list",
+    ast.FunctionDef: "`def` is not allowed. Write its lines where they are needed",
+    ast.ClassDef: "`class` is not allowed. Use a dict",
+    ast.Import: "`import` is not allowed. Use only the listed functions",
+    ast.ImportFrom: "`import` is not allowed. Use only the listed functions",
+    ast.Try: "`try` is not allowed. attempt(look_up(...)) gives None where a look-up fails",
+    ast.Break: "`break` is not allowed. Filter with a comprehension, and take one(...) of it",
+    ast.Continue: "`continue` is not allowed. Put the rest of the loop under an `if`",
+    ast.Return: "`return` is not allowed. Use `if` and `else`, and say(...) to answer",
+    ast.Raise: "`raise` is not allowed. Use `if` and `else`, and say(...) to explain",
+    ast.Assert: "`assert` is not allowed. Use `if` and `else`, and say(...) to explain",
+    ast.Set: "a set is not allowed here. Use a list",
+    ast.SetComp: "a set is not allowed here. Use a list",
+    ast.Starred: "`*` is not allowed here. Join lists with +",
+    ast.NamedExpr: "`:=` is not allowed. Assign on a line of its own",
+    ast.AnnAssign: "a type annotation is not allowed. Write name = value",
+    ast.BitOr: "`|` is not allowed. Use `or`, or merge dicts with {**a, **b}",
+}
+
+
+def python_name(name: str) -> str:
+    """How a program spells an action's name, which may hold dots or dashes."""
+    spelled = re.sub(r"\W", "_", name).lstrip("_")
+    if not spelled.isidentifier():
+        return f"do_{spelled}"
+    return f"{spelled}_" if keyword.iskeyword(spelled) else spelled
+
+
+def parse(source: str) -> ast.Module:
+    """The syntax tree of a program, with each fraction as an exact `Decimal`. Raises `ProgramError`."""
+    if len(source) > _LONGEST_SOURCE:
+        raise too_large(f"it has {len(source):,} characters, and the limit is {_LONGEST_SOURCE:,}.")
+    source = textwrap.dedent(source)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+    except SyntaxError as error:
+        raise ProgramError(f"this is not valid Python ({error.msg}).", line=error.lineno or 1) from None
+    except ValueError:
+        raise ProgramError("it holds a character that Python does not allow.") from None
+    except (RecursionError, MemoryError):
+        raise too_large("it nests too deeply. Use more lines, each simpler.") from None
+    lines = source.encode().splitlines()
+    pending: list[tuple[ast.AST, ast.AST, int, int]] = [(tree, tree, 1, 0)]
+    while pending:
+        node, parent, line, depth = pending.pop()
+        line = getattr(node, "lineno", line)
+        if depth > _DEEPEST:
+            raise ProgramError("this nests too deeply. Use more lines, each simpler.", "too_large", line)
+        if refusal := _refusal(node, parent):
+            raise ProgramError(f"{refusal}.", line=line)
+        if isinstance(node, ast.Constant) and isinstance(node.value, float):
+            node.value = _as_written(node, lines)  # type: ignore[assignment]
+        pending += [(child, node, line, depth + 1) for child in ast.iter_child_nodes(node)][::-1]
+    tree.body = _without_append(tree)
+    return tree
+
+
+def _as_written(node: ast.Constant, lines: list[bytes]) -> Decimal:
+    # Python 3.11 gives wrong positions inside some f-strings, so the text must prove to be this number.
+    try:
+        text = b"".join(lines[node.lineno - 1 : node.lineno])[node.col_offset : node.end_col_offset].decode()
+        if float(text) == node.value:
+            return Decimal(text)
+    except (ValueError, ArithmeticError):
+        pass
+    return Decimal(repr(node.value))
+
+
+def _refusal(node: ast.AST, parent: ast.AST) -> str | None:
+    # A set that is only searched is the same as a list.
+    is_searched = isinstance(parent, ast.Compare) and isinstance(parent.ops[-1], ast.In | ast.NotIn)
+    if isinstance(node, ast.Set) and is_searched and node is parent.comparators[-1]:  # type: ignore[attr-defined]
+        return None
+    if not isinstance(node, _ALLOWED):
+        return _REFUSALS.get(type(node), f"this Python ({type(node).__name__}) is not allowed. Do without it")
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name) | ast.arg(arg=name) if name.startswith("_"):
+            return f"the name {name[:60]} is not allowed, as it starts with an underscore. Use another"
+        case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+            return "a value cannot be changed. Make a new one, as in {**old, key: value}"
+        case ast.Constant(value=value) if not isinstance(value, str | int | float | None):
+            return "this literal is not allowed. Use text, a number, True, False or None"
+        case ast.For(orelse=[_, *_]) | ast.comprehension(is_async=1):
+            return "this kind of loop is not allowed. Use a plain `for`"
+        case ast.Call(func=function) if not isinstance(function, ast.Name | ast.Attribute):
+            return "only a function or a method can be called, by its name"
+        case ast.Lambda(args=args):
+            is_plain = len(args.args) == len(list(ast.iter_child_nodes(args))) == 1
+            if not (isinstance(parent, ast.keyword) and parent.arg == "key" and is_plain):
+                return "`lambda` is allowed only as key=lambda item: ..."
+    return None
+
+
+def _without_append(tree: ast.Module) -> list[ast.stmt]:
+    """Values never change, so `a.append(x)` becomes `a += [x]`, where no other name could hold that list."""
+    appends = [(node, name) for node in ast.walk(tree) if (name := _appended_to(node))]
+    if not appends:
+        return tree.body
+    shared = set(_shared_names(tree))
+
+    class Rewriter(ast.NodeTransformer):
+        def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+            name = _appended_to(node)
+            if not name or name in shared or not isinstance(call := node.value, ast.Call):
+                return node
+            is_append = isinstance(call.func, ast.Attribute) and call.func.attr == "append"
+            more = ast.List(call.args, ast.Load()) if is_append else call.args[0]
+            grown = ast.AugAssign(ast.Name(name, ast.Store()), ast.Add(), more)
+            return ast.fix_missing_locations(ast.copy_location(grown, node))
+
+    return [Rewriter().visit(statement) for statement in tree.body]
+
+
+def _appended_to(node: ast.AST) -> str | None:
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append" | "extend"), [_], [])):
+            return name
+    return None
+
+
+def _shared_names(tree: ast.Module) -> Iterator[str]:
+    """The names whose value another name or a container may hold too."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign):
+            is_new = isinstance(node.value, ast.List | ast.ListComp) and len(node.targets) == 1
+            if not (is_new and isinstance(node.targets[0], ast.Name)):
+                yield from (name for target in node.targets for name in assigned_names(target))
+        elif isinstance(node, ast.For):
+            yield from assigned_names(node.target)
+        holds = isinstance(node, ast.Assign | ast.List | ast.Tuple | ast.Dict | ast.IfExp | ast.BoolOp)
+        holds = holds or isinstance(node, ast.ListComp | ast.DictComp)
+        if isinstance(node, ast.Expr) and _appended_to(node):
+            node, holds = node.value, True
+        for child in ast.iter_child_nodes(node) if holds else ():
+            if isinstance(child, ast.Name) and isinstance(child.ctx, ast.Load):
+                yield child.id
+
+
+def assigned_names(node: ast.AST) -> set[str]:
+    """The variables that a statement may set. Those of a comprehension are its own."""
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Store) else set()
+    if isinstance(node, ast.comprehension):
+        return set()
+    return {name for child in ast.iter_child_nodes(node) for name in assigned_names(child)}
+
+
+def called_names(node: ast.AST) -> list[str]:
+    """The functions that are called anywhere inside a node, in the order of the text."""
+    names = [n.func for n in ast.walk(node) if isinstance(n, ast.Call) and isinstance(n.func, ast.Name)]
+    return [name.id for name in sorted(names, key=lambda name: (name.lineno, name.col_offset))]
