@@ -18,6 +18,14 @@ from argi_actions.tools._schema import Schema
 #: The tool that takes a whole plan document, for what separate calls cannot say.
 PLAN_TOOL = "argi_plan"
 
+#: The tool that takes a program. It is offered in place of the plan tool where a program has actions to read.
+PROGRAM_TOOL = "argi_program"
+
+_PROGRAM_PARAMETERS: Schema = {
+    "type": "object",
+    "properties": {"program": {"type": "string"}},
+    "required": ["program"],
+}
 _PLAN_PARAMETERS: Schema = {
     "type": "object",
     "properties": {
@@ -31,6 +39,10 @@ _PLAN_PARAMETERS: Schema = {
 
 def plan_tool() -> ToolSpec:
     return ToolSpec(PLAN_TOOL, template("plan_tool"), _PLAN_PARAMETERS)
+
+
+def program_tool() -> ToolSpec:
+    return ToolSpec(PROGRAM_TOOL, template("program_tool"), _PROGRAM_PARAMETERS)
 
 
 def declares_results(tools: Sequence[Tool]) -> bool:
@@ -65,19 +77,19 @@ def document_of(reply: Message, tools: Sequence[Tool], open_plans: Sequence[Plan
     steps: list[Any] = []
     for call in reply.tool_calls:
         args = arguments_of(call)
-        if call.name != PLAN_TOOL:
+        if call.name not in (PLAN_TOOL, PROGRAM_TOOL):
             steps.append({"action": call.name, "args": args})
         elif len(reply.tool_calls) == 1:
             return document | args
         else:
             # Its steps may repeat the other calls, and its references may or may not count them.
-            raise BadDocument("unreadable", f"The reply must call {PLAN_TOOL} alone, with every step in it.")
+            raise BadDocument("unreadable", f"The reply must call {call.name} alone, with every step in it.")
     if open_plans:
-        document["revises"] = any(_continues(step, open_plans[0], tools) for step in steps)
+        document["revises"] = any(continues(step, open_plans[0], tools) for step in steps)
     return {**document, "steps": steps}
 
 
-def _continues(call: dict[str, Any], plan: Plan, tools: Sequence[Tool]) -> bool:
+def continues(call: dict[str, Any], plan: Plan, tools: Sequence[Tool]) -> bool:
     """Whether a call is about the same thing as an open step, going by its action and its first argument.
 
     A bare call cannot say that it revises. "5 pears" corrects "3 pears", and "5 limes" does not.
@@ -105,12 +117,14 @@ def history_as_calls(dialogue: Dialogue, offered: Collection[str]) -> Iterator[M
     """A conversation keeps its plans as documents. A model imitates its history, so it is shown calls."""
     unrun = [[step_document(step) for step in plan.calls] for plan in dialogue.open_plans]
     for number, message in enumerate(dialogue.history):
-        document = _document_in(message)
+        document = document_in(message)
         if document is None:
             yield message
             continue
         steps, text = document.get("steps") or [], document.get("message") or ""
-        if all(step.keys() <= {"id", "action", "args"} and step.get("action") in offered for step in steps):
+        if PROGRAM_TOOL in offered and document.get("program"):
+            made = [(PROGRAM_TOOL, {"program": document["program"]})]
+        elif all(step.keys() <= {"id", "action", "args"} and step.get("action") in offered for step in steps):
             made = [(step["action"], _without_questions(step.get("args") or {})) for step in steps]
         elif PLAN_TOOL in offered:
             made = [(PLAN_TOOL, {"steps": steps})]
@@ -128,7 +142,7 @@ def history_as_calls(dialogue: Dialogue, offered: Collection[str]) -> Iterator[M
         yield Message("assistant", text or "OK.")
 
 
-def _document_in(message: Message) -> dict[str, Any] | None:
+def document_in(message: Message) -> dict[str, Any] | None:
     if message.role == "assistant" and message.content.startswith(('{"message":', '{"steps":')):
         with suppress(ValueError, RecursionError):
             document: dict[str, Any] = DECODER.decode(message.content)

@@ -1,5 +1,6 @@
 """Tools as a prompt shows them: signatures, which say all that the schemas do in far fewer tokens."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from argi_actions._json import compact, to_data
@@ -44,6 +45,18 @@ def describe_result(tool: Tool) -> str:
         return ""
     named = [f"type {name} = {_type(body)}" for name, body in returns.get("$defs", {}).items()]
     return "\n".join([f"Returns {_type(returns)}", *named])
+
+
+def record_types(tool: Tool, name: str) -> Iterator[tuple[str, str]]:
+    """Each record type in a tool's signature as it is written there, after the name that it goes by."""
+    pending = [(name, tool.returns), *((p.name, p.schema) for p in tool.params.values())]
+    for name, schema in pending:
+        if isinstance(schema, dict):
+            if "properties" in schema:
+                yield name, _shape(schema)
+            pending += schema.get("properties", {}).items()
+            inner = [schema.get("items"), schema.get("additionalProperties"), *schema.get("anyOf", ())]
+            pending += [(name, each) for each in inner]
 
 
 def _one_line(text: Any) -> str:

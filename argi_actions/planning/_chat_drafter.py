@@ -88,7 +88,9 @@ class ChatDrafter:
         max_tokens: int | None,
         *,
         tools_vary: bool,
+        default_style: Style = "calls",
     ) -> None:
+        self._default_style = default_style
         self._client = client
         self._limits = limits
         self._chosen_style = style
@@ -101,8 +103,8 @@ class ChatDrafter:
 
     def _style_without(self, unusable: frozenset[str]) -> Style:
         # A recording of format 1 holds replies to the only style that there was then.
-        wanted: Style = self._chosen_style or getattr(self._client, "recorded_style", None) or "calls"
-        return "document" if TOOL_CALLS in unusable else wanted
+        wanted: Style = self._chosen_style or getattr(self._client, "recorded_style", None) or self._default_style
+        return "document" if wanted == "calls" and TOOL_CALLS in unusable else wanted
 
     async def document_for(
         self, request: DraftRequest, briefing: Briefing, transcript: Transcript
@@ -124,12 +126,15 @@ class ChatDrafter:
             if reply.tool_calls:
                 return calls.document_of(reply, request.tools, request.open_plans)
             try:
-                document = read_reply(reply.content, self._limits)
+                names = [tool.name for tool in (*briefing.tools, *briefing.lookups)]
+                document = read_reply(reply.content, self._limits, names, expects_program=style == "program")
             except PlainWords as prose:
-                if style != "calls":
+                if style == "document":
                     raise
+                if style == "program" and _ASKS_FOR_SOMETHING.search(prose.words):
+                    return {"message": prose.words}
                 if transcript.question or not _asks_for_values(prose.words, request):
-                    is_first_reply = not (request.feedback or transcript.lookups or request.dialogue.results)
+                    is_first_reply = not (transcript.lookups or request.dialogue.results)
                     transcript.should_have_called = is_first_reply and _names_one_of(request.tools, request)
                     return {"message": prose.words}
                 # A question in prose would give the app no PENDING plan, and no form.
@@ -170,6 +175,10 @@ class ChatDrafter:
             found = [briefing.searchable.get(name) for name in request.dialogue.found_tools]
             more = [calls.tool_spec(tool) for tool in found if tool and tool not in request.tools]
             tools = [*prompt.tools, *more]
+        elif style == "program":
+            can_call = lookups and lookups.budget and TOOL_CALLS not in unusable
+            is_offered = can_call or any(message.tool_calls for message in later)
+            tools = [calls.tool_spec(tool) for tool in briefing.references if is_offered]
         else:
             formats = self._wire.formats(request.tools, ReplyParts(bool(request.open_plans), bool(lookups)))
             format_name, output = next(each for each in formats.items() if each[0] not in unusable)

@@ -1,6 +1,6 @@
 """What a conversation passes to the planner."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,7 @@ class Dialogue:
     - `results`: the results that `from_result` may name.
     - `notes`: anything else for the model. It goes into the prompt as quoted data.
     - `found_tools`: the names that stay in a shortlist. The planner adds those that a search finds.
+    - `untrusted`: the ids of the `results` that outsiders can write.
     """
 
     history: Sequence[Message] = ()
@@ -29,3 +30,4 @@ class Dialogue:
     results: Mapping[str, Any] = field(default_factory=dict)
     notes: Mapping[str, Any] = field(default_factory=dict)
     found_tools: list[str] = field(default_factory=list)
+    untrusted: Collection[str] = ()

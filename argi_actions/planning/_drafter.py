@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Protocol
 
 from argi_actions.chat import Message, Usage
@@ -23,6 +24,8 @@ class DraftRequest:
     - `feedback`: this tier's earlier replies, each followed by what was wrong with it.
     - `prompt`: a prompt that asks for a plan document, for a drafter that calls a model of its own.
     - `lookups`: the reads that the drafter may make, or None.
+    - `now`: the time on the user's clock.
+    - `locale`: the user's, if it is known.
     """
 
     text: str
@@ -32,6 +35,8 @@ class DraftRequest:
     feedback: Sequence[Message] = ()
     prompt: Prompt | None = None
     lookups: LookUps | None = None
+    now: datetime = field(default_factory=lambda: datetime.now().astimezone())
+    locale: str | None = None
 
     @property
     def history(self) -> Sequence[Message]:

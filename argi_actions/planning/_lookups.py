@@ -56,6 +56,8 @@ class LookUps:
             outcome = await runtime.call(await runtime.clear(tool, args, self._context), self._context)
             if outcome.status != "succeeded":
                 return str(outcome.error), True
+            if not tool.show_result:
+                return "It succeeded. Its result is hidden.", False
             return result_for_model(tool.dump_result(outcome.value)), False
         except NotCleared as refusal:
             return str(refusal), True

@@ -1,26 +1,32 @@
 """`Planner`: from words to a checked plan, with no side effects."""
 
 import dataclasses
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any
 
 from argi_actions._options import Duration, as_list, seconds
 from argi_actions._sync import sync_form
-from argi_actions.chat import ChatClient
+from argi_actions.chat import ChatClient, ModelError
 from argi_actions.errors import UsageError
 from argi_actions.planning import _shortlist as shortlist
 from argi_actions.planning._checker import Checker, as_callbacks
 from argi_actions.planning._dialogue import Dialogue
 from argi_actions.planning._drafter import Drafter, DraftRequest
 from argi_actions.planning._lookups import LookUps
-from argi_actions.planning._prompt import Briefing, Contributor, Persona, Prompt, PromptWriter, prompts_used
+from argi_actions.planning._picks import Picker, open_picker
+from argi_actions.planning._program_plans import waits_in_program
+from argi_actions.planning._program_run import ProgramAids
+from argi_actions.planning._prompt import Briefing, Contributor, Persona, Prompt, PromptWriter, Style, prompts_used
+from argi_actions.planning._templates import today_line
 from argi_actions.planning._reading import read_reply
 from argi_actions.planning._tiers import Escalation, OpenTier, Tier
 from argi_actions.plans import Limits, Plan, PlanMetrics
 from argi_actions.plans._binding import BadDocument, read_document
 from argi_actions.plans._revision import edit
-from argi_actions.tools import KeywordSearch, Tool, ToolRegistry, ToolSearch
+from argi_actions.tools import ActionContext, KeywordSearch, Tool, ToolRegistry, ToolSearch
 from argi_actions.tools._context import Context, as_context
 from argi_actions.tools._events import Listener, emit, listen
 from argi_actions.tools._policy import Policy, visible_tools
@@ -52,7 +58,10 @@ class Planner:
     - `fallbacks`: the models to ask, in order, when the one before has failed.
     - `persona`: who the assistant is.
     - `contributors`: more text for the prompt, each fixed or a function.
-    - `lookups`: read-only tools that the model may call before it writes the plan.
+    - `lookups`: read-only tools that the model may call before it writes the plan, or from a program. True
+      makes a look-up of every read-only action that needs no approval.
+    - `picker`: answers a program's `pick`. It is a model, or `picker(criterion, items)`, which gives an index or
+      None. The default is the model that wrote the program.
     - `corrections`: functions that add hints to a second attempt.
     - `validators`: functions that may object to a whole plan. They may name `typed_args`: each step's
       arguments in their own types, by step id. They and `corrections` may name `plan`,
@@ -61,6 +70,7 @@ class Planner:
     - `policy`: hides actions from a user, and judges each look-up.
     - `limits`: the most steps, items, look-ups and bytes.
     - `ask_inferred`: ask the user about every argument of a write that does not follow from their words.
+    - `locale`, `timezone`: the user's, where the context gives none.
     - `deadline`: the time for all tiers together, in seconds or as a timedelta.
     - `on_event`: is told of each attempt.
 
@@ -77,23 +87,29 @@ class Planner:
         persona: Persona | str | None = None,
         contributors: Iterable[Contributor] = (),
         lookups: Any = (),
+        picker: str | Picker | None = None,
         corrections: Iterable[Callable[..., Any]] = (),
         validators: Iterable[Callable[..., Any]] = (),
         search: ToolSearch | None = None,
         policy: Policy | None = None,
         limits: Limits | None = None,
         ask_inferred: bool = False,
+        locale: str | None = None,
+        timezone: str | tzinfo | None = None,
         deadline: Duration = 300.0,
         on_event: Listener | None = None,
     ) -> None:
         self._deadline = seconds("The deadline", deadline, allow_infinite=True)
         contributors, corrections, validators = map(as_list, (contributors, corrections, validators))
-        fallbacks, lookups = as_list(fallbacks), list(ToolRegistry(() if lookups is None else lookups))
+        fallbacks = as_list(fallbacks)
+        if lookups is not True:
+            lookups = list(ToolRegistry(() if lookups is None or lookups is False else lookups))
         # Kept so that the `argi` command can build an app's planner again, on another model.
         self._settings: dict[str, Any] = {
             "model": model, "max_attempts": max_attempts, "fallbacks": fallbacks, "contributors": contributors,
             "lookups": lookups, "corrections": corrections, "validators": validators, "search": search,
             "policy": policy, "ask_inferred": ask_inferred, "deadline": deadline, "on_event": on_event,
+            "picker": picker, "locale": locale, "timezone": timezone,
         }  # fmt: skip
         self.registry = as_registry(actions)
         if not isinstance(limits, Limits | None):
@@ -102,7 +118,13 @@ class Planner:
         self.persona = persona
         self._tools = {tool.name: tool for tool in self.registry}
         aids = _aids_of(self.registry)
+        defaults = ActionContext(locale=locale, timezone=timezone)
+        self.locale, self.timezone = defaults.locale, defaults.timezone
+        self._picker = open_picker(picker)
+        style: Style = "program" if lookups is True else "calls"
+        lookups = list(filter(_can_be_look_up, self.registry)) if lookups is True else lookups
         self._lookups = list(ToolRegistry([lookups, *(aid.lookups for aid in aids)]))
+        self._aid_lookups = {tool.name for tool in self._lookups} - {tool.name for tool in lookups}
         for tool in self._lookups:
             if not tool.read_only or tool.approval:
                 raise UsageError(
@@ -120,9 +142,9 @@ class Planner:
             search = KeywordSearch(self.registry)
         self._shortlister = None if search is None else shortlist.Shortlister(search, self.registry)
         contributors = [*contributors, *(c for aid in aids for c in aid.contributors)]
-        self._writer = PromptWriter(persona, contributors, tools_are_fixed=not (policy or self._shortlister))
+        self._writer = PromptWriter(persona, contributors, self.limits, tools_are_fixed=not (policy or self._shortlister))
         tiers = [_as_tier(model, max_attempts), *(_as_tier(fallback, 1) for fallback in fallbacks)]
-        self._tiers = [OpenTier(tier, self.limits, tools_vary=search is not None) for tier in tiers]
+        self._tiers = [OpenTier(tier, self.limits, tools_vary=search is not None, default_style=style) for tier in tiers]
 
     @property
     def policy(self) -> Policy | None:
@@ -156,16 +178,21 @@ class Planner:
         context: Context = None,
         dialogue: Dialogue | None = None,
     ) -> Plan:
-        """Check a plan document, or a reply's text, with no model call. `request` is the user's words."""
+        """Check a plan document, or a reply's text, with no model call. `request` is the user's words.
+
+        A document may be `{"program": "..."}`. Its look-ups are made, and a `pick` in it asks the picker.
+        """
         if refusal := self._refusal(request):
             return refusal
         checker = await self._checker(request, context, dialogue)
         try:
-            return await checker.check(
-                read_reply(document, self.limits) if isinstance(document, str) else document
-            )
+            if isinstance(document, str):
+                document = read_reply(document, self.limits, [*checker.tools, *checker.programs.lookups])
+            return await checker.check(document)
         except BadDocument as fault:
             return Plan.failed(fault.code, str(fault))
+        except ModelError as error:
+            return _pick_failed(error)
 
     async def arevise(
         self,
@@ -178,8 +205,17 @@ class Planner:
         """A copy with a person's answers or changes, bound again: `revise(plan, {"s2.quantity": 4})`.
 
         `values` are keyed by a parameter's name, or by "step.name". `drop` lists the steps to remove.
+        Where a program waits for the answer, it goes on, and makes its look-ups again.
         """
         checker = await self._checker("", context, None)
+        drop = [drop] if isinstance(drop, str) else list(drop)
+        if waits_in_program(plan) and not drop:
+            try:
+                return await checker.resume(plan, values or {})
+            except BadDocument as fault:
+                return Plan.failed(fault.code, str(fault))
+            except ModelError as error:
+                return _pick_failed(error)
         facts = checker.facts(plan)
         document = edit(plan, values or {}, drop, self._tools, facts)
         try:
@@ -214,8 +250,19 @@ class Planner:
 
     async def _checker(self, request: str, context: Context, dialogue: Dialogue | None) -> Checker:
         given, policy, tools = as_context(context), self.policy, self._tools
+        if self.locale or self.timezone:
+            given = given.replace(locale=given.locale or self.locale, timezone=given.timezone or self.timezone)
+        lookups = self._lookups
         if policy:
             tools = {tool.name: tool for tool in await visible_tools(policy, list(self.registry), given)}
+            lookups = lookups and await visible_tools(policy, lookups, given)
+        programs = ProgramAids(
+            {tool.name: tool for tool in lookups},
+            self._runtime,
+            self._picker,
+            next(iter(self.chat_clients), None),
+            time.monotonic() + self._deadline,
+        )
         return Checker(
             request,
             tools,
@@ -225,6 +272,7 @@ class Planner:
             self.limits,
             bool(policy),
             self._ask_inferred,
+            programs,
         )
 
     def _shortlister_for(self, checker: Checker) -> shortlist.Shortlister | None:
@@ -241,15 +289,16 @@ class Planner:
         self, checker: Checker, shown: list[Tool]
     ) -> tuple[Briefing, Callable[[], DraftRequest]]:
         """What the model is told, and what makes each attempt's request, with a fresh budget of look-ups."""
-        lookups, search = self._lookups, None
-        if lookups and self.policy:
-            lookups = await visible_tools(self.policy, lookups, checker.context)
+        lookups, search = list(checker.programs.lookups.values()), None
         shortlister = self._shortlister_for(checker)
+        if shortlister and self._settings["lookups"] is True:
+            lookups = [tool for tool in lookups if tool in shown or tool.name in self._aid_lookups]
         if shortlister and all(tool.name != shortlist.TOOL_SEARCH for tool in lookups):
             search = shortlist.tool_search(
                 shortlister.search, checker.tools.values(), checker.dialogue.found_tools
             )
-        request = DraftRequest(checker.request, shown, checker.dialogue, await checker.choices_to_show(shown))
+        choices, context = await checker.choices_to_show(shown), checker.context
+        request = DraftRequest(checker.request, shown, checker.dialogue, choices, now=context.now, locale=context.locale)
         offered = [*lookups, search] if search else lookups
         briefing = Briefing(
             self._writer,
@@ -260,6 +309,8 @@ class Planner:
             request.choices,
             await self._writer.contributions(checker.request, shown, checker.context),
             searchable=checker.tools if shortlister else {},
+            references=[tool for tool in offered if tool is search or tool.name in self._aid_lookups],
+            today=today_line(context),
         )
 
         def for_attempt() -> DraftRequest:
@@ -289,7 +340,7 @@ class Planner:
                     prompt, plan = larger, await escalation.run(briefing, for_attempt)
         prompts_used.get({})[plan.id] = prompt
         metrics = PlanMetrics(tuple(escalation.attempts), prompt.tokens)
-        return dataclasses.replace(plan, metrics=metrics, warnings=[*plan.warnings, *prompt.warnings])
+        return dataclasses.replace(plan, metrics=metrics, model=metrics.successful_model, warnings=[*plan.warnings, *prompt.warnings])
 
     def _over_budget(self, prompt: Prompt) -> Plan | None:
         budget = self.limits.prompt_tokens
@@ -301,6 +352,15 @@ class Planner:
             f"The prompt takes about {prompt.total_tokens:,} tokens, and the budget is {budget:,}. "
             f"Its largest part is {largest!r}, at {prompt.tokens[largest]:,}.",
         )
+
+
+def _can_be_look_up(tool: Tool) -> bool:
+    """An action that adds to the context must run as a step, or the steps after it would lack what it adds."""
+    return tool.read_only and not tool.approval and not tool.context_gives
+
+
+def _pick_failed(error: ModelError) -> Plan:
+    return Plan.failed("model_failed", f"The picker failed ({type(error).__name__}): {str(error)[:500]}")
 
 
 def _as_tier(model: Model, max_attempts: int) -> Tier:

@@ -1,6 +1,7 @@
 """The planning prompt. Its stable part comes first and never changes by a byte, so provider caches hit."""
 
 import contextvars
+import string
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,8 +13,9 @@ from argi_actions.errors import UsageError
 from argi_actions.planning import _calls as calls
 from argi_actions.planning._catalog import describe_tool
 from argi_actions.planning._dialogue import Dialogue
-from argi_actions.planning._templates import template, today_line
-from argi_actions.plans import Plan
+from argi_actions.planning._program_prompt import history_as_programs, stubs
+from argi_actions.planning._templates import template
+from argi_actions.plans import Limits, Plan
 from argi_actions.plans._revision import step_document
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools._callback import Callback
@@ -21,8 +23,8 @@ from argi_actions.tools._callback import Callback
 #: Fixed text, or a function that may name `request`, `tools` and the context, and gives text or None.
 Contributor = str | Callable[..., Any]
 
-#: How a model writes its plan: as its provider's own tool calls, or as a JSON document.
-Style = Literal["calls", "document"]
+#: How a model writes its plan: as its provider's own tool calls, as a program, or as a JSON document.
+Style = Literal["calls", "program", "document"]
 
 #: Where set, it is given each planned request's prompt, by plan id. Events reach logs, so they carry none.
 prompts_used: contextvars.ContextVar["dict[str, Prompt]"] = contextvars.ContextVar("argi_prompts")
@@ -120,7 +122,8 @@ class Briefing:
     """All that the app tells a model about one request, before it is worded for a style.
 
     `contributions` are the contributors' texts, by label. Where `tools` is only a shortlist, `searchable`
-    holds every action that `tool_search` can find.
+    holds every action that `tool_search` can find. `references` are the look-ups that the model must
+    read itself before it can write a program, such as that search. `today` gives the user's date.
     """
 
     writer: "PromptWriter"
@@ -131,6 +134,8 @@ class Briefing:
     choices: Mapping[tuple[str, str], Sequence[Any]]
     contributions: Mapping[str, str]
     searchable: Mapping[str, Tool]
+    references: Sequence[Tool] = ()
+    today: str = ""
     _prompts: dict[Style | None, Prompt] = field(default_factory=dict)
 
     def prompt(self, style: Style | None) -> Prompt:
@@ -144,8 +149,9 @@ class PromptWriter:
     """Writes the prompts of one planner. `tools_are_fixed` if every request sees the same ones."""
 
     def __init__(
-        self, persona: Persona | str | None, contributors: Iterable[Contributor], *, tools_are_fixed: bool
+        self, persona: Persona | str | None, contributors: Iterable[Contributor], limits: Limits, *, tools_are_fixed: bool
     ) -> None:
+        self._limits = limits
         # Weak, since each request has a `tool_search` of its own.
         self._described: weakref.WeakKeyDictionary[Tool, str] = weakref.WeakKeyDictionary()
         self._specs: weakref.WeakKeyDictionary[Tool, tuple[ToolSpec, str]] = weakref.WeakKeyDictionary()
@@ -181,15 +187,17 @@ class PromptWriter:
         changing |= briefing.contributions
         # The plan tool says this in the "calls" style. Some servers read the tools after every system
         # message, and would read them all again if one changed.
-        if style == "document":
-            changing["follow-up"] = template("document_follow_up") if dialogue.open_plans else ""
-            changing["results"] = template("document_results") if dialogue.results else ""
+        if style in ("document", "program"):
+            changing["follow-up"] = template(f"{style}_follow_up") if dialogue.open_plans else ""
+            changing["results"] = template(f"{style}_results") if dialogue.results else ""
         tools, tools_text = self._offered(briefing) if style == "calls" else ([], "")
         history = dialogue.history
         if style == "calls" and history:
             history = list(calls.history_as_calls(dialogue, {tool.name for tool in tools}))
+        elif style == "program":
+            history = list(history_as_programs(history))
         choices, data = _data(briefing, style)
-        system = ["\n\n".join(filter(None, changing.values())), today_line() if style else ""]
+        system = ["\n\n".join(filter(None, changing.values())), briefing.today if style else ""]
         messages = [
             stable,
             *(Message("system", text) for text in system if text),
@@ -226,6 +234,13 @@ class PromptWriter:
                 "look-ups": names and f"{template('calls_lookups')} {names}",
                 "search": search,
             }
+        if style == "program":
+            most = {"lookups": self._limits.program_lookups, "steps": self._limits.steps}
+            return {
+                "limits": string.Template(template("program_limits")).substitute(most),
+                "search": search,
+                "actions": stubs(briefing.tools, [t for t in briefing.lookups if t not in briefing.references]),
+            }
         heading = template("document_lookups") if style else "Look-ups:"
         return {
             "look-ups": self._listing(heading, briefing.lookups) if briefing.lookups else "",
@@ -243,7 +258,12 @@ class PromptWriter:
         """The provider's tools for the "calls" style, and their text."""
         offered = []
         dialogue = briefing.dialogue
-        if calls.declares_results(briefing.tools) or dialogue.open_plans or dialogue.results:
+        reads_actions = not {tool.name for tool in briefing.tools}.isdisjoint(t.name for t in briefing.lookups)
+        takes_program = reads_actions or any(plan.program for plan in dialogue.open_plans)
+        if takes_program:
+            offered.append((spec := calls.program_tool(), _spec_text(spec)))
+        links_steps = calls.declares_results(briefing.tools) and not takes_program
+        if links_steps or dialogue.open_plans or dialogue.results:
             offered.append((spec := calls.plan_tool(), _spec_text(spec)))
         for tool in {tool.name: tool for tool in (*briefing.lookups, *briefing.tools)}.values():
             if tool not in self._specs:
@@ -290,7 +310,9 @@ def _open_plan(plan: Plan) -> dict[str, Any]:
             "name": q.name,
             "question": q.question,
             **({"reason": q.reason} if q.reason else {}),
+            **({"choices": list(zip(q.choices, q.labels, strict=False))} if plan.program_state and q.labels else {}),
         }
         for q in plan.pending_params
     ]
-    return {"steps": [step_document(step) for step in plan.calls], **({"asked": asked} if asked else {})}
+    shown = {"steps": [step_document(step) for step in plan.calls], "asked": asked, "program": plan.program}
+    return {key: value for key, value in shown.items() if value or key == "steps"}

@@ -1,15 +1,19 @@
 """Finding the plan in a model's reply. Nothing is repaired: cut-off JSON is refused."""
 
+import itertools
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from argi_actions._json import DECODER, canonical
+from argi_actions.planning._calls import PROGRAM_TOOL
 from argi_actions.plans import Limits
 from argi_actions.plans._binding import BadDocument
+from argi_actions.programs._syntax import python_name
 
-_PLAN_WORDS = "message|steps|revises|drop|look_up|id|action|args"
+_PLAN_WORDS = "message|steps|revises|drop|look_up|program|id|action|args"
 # An object's opening (a plan's even with its keys badly quoted), or a tag around reasoning.
 _LANDMARK = re.compile(
     rf"""\{{\s*+(?="|\Z|'?(?:{_PLAN_WORDS})'?\s*+:)|<(/?)(think|thinking|thought|reasoning)>"""
@@ -20,6 +24,12 @@ _UNFINISHED_TOKEN = re.compile(r'[\w.+\\"-]{0,12}\s*\Z')
 _REASONING = re.compile(r"\A.*</(?:think|thinking|thought|reasoning)>", re.DOTALL)
 _NOT_PROSE = re.compile(r"""\A(?:[\[{]|```|(?:null)?\Z)|<tool_call>|["'](?:action|steps|arguments)["']\s*:""")
 _BETWEEN_CALLS = re.compile(r"(?:\s|</?tool_call>|```(?:json)?)*+")
+_FENCE = re.compile(r"^[ \t]*+```[ \t]*+(\w*+)[ \t\r]*+$|(?<=\S)[ \t]?```(python)[ \t\r]*+$", re.MULTILINE)
+_CODE_OPENING = re.compile(
+    r"(?:\s|#.*+)*+(?:\w++(?:, ?\w++)*+ ?= ?\S|[\w.]++\(|(?:for|if|while|def) .*:\s*$|(?:from \S+ )?import \w+$)",
+    re.MULTILINE,
+)
+_CALLED = re.compile(r"\b(\w++)\(")
 _CALL_KEYS = ({"name", "arguments"}, {"name", "parameters"})
 _NO_PLAN = 'The reply holds no JSON object with a "steps" list.'
 # Each failure costs a pass over the text, so their number is bounded.
@@ -34,8 +44,17 @@ class PlainWords(BadDocument):
         self.words = words
 
 
-def read_reply(text: str, limits: Limits) -> dict[str, Any]:
-    """The one plan document in a reply. Raises `BadDocument`."""
+def without_reasoning(text: str) -> str:
+    return _REASONING.sub("", text).strip()
+
+
+def read_reply(
+    text: str, limits: Limits, actions: Iterable[str] = (), *, expects_program: bool = False
+) -> dict[str, Any]:
+    """The one plan document in a reply. Raises `BadDocument`.
+
+    Unless a program is expected, Python counts as one only if it calls `say` or one of the `actions`.
+    """
     if len(text) > limits.reply_bytes or len(text.encode(errors="replace")) > limits.reply_bytes:
         raise BadDocument("too_large", f"The reply is larger than the limit of {limits.reply_bytes:,} bytes.")
     text = text.strip().removeprefix("\ufeff")
@@ -44,12 +63,38 @@ def read_reply(text: str, limits: Limits) -> dict[str, Any]:
             text = DECODER.decode(text)
     if not text:
         raise BadDocument("unreadable", "The reply is empty.")
+    if (program := _program_in(text)) and (
+        expects_program or {"say", "revise", *map(python_name, actions)} & set(_CALLED.findall(program))
+    ):
+        return {"program": program}
     try:
         return _written_calls(text) or _the_plan(_objects_in(text), text)
     except RecursionError:
         raise BadDocument(
             "too_large", f"The reply nests deeper than the limit of {limits.nesting} levels."
         ) from None
+
+
+def _program_in(text: str) -> str | None:
+    """The Python of a reply: its one fenced block, or all of a reply that begins as code does."""
+    if text.startswith("{"):
+        return None
+    text = without_reasoning(text)
+    if text.startswith("<think"):
+        return None
+    if _CODE_OPENING.match(text) and not _FENCE.search(text):
+        return text
+    fences, blocks = list(_FENCE.finditer(text)), set()
+    for opening, closing in itertools.zip_longest(fences[::2], fences[1::2]):
+        language = (opening[1] or opening[2] or "").lower()
+        body = text[opening.end() : closing.start() if closing else None].strip("\r\n")
+        if language in ("python", "py", "python3") or (not language and _CODE_OPENING.match(body)):
+            if closing is None and not body.endswith("```"):
+                raise BadDocument("truncated", "The reply is truncated: its code block has no end.")
+            blocks.add(body.removesuffix("```").rstrip())
+    if len(blocks) > 1:
+        raise BadDocument("unreadable", "The reply holds two different programs. Send only one.")
+    return blocks.pop() if blocks else None
 
 
 def _written_calls(text: str) -> dict[str, Any] | None:
@@ -66,14 +111,16 @@ def _written_calls(text: str) -> dict[str, Any] | None:
         found += value if isinstance(value, list) else [value]
     if not found or not all(isinstance(call, dict) and call.keys() in _CALL_KEYS for call in found):
         return None
-    return {"steps": [{"action": c["name"], "args": c.get("arguments", c.get("parameters"))} for c in found]}
+    steps = [{"action": c["name"], "args": c.get("arguments", c.get("parameters"))} for c in found]
+    is_program = len(steps) == 1 and steps[0]["action"] == PROGRAM_TOOL and isinstance(steps[0]["args"], dict)
+    return steps[0]["args"] if is_program else {"steps": steps}
 
 
 def _the_plan(objects: list[dict[str, Any]], text: str) -> dict[str, Any]:
-    plans = [found for found in objects if "steps" in found or "look_up" in found]
+    plans = [found for found in objects if found.keys() & {"steps", "look_up", "program"}]
     plans = plans or [found for found in objects if found and found.keys() <= {"message", "revises", "drop"}]
     if not plans:
-        words = _REASONING.sub("", text).strip()
+        words = without_reasoning(text)
         raise PlainWords(words) if not _NOT_PROSE.search(words) else BadDocument("unreadable", _NO_PLAN)
     if len(objects) == 1:
         return plans[0]

@@ -35,8 +35,9 @@ class Tier:
     - `max_attempts`: how often the model is asked before the next tier is.
     - `max_retries`: how often in a row a temporary failure, such as a 429, is retried without using up an
       attempt. The default is 2 on the last tier, and 0 on a tier that has a fallback.
-    - `style`: how a chat model writes its plan. "calls" is its provider's own tool calling, and "document"
-      is JSON. The default is "calls" where the client has tools.
+    - `style`: how a chat model writes its plan. "calls" is its provider's own tool calling, "program" is a
+      few lines of Python, and "document" is JSON. The default is "program" for a planner with `lookups=True`,
+      and otherwise "calls" where the client has tools.
     - `timeout`: how long each attempt may take, in seconds or as a timedelta.
     - `max_tokens`: the longest reply.
     """
@@ -68,7 +69,7 @@ class Tier:
 class OpenTier:
     """A tier whose model string has been looked up."""
 
-    def __init__(self, tier: Tier, limits: Limits, *, tools_vary: bool) -> None:
+    def __init__(self, tier: Tier, limits: Limits, *, tools_vary: bool, default_style: Style) -> None:
         model: Any = open_model(tier.model) if isinstance(tier.model, str) else tier.model
         if isinstance(model, type):
             raise UsageError(f"A model is an instance, and not a class. Pass {model.__name__}(...).")
@@ -86,19 +87,19 @@ class OpenTier:
         self.name: str = getattr(model, "name", None) or type(model).__name__
         self._limits = limits
         self._chat = (
-            ChatDrafter(model, limits, tier.style, tier.max_tokens, tools_vary=tools_vary)
+            ChatDrafter(model, limits, tier.style, tier.max_tokens, tools_vary=tools_vary, default_style=default_style)
             if isinstance(model, ChatClient)
             else None
         )
 
     @property
     def style(self) -> Style:
-        return self._chat.style if self._chat else "document"
+        return self._chat.style if self._chat else "program" if self.settings.style == "program" else "document"
 
     async def draft(self, request: DraftRequest, briefing: Briefing, transcript: Transcript) -> Draft:
         if self._chat:
             return Draft(await self._chat.document_for(request, briefing, transcript))
-        request = dataclasses.replace(request, prompt=briefing.prompt("document"))
+        request = dataclasses.replace(request, prompt=briefing.prompt(self.style))
         given = await invoke(functools.partial(self.model.draft, request), abandonable=True)
         draft = Draft(reply=given) if isinstance(given, str) else given
         draft = draft if isinstance(draft, Draft) else Draft(draft)
@@ -106,7 +107,8 @@ class OpenTier:
         if draft.reply is None:
             return draft
         transcript.reply = Message("assistant", draft.reply)
-        return Draft(read_reply(draft.reply, self._limits))
+        names = [tool.name for tool in (*briefing.tools, *briefing.lookups)]
+        return Draft(read_reply(draft.reply, self._limits, names, expects_program=self.style == "program"))
 
 
 @dataclass
@@ -206,11 +208,9 @@ class Escalation:
                 reason = draft.abstained or "I could not work out what to do."
                 return _Try(Plan.failed("no_action", reason, reason), AttemptOutcome.ABSTAINED, transcript)
             # "Done!" with no call must not end the matter while another attempt is allowed.
-            if transcript.should_have_called and (
-                tier.settings.max_attempts > 1 or tier is not self._tiers[-1]
-            ):
+            if transcript.should_have_called and self._has_another_attempt(tier):
                 raise BadDocument("unreadable", "The reply calls no tool. If none fits, say so again.")
-            plan = await self._checker.check(draft.document)
+            plan = await self._check(draft.document, tier, transcript)
         except BadDocument as fault:
             return _Try(Plan.failed(fault.code, str(fault)), AttemptOutcome.PARSE_FAILED, transcript)
         except ModelError as error:
@@ -222,6 +222,21 @@ class Escalation:
             "assistant", json.dumps(draft.document, default=to_data)
         )
         return _Try(plan, AttemptOutcome.VALIDATION_FAILED, transcript)
+
+    def _has_another_attempt(self, tier: OpenTier) -> bool:
+        number = self._tiers.index(tier)
+        used = sum(a.tier == number and a.outcome is not AttemptOutcome.MODEL_FAILED for a in self.attempts)
+        return used + 1 < tier.settings.max_attempts or tier is not self._tiers[-1]
+
+    async def _check(self, document: object, tier: OpenTier, transcript: Transcript) -> Plan:
+        """The plan for a tier's document. The tokens of a program's picks count for this attempt."""
+        aids = self._checker.programs
+        aids.ends, aids.model = self._ends, tier.model if isinstance(tier.model, ChatClient) else aids.model
+        try:
+            return await self._checker.check(document)
+        finally:
+            transcript.usage = sum(aids.spent, transcript.usage)
+            aids.spent.clear()
 
     async def _draft(
         self, tier: OpenTier, request: DraftRequest, briefing: Briefing, transcript: Transcript

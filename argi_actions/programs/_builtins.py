@@ -202,6 +202,7 @@ PLANNING = {
     "ask": "question ?",
     "attempt": "look_up ?",
     "say": "text ?",
+    "result": "id ?",
     "today": "?",
     "revise": "?",
 }

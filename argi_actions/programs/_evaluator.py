@@ -5,7 +5,7 @@ import datetime
 import decimal
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,7 +17,7 @@ from argi_actions.plans import _flow as flow
 from argi_actions.plans._tree import evaluate, parse
 from argi_actions.programs import _later as later
 from argi_actions.programs._builtins import PLANNING
-from argi_actions.programs._errors import NotFound, ProgramError, Waiting, too_large
+from argi_actions.programs._errors import NotFound, ProgramError, Waiting, suggestion, too_large
 from argi_actions.programs._expressions import Interpreter, found
 from argi_actions.programs._labels import choices_for, labels_for
 from argi_actions.programs._later import as_json, known
@@ -78,6 +78,9 @@ class Findings:
     reads: dict[str, Read] = field(default_factory=dict)
     picks: dict[str, list[int]] = field(default_factory=dict)
     answers: dict[str, Any] = field(default_factory=dict)
+    #: The results that a conversation has shown, and the ids of those that outsiders can write.
+    results: Mapping[str, Any] = field(default_factory=dict)
+    untrusted: Collection[str] = ()
 
 
 class Evaluation(Interpreter):
@@ -154,6 +157,8 @@ class Evaluation(Interpreter):
                 return self._call_tool(self.program.functions[inner.func.id], inner, may_fail=True)
             case "say":
                 self._say(given["text"])
+            case "result":
+                return self._shown_result(known(self.value(given["id"])))
             case "today":
                 return Value(self.findings.today)
             case "revise":
@@ -237,6 +242,15 @@ class Evaluation(Interpreter):
             cause = "." if marks & {HIDDEN, UNTRUSTED} else f": {printable(shorten(read.error, 500))}"
             raise ProgramError(f"the look-up {tool.name} failed{cause}", "lookup_failed")
         return Value(read.data, frozenset(marks))
+
+    def _shown_result(self, name: Value) -> Value:
+        results = self.findings.results
+        if not isinstance(name.data, str) or name.data not in results:
+            raise ProgramError(f"{name.shown()} is not a result that has been shown ({suggestion('', results)}).")
+        marks = name.influence | {Mark("read", name.data), *[UNTRUSTED] * (name.data in self.findings.untrusted)}
+        value = Value(from_result(results[name.data], {}), marks)
+        self.meter.spend(self.meter.size_of(value) // 8)
+        return value
 
     def _key_of(self, node: ast.Call) -> str:
         """Names this call among all that the program makes, the same in every pass."""
