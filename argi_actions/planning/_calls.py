@@ -11,7 +11,7 @@ from argi_actions.planning._dialogue import Dialogue
 from argi_actions.planning._templates import template
 from argi_actions.plans import Plan
 from argi_actions.plans._binding import BadDocument
-from argi_actions.plans._revision import step_document
+from argi_actions.plans._revision import shown_document
 from argi_actions.tools import Tool
 from argi_actions.tools._schema import Schema
 
@@ -115,7 +115,7 @@ def _folded(value: object) -> str:
 
 def history_as_calls(dialogue: Dialogue, offered: Collection[str]) -> Iterator[Message]:
     """A conversation keeps its plans as documents. A model imitates its history, so it is shown calls."""
-    unrun = [[step_document(step) for step in plan.calls] for plan in dialogue.open_plans]
+    unrun = [[shown_document(step) for step in plan.calls] for plan in dialogue.open_plans]
     for number, message in enumerate(dialogue.history):
         document = document_in(message)
         if document is None:

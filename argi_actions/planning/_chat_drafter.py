@@ -103,7 +103,9 @@ class ChatDrafter:
 
     def _style_without(self, unusable: frozenset[str]) -> Style:
         # A recording of format 1 holds replies to the only style that there was then.
-        wanted: Style = self._chosen_style or getattr(self._client, "recorded_style", None) or self._default_style
+        wanted: Style = (
+            self._chosen_style or getattr(self._client, "recorded_style", None) or self._default_style
+        )
         return "document" if wanted == "calls" and TOOL_CALLS in unusable else wanted
 
     async def document_for(

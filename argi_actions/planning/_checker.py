@@ -2,20 +2,26 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date
 from typing import Any
 
-from argi_actions.errors import ActionFailed, UsageError
+from argi_actions.errors import UsageError
+from argi_actions.planning import _program_plans as program_plans
 from argi_actions.planning._dialogue import Dialogue
+from argi_actions.planning._program_run import ProgramAids, ProgramRun
 from argi_actions.plans import ErrorStep, Limits, Plan, PlanStatus, Source
 from argi_actions.plans._binding import Document, bind, read_document
 from argi_actions.plans._choices import Key, LiveChoices
 from argi_actions.plans._revision import merge, plan_revised_by
 from argi_actions.plans._scope import BindingFacts
+from argi_actions.plans._validators import messages_from
 from argi_actions.plans._words import Words
+from argi_actions.programs._errors import ProgramError
+from argi_actions.programs._evaluator import Findings
+from argi_actions.programs._program import Program
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools._callback import Callback
 from argi_actions.tools._runtime import live_choices, report_crash
+from argi_actions.tools._tracing import span
 
 # Choices may depend on an argument whose own choices change its spelling, so a few rounds may be needed.
 _ROUNDS_OF_CHOICES = 4
@@ -27,31 +33,6 @@ def as_callbacks(functions: Sequence[Callable[..., Any]], label: str) -> list[Ca
         raise UsageError(f"Each {label} must be a function that takes the plan.")
     offered = ("plan", "request", "typed_args") if label == "validator" else ("plan", "request")
     return [Callback(function, f"A {label}", offered=offered) for function in functions]
-
-
-async def messages_from(
-    callbacks: Sequence[Callback],
-    plan: Plan,
-    request: str,
-    context: ActionContext,
-    tools: Mapping[str, Tool] | None = None,
-) -> list[str]:
-    found: list[str] = []
-    offered: dict[str, object] = {"plan": plan, "request": request}
-    # Making the typed values runs the parameters' validators, so it is done only on request.
-    if tools and any("typed_args" in callback.arguments for callback in callbacks):
-        offered["typed_args"] = {s.id: tools[s.action].typed_args(s.args) for s in plan.calls}
-    for callback in callbacks:
-        try:
-            answer = await callback(offered, context)
-        except ActionFailed as objection:
-            answer = str(objection)
-        if isinstance(answer, bool):
-            raise UsageError(
-                "A validator or a correction gives a message, a list of them, or None; not a bool."
-            )
-        found += [answer] if isinstance(answer, str) else map(str, answer or ())
-    return [message for message in found if message]
 
 
 @dataclasses.dataclass
@@ -66,12 +47,18 @@ class Checker:
     limits: Limits
     has_policy: bool
     ask_inferred: bool = False
+    programs: ProgramAids = dataclasses.field(default_factory=ProgramAids)
     choices: LiveChoices = dataclasses.field(default_factory=LiveChoices)
     _crashed: set[Key] = dataclasses.field(default_factory=set)
 
-    def facts(self, revised: Plan | None) -> BindingFacts:
+    def facts(self, revised: Plan | None, said: Sequence[str] = ()) -> BindingFacts:
+        now = self.context.now
         earlier = self.dialogue.task_turns.get(revised.id, ()) if revised else ()
-        words = Words(filter(None, [*self.dialogue.loose_turns, *earlier, self.request]))
+        words = Words(
+            filter(None, [*said, *self.dialogue.loose_turns, *earlier, self.request]),
+            self.context.locale,
+            now,
+        )
         return BindingFacts(
             words,
             self.dialogue.results,
@@ -79,20 +66,93 @@ class Checker:
             limits=self.limits,
             has_policy=self.has_policy,
             ask_inferred=self.ask_inferred,
-            today=date.today(),
+            today=now.date(),
+            context=self.context,
+            request=self.request,
+            untrusted_results=self.dialogue.untrusted,
         )
 
     async def check(self, given: Any) -> Plan:
         """The plan for a document, which may revise an open one. Raises `BadDocument`."""
+        if (source := program_plans.source_in(given)) is not None:
+            return await self._check_program(source, given)
         document = read_document(given, self.limits)
         revised = plan_revised_by(document, self.dialogue.open_plans)
+        if revised and program_plans.waits_in_program(revised) and not document.drop:
+            return await self.resume(revised, program_plans.answer_in(document, revised))
         facts = self.facts(revised)
         if revised:
             document = merge(revised, document, self.tools, facts)
         return await self.bind(document, facts, revised)
 
+    async def _check_program(self, source: str, document: Mapping[str, Any]) -> Plan:
+        """A program replaces the open plan that it corrects, as a whole."""
+        dialogue, flag, message = self.dialogue, document.get("revises"), document.get("message")
+        try:
+            program = Program(source, self.tools, self.programs.lookups)
+        except ProgramError as error:
+            return self._from_program(program_plans.failure([error]), source, None)
+        revised = program_plans.revised_by(program, flag, dialogue.open_plans)
+        findings = Findings(self.context.now.date(), results=dialogue.results, untrusted=dialogue.untrusted)
+        plan = await self._run(
+            program, findings, self.facts(revised), revised, message if isinstance(message, str) else ""
+        )
+        current = dialogue.open_plans[0] if dialogue.open_plans and flag is not False else None
+        if not revised and current and program_plans.repeats(plan, current, program):
+            # The words that were said for that plan count now. The look-ups are not made again.
+            again = await self._run(program, findings, self.facts(current), current, plan.message)
+            return dataclasses.replace(again, lookups=plan.lookups)
+        # A correction that finds nothing leaves the open plan as it is.
+        return dataclasses.replace(plan, revises=None) if plan.no_action and plan.lookups else plan
+
+    async def resume(self, plan: Plan, values: Mapping[str, object]) -> Plan:
+        """Go on with a program that waits, with the user's answer."""
+        findings, source = Findings(self.context.now.date()), str(plan.program)
+        said = program_plans.answered(plan, values, findings)
+        if isinstance(said, Plan):
+            return self._from_program(said, source, plan, plan.lookups)
+        try:
+            program = Program(source, self.tools, self.programs.lookups)
+        except ProgramError as error:
+            return self._from_program(program_plans.failure([error]), source, plan)
+        return await self._run(program, findings, self.facts(plan, said), plan)
+
+    async def _run(
+        self,
+        program: Program,
+        findings: Findings,
+        facts: BindingFacts,
+        revised: Plan | None,
+        message: str = "",
+    ) -> Plan:
+        facts.revised = revised
+        run = ProgramRun(program, findings, self.programs, self.context, self.limits)
+        with span("program") as current:
+            current.content("argi.program.source", lambda: program.source)
+            plan = await program_plans.plan_of(
+                run, facts, lambda steps: self.bind(steps, facts, revised), message
+            )
+            current.set({"argi.program.lookups": len(run.trace), "argi.program.picks": len(findings.picks)})
+        return self._from_program(plan, program.source, revised, run.trace)
+
+    def _from_program(
+        self, plan: Plan, source: str, revised: Plan | None, lookups: Sequence[Mapping[str, Any]] = ()
+    ) -> Plan:
+        request = "\n".join(filter(None, [revised.request if revised else None, self.request]))
+        return dataclasses.replace(
+            plan,
+            program=source,
+            lookups=lookups,
+            revises=revised.id if revised else None,
+            request=plan.request or request or None,
+            model=revised.model if revised else None,
+            locale=self.context.locale or (revised.locale if revised else None),
+        )
+
     async def without_guesses(self, given: Any) -> dict[str, Any] | None:
         """The document with only the values that the user said, if it then waits for the others."""
+        if program_plans.source_in(given):
+            return None
         steps = [
             {
                 "id": step.id,

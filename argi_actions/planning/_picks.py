@@ -39,7 +39,9 @@ _REPLY = {
 def open_picker(picker: str | Picker | None) -> Picker | None:
     opened = open_model(picker) if isinstance(picker, str) else picker
     if isinstance(opened, type) or not (opened is None or isinstance(opened, ChatClient) or callable(opened)):
-        raise UsageError("picker= is a chat model, or a function picker(criterion, items) that gives an index or None.")
+        raise UsageError(
+            "picker= is a chat model, or a function picker(criterion, items) that gives an index or None."
+        )
     return opened
 
 
@@ -68,12 +70,18 @@ async def _ask_function(picker: Callable[..., Any], pick: Pick) -> list[Any]:
         return [] if (index := await ask(list(pick.items))) is None else [index]
     # The function names at most one item, so it judges each alone.
     answers = [await ask([item]) for item in pick.items]
-    return [at if type(each) is int and each == 0 else None for at, each in enumerate(answers) if each is not None]
+    return [
+        at if type(each) is int and each == 0 else None for at, each in enumerate(answers) if each is not None
+    ]
 
 
 async def _ask_model(client: ChatClient, picks: Sequence[Pick], spent: list[Usage]) -> list[Any]:
     tasks = [
-        {"choose": "all" if pick.several else "one", "criterion": pick.criterion, "items": dict(enumerate(pick.items))}
+        {
+            "choose": "all" if pick.several else "one",
+            "criterion": pick.criterion,
+            "items": dict(enumerate(pick.items)),
+        }
         for pick in picks
     ]
     messages = [Message("system", template("pick")), Message("user", "\n".join(map(compact, tasks)))]

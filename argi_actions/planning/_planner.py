@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
@@ -12,16 +12,26 @@ from argi_actions._sync import sync_form
 from argi_actions.chat import ChatClient, ModelError
 from argi_actions.errors import UsageError
 from argi_actions.planning import _shortlist as shortlist
+from argi_actions.planning._budgets import Budget, OverBudget, checked_budgets
 from argi_actions.planning._checker import Checker, as_callbacks
 from argi_actions.planning._dialogue import Dialogue
 from argi_actions.planning._drafter import Drafter, DraftRequest
 from argi_actions.planning._lookups import LookUps
+from argi_actions.planning._metering import charged_to
 from argi_actions.planning._picks import Picker, open_picker
 from argi_actions.planning._program_plans import waits_in_program
 from argi_actions.planning._program_run import ProgramAids
-from argi_actions.planning._prompt import Briefing, Contributor, Persona, Prompt, PromptWriter, Style, prompts_used
-from argi_actions.planning._templates import today_line
+from argi_actions.planning._prompt import (
+    Briefing,
+    Contributor,
+    Persona,
+    Prompt,
+    PromptWriter,
+    Style,
+    prompts_used,
+)
 from argi_actions.planning._reading import read_reply
+from argi_actions.planning._templates import today_line
 from argi_actions.planning._tiers import Escalation, OpenTier, Tier
 from argi_actions.plans import Limits, Plan, PlanMetrics
 from argi_actions.plans._binding import BadDocument, read_document
@@ -69,6 +79,7 @@ class Planner:
     - `search`: finds the actions to show for each request. Above 100 actions the default is keyword search.
     - `policy`: hides actions from a user, and judges each look-up.
     - `limits`: the most steps, items, look-ups and bytes.
+    - `budgets`: limits on the tokens or cost of its model calls, for each owner or tenant.
     - `ask_inferred`: ask the user about every argument of a write that does not follow from their words.
     - `locale`, `timezone`: the user's, where the context gives none.
     - `deadline`: the time for all tiers together, in seconds or as a timedelta.
@@ -93,6 +104,7 @@ class Planner:
         search: ToolSearch | None = None,
         policy: Policy | None = None,
         limits: Limits | None = None,
+        budgets: Iterable[Budget] = (),
         ask_inferred: bool = False,
         locale: str | None = None,
         timezone: str | tzinfo | None = None,
@@ -142,9 +154,15 @@ class Planner:
             search = KeywordSearch(self.registry)
         self._shortlister = None if search is None else shortlist.Shortlister(search, self.registry)
         contributors = [*contributors, *(c for aid in aids for c in aid.contributors)]
-        self._writer = PromptWriter(persona, contributors, self.limits, tools_are_fixed=not (policy or self._shortlister))
+        self._writer = PromptWriter(
+            persona, contributors, self.limits, tools_are_fixed=not (policy or self._shortlister)
+        )
         tiers = [_as_tier(model, max_attempts), *(_as_tier(fallback, 1) for fallback in fallbacks)]
-        self._tiers = [OpenTier(tier, self.limits, tools_vary=search is not None, default_style=style) for tier in tiers]
+        self._tiers = [
+            OpenTier(tier, self.limits, tools_vary=search is not None, default_style=style) for tier in tiers
+        ]
+        clients = [*self.chat_clients, *([self._picker] if isinstance(self._picker, ChatClient) else [])]
+        self._budgets = self._settings["budgets"] = checked_budgets(budgets, clients)
 
     @property
     def policy(self) -> Policy | None:
@@ -158,7 +176,7 @@ class Planner:
 
     async def aplan(self, request: str, *, context: Context = None, dialogue: Dialogue | None = None) -> Plan:
         """Ask the models for a plan. Whatever they get wrong is in the plan, and is never raised."""
-        with listen(self._on_event), span("plan") as current:
+        with listen(self._on_event), charged_to(context, self._budgets), span("plan") as current:
             emit("planning_started")
             plan = self._refusal(request)
             if plan is None and not request.strip():
@@ -188,11 +206,9 @@ class Planner:
         try:
             if isinstance(document, str):
                 document = read_reply(document, self.limits, [*checker.tools, *checker.programs.lookups])
-            return await checker.check(document)
         except BadDocument as fault:
             return Plan.failed(fault.code, str(fault))
-        except ModelError as error:
-            return _pick_failed(error)
+        return await self._may_pick(checker.check(document), context)
 
     async def arevise(
         self,
@@ -210,12 +226,7 @@ class Planner:
         checker = await self._checker("", context, None)
         drop = [drop] if isinstance(drop, str) else list(drop)
         if waits_in_program(plan) and not drop:
-            try:
-                return await checker.resume(plan, values or {})
-            except BadDocument as fault:
-                return Plan.failed(fault.code, str(fault))
-            except ModelError as error:
-                return _pick_failed(error)
+            return await self._may_pick(checker.resume(plan, values or {}), context)
         facts = checker.facts(plan)
         document = edit(plan, values or {}, drop, self._tools, facts)
         try:
@@ -239,6 +250,20 @@ class Planner:
     revise = sync_form(arevise)
     preview_prompt = sync_form(apreview_prompt)
 
+    async def _may_pick(self, checking: Awaitable[Plan], context: Context) -> Plan:
+        """Await a check outside any attempt. If it runs a program, that may ask the picker."""
+        try:
+            with listen(self._on_event), charged_to(context, self._budgets):
+                return await checking
+        except BadDocument as fault:
+            return Plan.failed(fault.code, str(fault))
+        except OverBudget as error:
+            return Plan.failed("over_budget", error.reply, error.reply)
+        except ModelError as error:
+            return Plan.failed(
+                "model_failed", f"The picker failed ({type(error).__name__}): {str(error)[:500]}"
+            )
+
     def _refusal(self, request: str) -> Plan | None:
         if not isinstance(request, str):
             raise UsageError(f"A request is text, not {type(request).__name__}.")
@@ -251,7 +276,9 @@ class Planner:
     async def _checker(self, request: str, context: Context, dialogue: Dialogue | None) -> Checker:
         given, policy, tools = as_context(context), self.policy, self._tools
         if self.locale or self.timezone:
-            given = given.replace(locale=given.locale or self.locale, timezone=given.timezone or self.timezone)
+            given = given.replace(
+                locale=given.locale or self.locale, timezone=given.timezone or self.timezone
+            )
         lookups = self._lookups
         if policy:
             tools = {tool.name: tool for tool in await visible_tools(policy, list(self.registry), given)}
@@ -298,7 +325,9 @@ class Planner:
                 shortlister.search, checker.tools.values(), checker.dialogue.found_tools
             )
         choices, context = await checker.choices_to_show(shown), checker.context
-        request = DraftRequest(checker.request, shown, checker.dialogue, choices, now=context.now, locale=context.locale)
+        request = DraftRequest(
+            checker.request, shown, checker.dialogue, choices, now=context.now, locale=context.locale
+        )
         offered = [*lookups, search] if search else lookups
         briefing = Briefing(
             self._writer,
@@ -340,7 +369,14 @@ class Planner:
                     prompt, plan = larger, await escalation.run(briefing, for_attempt)
         prompts_used.get({})[plan.id] = prompt
         metrics = PlanMetrics(tuple(escalation.attempts), prompt.tokens)
-        return dataclasses.replace(plan, metrics=metrics, model=metrics.successful_model, warnings=[*plan.warnings, *prompt.warnings])
+        return dataclasses.replace(
+            plan,
+            metrics=metrics,
+            model=metrics.successful_model,
+            request=plan.request or checker.request,
+            locale=plan.locale or checker.context.locale,
+            warnings=[*plan.warnings, *prompt.warnings],
+        )
 
     def _over_budget(self, prompt: Prompt) -> Plan | None:
         budget = self.limits.prompt_tokens
@@ -357,10 +393,6 @@ class Planner:
 def _can_be_look_up(tool: Tool) -> bool:
     """An action that adds to the context must run as a step, or the steps after it would lack what it adds."""
     return tool.read_only and not tool.approval and not tool.context_gives
-
-
-def _pick_failed(error: ModelError) -> Plan:
-    return Plan.failed("model_failed", f"The picker failed ({type(error).__name__}): {str(error)[:500]}")
 
 
 def _as_tier(model: Model, max_attempts: int) -> Tier:

@@ -46,8 +46,6 @@ class ProgramRun:
     context: ActionContext
     limits: Limits
     trace: list[dict[str, Any]] = field(default_factory=list)
-    #: The latest pass, even one that stopped early.
-    latest: Evaluation | None = None
 
     async def finish(self) -> Evaluation:
         """Raises `ProgramError`, `NotFound`, `Question`, or the `ModelError` of a pick."""
@@ -61,17 +59,21 @@ class ProgramRun:
     async def _rounds(self) -> Evaluation:
         steps = 0
         while True:
-            self.latest = evaluation = Evaluation(self.program, self.findings, Meter(self.limits))
+            evaluation = Evaluation(self.program, self.findings, Meter(self.limits))
             evaluation.evaluate()
             if not evaluation.waits:
                 return evaluation
             if (steps := steps + evaluation.meter.steps) > _ROUNDS_OF_STEPS * self.limits.program_steps:
-                raise too_large("it takes too many steps between its look-ups. Make them in one comprehension.")
+                raise too_large(
+                    "it takes too many steps between its look-ups. Make them in one comprehension."
+                )
             if evaluation.wanted_reads:
                 # The picks wait, as these look-ups may lead to more that can share their call.
                 await self._read_all(evaluation.wanted_reads)
             elif (picker := self.aids.picker or self.aids.model) is None:
-                raise ProgramError("pick cannot be used, as the planner has no picker. Filter, and take one(...).")
+                raise ProgramError(
+                    "pick cannot be used, as the planner has no picker. Filter, and take one(...)."
+                )
             else:
                 picks = evaluation.wanted_picks
                 chosen = await make_picks(picker, list(picks.values()), self.aids.spent)
@@ -118,11 +120,15 @@ class ProgramRun:
         except NotCleared as refusal:
             return Read(error=str(refusal)), False
         if outcome.status != "succeeded":
-            return Read(error=str(outcome.error)), not isinstance(outcome.exception, ActionFailed | TimeoutError | None)
+            return Read(error=str(outcome.error)), not isinstance(
+                outcome.exception, ActionFailed | TimeoutError | None
+            )
         try:
             data = tool.dump_result(outcome.value)
             if len(compact(data)) > self.limits.result_bytes:
-                return Read(error=f"Its result is larger than the limit of {self.limits.result_bytes:,} bytes."), False
+                return Read(
+                    error=f"Its result is larger than the limit of {self.limits.result_bytes:,} bytes."
+                ), False
             data = mask_inexact(data, tool.inexact_parts(outcome.value, data))
             return Read(from_result(data, tool.returns or {}, outcome.value)), False
         except (ValueError, RecursionError):

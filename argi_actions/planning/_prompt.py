@@ -16,7 +16,7 @@ from argi_actions.planning._dialogue import Dialogue
 from argi_actions.planning._program_prompt import history_as_programs, stubs
 from argi_actions.planning._templates import template
 from argi_actions.plans import Limits, Plan
-from argi_actions.plans._revision import step_document
+from argi_actions.plans._revision import shown_document
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools._callback import Callback
 
@@ -149,7 +149,12 @@ class PromptWriter:
     """Writes the prompts of one planner. `tools_are_fixed` if every request sees the same ones."""
 
     def __init__(
-        self, persona: Persona | str | None, contributors: Iterable[Contributor], limits: Limits, *, tools_are_fixed: bool
+        self,
+        persona: Persona | str | None,
+        contributors: Iterable[Contributor],
+        limits: Limits,
+        *,
+        tools_are_fixed: bool,
     ) -> None:
         self._limits = limits
         # Weak, since each request has a `tool_search` of its own.
@@ -239,7 +244,9 @@ class PromptWriter:
             return {
                 "limits": string.Template(template("program_limits")).substitute(most),
                 "search": search,
-                "actions": stubs(briefing.tools, [t for t in briefing.lookups if t not in briefing.references]),
+                "actions": stubs(
+                    briefing.tools, [t for t in briefing.lookups if t not in briefing.references]
+                ),
             }
         heading = template("document_lookups") if style else "Look-ups:"
         return {
@@ -258,7 +265,9 @@ class PromptWriter:
         """The provider's tools for the "calls" style, and their text."""
         offered = []
         dialogue = briefing.dialogue
-        reads_actions = not {tool.name for tool in briefing.tools}.isdisjoint(t.name for t in briefing.lookups)
+        reads_actions = not {tool.name for tool in briefing.tools}.isdisjoint(
+            t.name for t in briefing.lookups
+        )
         takes_program = reads_actions or any(plan.program for plan in dialogue.open_plans)
         if takes_program:
             offered.append((spec := calls.program_tool(), _spec_text(spec)))
@@ -310,9 +319,13 @@ def _open_plan(plan: Plan) -> dict[str, Any]:
             "name": q.name,
             "question": q.question,
             **({"reason": q.reason} if q.reason else {}),
-            **({"choices": list(zip(q.choices, q.labels, strict=False))} if plan.program_state and q.labels else {}),
+            **(
+                {"choices": list(zip(q.choices, q.labels, strict=False))}
+                if plan.program_state and q.labels
+                else {}
+            ),
         }
         for q in plan.pending_params
     ]
-    shown = {"steps": [step_document(step) for step in plan.calls], "asked": asked, "program": plan.program}
+    shown = {"steps": [shown_document(step) for step in plan.calls], "asked": asked, "program": plan.program}
     return {key: value for key, value in shown.items() if value or key == "steps"}

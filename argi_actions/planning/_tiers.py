@@ -15,15 +15,18 @@ from argi_actions._options import seconds as as_seconds
 from argi_actions._sync import invoke
 from argi_actions.chat import ChatClient, Message, ModelError, open_model
 from argi_actions.errors import UsageError
+from argi_actions.planning._budgets import OverBudget
 from argi_actions.planning._chat_drafter import ChatDrafter, Transcript
-from argi_actions.planning._checker import Checker, messages_from
+from argi_actions.planning._checker import Checker
 from argi_actions.planning._drafter import Draft, Drafter, DraftRequest
+from argi_actions.planning._metering import metered
 from argi_actions.planning._model_calls import Next, try_tiers, within
 from argi_actions.planning._prompt import Briefing, Style
 from argi_actions.planning._reading import read_reply
 from argi_actions.planning._templates import template
 from argi_actions.plans import Attempt, AttemptOutcome, Limits, Plan
 from argi_actions.plans._binding import BadDocument
+from argi_actions.plans._validators import messages_from
 from argi_actions.tools._callback import Callback
 from argi_actions.tools._events import emit
 
@@ -87,22 +90,28 @@ class OpenTier:
         self.name: str = getattr(model, "name", None) or type(model).__name__
         self._limits = limits
         self._chat = (
-            ChatDrafter(model, limits, tier.style, tier.max_tokens, tools_vary=tools_vary, default_style=default_style)
+            ChatDrafter(
+                model, limits, tier.style, tier.max_tokens, tools_vary=tools_vary, default_style=default_style
+            )
             if isinstance(model, ChatClient)
             else None
         )
 
     @property
     def style(self) -> Style:
-        return self._chat.style if self._chat else "program" if self.settings.style == "program" else "document"
+        return (
+            self._chat.style if self._chat else "program" if self.settings.style == "program" else "document"
+        )
 
     async def draft(self, request: DraftRequest, briefing: Briefing, transcript: Transcript) -> Draft:
         if self._chat:
             return Draft(await self._chat.document_for(request, briefing, transcript))
         request = dataclasses.replace(request, prompt=briefing.prompt(self.style))
-        given = await invoke(functools.partial(self.model.draft, request), abandonable=True)
-        draft = Draft(reply=given) if isinstance(given, str) else given
-        draft = draft if isinstance(draft, Draft) else Draft(draft)
+        async with metered(self.name) as tally:
+            given = await invoke(functools.partial(self.model.draft, request), abandonable=True)
+            draft = Draft(reply=given) if isinstance(given, str) else given
+            draft = draft if isinstance(draft, Draft) else Draft(draft)
+            tally.usage = draft.usage
         transcript.usage += draft.usage
         if draft.reply is None:
             return draft
@@ -213,6 +222,9 @@ class Escalation:
             plan = await self._check(draft.document, tier, transcript)
         except BadDocument as fault:
             return _Try(Plan.failed(fault.code, str(fault)), AttemptOutcome.PARSE_FAILED, transcript)
+        except OverBudget as error:
+            refused = Plan.failed("over_budget", error.reply, error.reply)
+            return _Try(refused, AttemptOutcome.MODEL_FAILED, transcript, error)
         except ModelError as error:
             problem = f"{tier.name} failed ({type(error).__name__}): {str(error)[:500]}"
             return _Try(Plan.failed("model_failed", problem), AttemptOutcome.MODEL_FAILED, transcript, error)

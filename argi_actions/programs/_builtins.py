@@ -13,7 +13,18 @@ from argi_actions.programs._values import MOST_DIGITS, NO_MARKS, Meter, Value, k
 Key = Callable[[list[Value]], list[Value]]
 
 _TEXT_METHODS = (
-    *("lower", "upper", "casefold", "title", "capitalize", "strip", "lstrip", "rstrip", "split", "splitlines"),
+    *(
+        "lower",
+        "upper",
+        "casefold",
+        "title",
+        "capitalize",
+        "strip",
+        "lstrip",
+        "rstrip",
+        "split",
+        "splitlines",
+    ),
     *("startswith", "endswith", "removeprefix", "removesuffix", "replace", "join", "count", "find"),
     *("isdigit", "isalpha"),
 )
@@ -90,7 +101,9 @@ def _extreme(choose: Callable[..., int]) -> Callable[..., Value]:
             for mark in marks_of(args):
                 if mark.kind == "unfound":
                     raise NotFound(mark.detail)
-            raise ProgramError(f"{choose.__name__} got an empty list. Test the list first, or widen its filter.")
+            raise ProgramError(
+                f"{choose.__name__} got an empty list. Test the list first, or widen its filter."
+            )
         keys = _sort_keys(meter, items, key)
         best = choose(range(len(items)), key=lambda at: keys[at].data)
         return items[best].marked(influence.union(*(each.influence for each in keys)))

@@ -16,7 +16,9 @@ class ProgramError(Exception):
         self.line = line
 
     def __str__(self) -> str:
-        return f"The program, line {self.line}: {self.message}" if self.line else f"The program: {self.message}"
+        return (
+            f"The program, line {self.line}: {self.message}" if self.line else f"The program: {self.message}"
+        )
 
 
 class NotFound(Exception):

@@ -12,6 +12,7 @@ from typing import Any
 
 from argi_actions._json import canonical
 from argi_actions._text import printable, shorten
+from argi_actions.language._text import Phrase
 from argi_actions.plans import Limits
 from argi_actions.plans import _flow as flow
 from argi_actions.plans._tree import evaluate, parse
@@ -23,12 +24,24 @@ from argi_actions.programs._labels import choices_for, labels_for
 from argi_actions.programs._later import as_json, known
 from argi_actions.programs._operations import EXACT, as_text
 from argi_actions.programs._program import Program
-from argi_actions.programs._values import ANSWER, HIDDEN, LATER, UNTRUSTED, Mark, Meter, Value, from_result, marks_of
+from argi_actions.programs._values import (
+    ANSWER,
+    HIDDEN,
+    LATER,
+    UNTRUSTED,
+    Mark,
+    Meter,
+    Value,
+    from_result,
+    marks_of,
+)
 from argi_actions.tools import Tool
 from argi_actions.tools._coerce import Path
 from argi_actions.tools._schema import Schema
 
 _MOST_CHOICES = 200
+_WHICH = Phrase("program.which", "Which {what} do you mean?")
+_GONE = Phrase("program.gone", "What you chose is no longer among them.")
 
 
 @dataclass(frozen=True)
@@ -93,11 +106,11 @@ class Evaluation(Interpreter):
         self.limits: Limits = meter.limits
         self.wanted_reads: dict[str, LookUp] = {}
         self.wanted_picks: dict[str, Pick] = {}
+        self.made_reads: dict[str, LookUp] = {}
         #: The steps of the plan document, and each known value in them by its step's id and its path.
         self.steps: list[dict[str, Any]] = []
         self.leaves: dict[Path, Value] = {}
         self.said: list[str] = []
-        self.revises = False
         self._first_write: str | None = None
         self._in_writing_loop = False
         self._visits: Counter[ast.AST] = Counter()
@@ -148,7 +161,9 @@ class Evaluation(Interpreter):
             case "one":
                 return self._one(node, given)
             case "pick" | "pick_all":
-                return self._pick(self.value(given["items"]), self.value(given["criterion"]), name == "pick_all")
+                return self._pick(
+                    self.value(given["items"]), self.value(given["criterion"]), name == "pick_all"
+                )
             case "ask":
                 return self._ask(node, self.value(given["question"]))
             case "attempt":
@@ -161,8 +176,6 @@ class Evaluation(Interpreter):
                 return self._shown_result(known(self.value(given["id"])))
             case "today":
                 return Value(self.findings.today)
-            case "revise":
-                self.revises = True
         return Value(None)
 
     def _call_tool(self, tool: Tool, node: ast.Call, *, may_fail: bool = False) -> Value:
@@ -170,7 +183,12 @@ class Evaluation(Interpreter):
         given = self.each(self._keyword, node.keywords)
         for name, value in (pair for pairs in given for pair in pairs):
             if name in args:
-                raise ProgramError(f"{tool.name} is given one argument twice. To change a field, use **{{**old, ...}}.")
+                raise ProgramError(
+                    f"{tool.name} is given one argument twice. To change a field, use **{{**old, ...}}."
+                )
+            if value.influence and tool.parameter(name) is None:
+                # Binding would quote the name, which may come from a result.
+                raise ProgramError(f"** gives {tool.name} a name that is not one of its parameters.")
             args[name] = value
         self.meter.read(*map(found, args.values()))
         why = f"the result of {tool.name}"
@@ -186,13 +204,16 @@ class Evaluation(Interpreter):
             else:
                 return self._look_up(tool, args, may_fail)
             if may_fail or tool.name not in self.program.actions:
-                raise ProgramError(f"{tool.name} can only be called while planning. Read first, and write last.")
+                raise ProgramError(
+                    f"{tool.name} can only be called while planning. Read first, and write last."
+                )
         return self._record(tool, args, why)
 
     def _keyword(self, option: ast.keyword) -> list[tuple[str, Value]]:
         if option.arg:
             return [(option.arg, self.value(option.value))]
-        return [(str(key.data), value) for key, value in self.unpacked(option.value)]
+        pairs = self.unpacked(option.value)
+        return [(str(key.data), value.marked(key.influence)) for key, value in pairs]
 
     def _written(self, tool: Tool, args: Mapping[str, Value], step_id: str, leaves: dict[Path, Value]) -> Any:
         self.meter.spend(sum(map(self.meter.size_of, args.values())) // 8)
@@ -204,7 +225,9 @@ class Evaluation(Interpreter):
 
     def _record(self, tool: Tool, args: Mapping[str, Value], why: str) -> Value:
         if len(self.steps) >= self.limits.steps:
-            raise too_large(f"it makes more than the limit of {self.limits.steps:,} steps. Act on fewer items.")
+            raise too_large(
+                f"it makes more than the limit of {self.limits.steps:,} steps. Act on fewer items."
+            )
         step_id = f"s{len(self.steps) + 1}"
         step = {"id": step_id, "action": tool.name, "args": self._written(tool, args, step_id, self.leaves)}
         if self.when:
@@ -234,20 +257,29 @@ class Evaluation(Interpreter):
             self.wanted_reads[key] = LookUp(tool, data, HIDDEN in given)
             self._reads_awaited += 1
             if len(self.findings.reads) + len(self.wanted_reads) > (limit := self.limits.program_lookups):
-                raise too_large(f"it makes more than the limit of {limit:,} look-ups. Filter before you look up.")
+                raise too_large(
+                    f"it makes more than the limit of {limit:,} look-ups. Filter before you look up."
+                )
             raise Waiting
         marks = {Mark("query", mark.detail) if mark.kind == "literal" else mark for mark in given}
         marks |= {Mark("read", tool.name), *[UNTRUSTED] * tool.untrusted, *[HIDDEN] * (not tool.show_result)}
         if read.error is not None and not may_fail:
             cause = "." if marks & {HIDDEN, UNTRUSTED} else f": {printable(shorten(read.error, 500))}"
             raise ProgramError(f"the look-up {tool.name} failed{cause}", "lookup_failed")
+        if read.error is None:
+            self.made_reads[key] = LookUp(tool, data, HIDDEN in given)
         return Value(read.data, frozenset(marks))
 
     def _shown_result(self, name: Value) -> Value:
         results = self.findings.results
         if not isinstance(name.data, str) or name.data not in results:
-            raise ProgramError(f"{name.shown()} is not a result that has been shown ({suggestion('', results)}).")
-        marks = name.influence | {Mark("read", name.data), *[UNTRUSTED] * (name.data in self.findings.untrusted)}
+            raise ProgramError(
+                f"{name.shown()} is not a result that has been shown ({suggestion('', results)})."
+            )
+        marks = name.influence | {
+            Mark("read", name.data),
+            *[UNTRUSTED] * (name.data in self.findings.untrusted),
+        }
         value = Value(from_result(results[name.data], {}), marks)
         self.meter.spend(self.meter.size_of(value) // 8)
         return value
@@ -260,7 +292,9 @@ class Evaluation(Interpreter):
     def _for_user(self, value: Value, function: str) -> str:
         """Text that goes into the dialogue, and so to the model in a later turn."""
         if HIDDEN in value.marks | self.influence:
-            raise ProgramError(f"{function} cannot use a hidden result. Only pass such a result to an action.")
+            raise ProgramError(
+                f"{function} cannot use a hidden result. Only pass such a result to an action."
+            )
         return as_text(self.meter, known(value))
 
     def _candidates(self, value: Value) -> list[Value]:
@@ -283,7 +317,9 @@ class Evaluation(Interpreter):
             found(values)
             raise NotFound(what or f"{noun} {wanted}".strip())
         if HIDDEN in values.marks:
-            raise ProgramError("one got several items of a hidden result, which no question can show. Filter more.")
+            raise ProgramError(
+                "one got several items of a hidden result, which no question can show. Filter more."
+            )
         if len(items) > _MOST_CHOICES:
             raise ProgramError(f"one got {len(items):,} items, which are too many to ask about. Filter more.")
         if self.waits:
@@ -293,9 +329,9 @@ class Evaluation(Interpreter):
             if self.findings.answers[key] in choices:
                 return items[choices.index(self.findings.answers[key])]
             # Only one may be left, which need not be the one that was chosen.
-            reason = "What you chose is no longer among them."
+            reason = _GONE()
         labels = labels_for([item.data for item in items])
-        text = f"Which {what or noun} do you mean?"
+        text = _WHICH(what=what or noun)
         raise Question(key, noun.replace(" ", "_"), text, {"enum": choices}, choices, labels, reason)
 
     def _pick(self, values: Value, wanted: Value, several: bool) -> Value:
@@ -313,9 +349,11 @@ class Evaluation(Interpreter):
             raise Waiting
         influence = values.influence | wanted.influence
         if not chosen:
-            unfound = Mark("unfound", f'match for "{shorten(criterion, 200)}"')
+            unfound = Mark("unfound", shorten(criterion, 200))
             return Value([] if several else None, influence | {unfound})
-        return (self.meter.sequence([items[at] for at in chosen]) if several else items[chosen[0]]).marked(influence)
+        return (self.meter.sequence([items[at] for at in chosen]) if several else items[chosen[0]]).marked(
+            influence
+        )
 
     def _ask(self, node: ast.Call, question: Value) -> Value:
         key = self._key_of(node)

@@ -240,7 +240,9 @@ class Interpreter(ABC):
         return self.meter.made(holder.data[part], holder.marks | influence)
 
     def _sequence(self, node: ast.List | ast.Tuple | ast.Set) -> Value:
-        return self.meter.sequence(self.each(self.value, node.elts), tuple if isinstance(node, ast.Tuple) else list)
+        return self.meter.sequence(
+            self.each(self.value, node.elts), tuple if isinstance(node, ast.Tuple) else list
+        )
 
     def _dict(self, node: ast.Dict) -> Value:
         pairs: list[tuple[Value, Value]] = []
@@ -304,7 +306,12 @@ class Interpreter(ABC):
     def _deferred_comprehension(self, node: Comprehension, values: Value) -> Value:
         """`[act(...) for item in result]` is one step with a `for_each`."""
         generator, *others = node.generators
-        if others or len(generator.ifs) > 1 or isinstance(node, ast.DictComp) or not isinstance(node.elt, ast.Call):
+        if (
+            others
+            or len(generator.ifs) > 1
+            or isinstance(node, ast.DictComp)
+            or not isinstance(node.elt, ast.Call)
+        ):
             known(values)
         assert not isinstance(node, ast.DictComp)
         with self._deferred(for_each=values):
@@ -360,7 +367,11 @@ class Interpreter(ABC):
         value = self.value(node.operand)
         if isinstance(node.op, ast.Not):
             is_later = isinstance(value.data, StandIn)
-            return Value(later.condition(value).opposite(), value.marks) if is_later else _truth(not value.data, value)
+            return (
+                Value(later.condition(value).opposite(), value.marks)
+                if is_later
+                else _truth(not value.data, value)
+            )
         data = -known(value).data if isinstance(node.op, ast.USub) else +known(value).data
         is_literal = isinstance(node.operand, ast.Constant) and isinstance(data, int | Decimal)
         return Value(data, frozenset({Mark("literal", data)}) if is_literal else value.marks)
@@ -399,8 +410,15 @@ class Interpreter(ABC):
     def _call(self, node: ast.Call) -> Value:
         if isinstance(node.func, ast.Attribute):
             holder, args = self.value(node.func.value), [self.value(arg) for arg in node.args]
-            if node.func.attr == "join" and isinstance(holder.data, str) and len(args) == 1 and LATER in args[0].marks:
-                return later.text_of(self.meter, [p for item in self.items(args[0]) for p in (holder, item)][1:])
+            if (
+                node.func.attr == "join"
+                and isinstance(holder.data, str)
+                and len(args) == 1
+                and LATER in args[0].marks
+            ):
+                return later.text_of(
+                    self.meter, [p for item in self.items(args[0]) for p in (holder, item)][1:]
+                )
             holder = holder if isinstance(holder.data, dict) else known(holder)
             holder = found(holder) if holder.data is None else holder
             return call_method(self.meter, holder, node.func.attr, list(map(known, args)))
@@ -415,9 +433,15 @@ class Interpreter(ABC):
             for arg in node.args
         ]
         if len(args) == 1 and isinstance(args[0].data, later.Result) and name in ("len", "str"):
-            return Value(later.Length(args[0]), args[0].marks) if name == "len" else later.text_of(self.meter, args)
+            return (
+                Value(later.Length(args[0]), args[0].marks)
+                if name == "len"
+                else later.text_of(self.meter, args)
+            )
         options = {
-            str(option.arg): self._key(option.value) if option.arg == "key" else known(self.value(option.value))
+            str(option.arg): self._key(option.value)
+            if option.arg == "key"
+            else known(self.value(option.value))
             for option in node.keywords
         }
         return FUNCTIONS[name](self.meter, *map(known, args), **options)

@@ -108,7 +108,9 @@ def known(value: Value) -> Value:
     if LATER not in value.marks or (first := next(stand_ins(value), None)) is None:
         return value
     if isinstance(first, Asked):
-        raise ProgramError("the answer to ask(...) is not known yet. Only pass it to a call, or put it in text.")
+        raise ProgramError(
+            "the answer to ask(...) is not known yet. Only pass it to a call, or put it in text."
+        )
     raise NotKnownYet(
         f"this needs a value that is not known until the plan runs: {first.why}. Such a value can only be "
         "passed to a call, put in an f-string, looped over with `for`, or tested by one simple `if`."
@@ -135,7 +137,9 @@ def item_of(value: Value) -> Value:
     try:
         return Value(Result(None, flow.item_of(result.schema), result.why), value.marks)
     except Unresolvable:
-        raise ProgramError("a `for` needs a list, and this result is not one. Loop over one of its fields.") from None
+        raise ProgramError(
+            "a `for` needs a list, and this result is not one. Loop over one of its fields."
+        ) from None
 
 
 def text_of(meter: Meter, parts: list[Value]) -> Value:
@@ -210,7 +214,9 @@ def written(value: Value, schema: Schema, path: Path, leaves: dict[Path, Value])
     if isinstance(data, Asked):
         return {"ask": data.question}
     if isinstance(data, Text):
-        return {"join": [written(part, {}, (*path, "join", at), leaves) for at, part in enumerate(data.parts)]}
+        return {
+            "join": [written(part, {}, (*path, "join", at), leaves) for at, part in enumerate(data.parts)]
+        }
     if isinstance(data, Length | Test | EachResult):
         known(value)
     if isinstance(data, list | tuple) and data:

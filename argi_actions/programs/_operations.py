@@ -131,8 +131,12 @@ def member(holder: Value, key: Value) -> Value:
         if holder.parts is None and type(wanted) is int:
             wanted = str(wanted)
         if wanted not in data:
-            hint = "" if holder.influence or key.influence else f" ({suggestion(str(wanted), map(str, data))})"
-            raise ProgramError(f"there is no field {key.shown()}{hint}. Use .get(...) where one may be absent.")
+            hint = (
+                "" if holder.influence or key.influence else f" ({suggestion(str(wanted), map(str, data))})"
+            )
+            raise ProgramError(
+                f"there is no field {key.shown()}{hint}. Use .get(...) where one may be absent."
+            )
     elif not isinstance(data, list | tuple | str) or not isinstance(wanted, int):
         raise ProgramError(f"{kind_of(data)} has nothing at {key.shown()}. {_how_to_read(data)}")
     elif not -len(data) <= wanted < len(data):

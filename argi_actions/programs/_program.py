@@ -40,9 +40,11 @@ class Program:
         searched = call.args[0] if call.args else call
         searched = assigned.get(searched.id, searched) if isinstance(searched, ast.Name) else searched
         keys = {node.slice for node in ast.walk(searched) if isinstance(node, ast.Subscript)}
-        constants = [node for node in ast.walk(searched) if isinstance(node, ast.Constant) and node not in keys]
+        constants = [
+            node for node in ast.walk(searched) if isinstance(node, ast.Constant) and node not in keys
+        ]
         texts = list(dict.fromkeys(f'"{c.value[:60]}"' for c in constants if isinstance(c.value, str)))
-        wanted = f"for {' and '.join(texts[:_MOST_WORDS_QUOTED])}" if texts else ""
+        wanted = f"({', '.join(texts[:_MOST_WORDS_QUOTED])})" if texts else ""
         return name.replace("_", " ") if len(name) > 2 else "item", wanted
 
 

@@ -66,7 +66,9 @@ class _TypeChecker:
                     self.block(body)
                     first, self.variables = self.variables, before
                     self.block(orelse)
-                    self.variables |= {n: t if self.variables.get(n, t) is t else {} for n, t in first.items()}
+                    self.variables |= {
+                        n: t if self.variables.get(n, t) is t else {} for n, t in first.items()
+                    }
                 case ast.For(target, items, body):
                     item = self.item_of(items, self.type_of(items))
                     # A later line of the body may set these for the next item.
@@ -94,7 +96,11 @@ class _TypeChecker:
     def type_of(self, node: ast.expr) -> Schema:
         match node:
             case ast.Constant(value):
-                return {} if value is None else {"type": json_type(value) if isinstance(value, str | int) else "number"}
+                return (
+                    {}
+                    if value is None
+                    else {"type": json_type(value) if isinstance(value, str | int) else "number"}
+                )
             case ast.Name(name):
                 if name not in self.variables:
                     hint = "call it" if name in self.program.functions else suggestion(name, self.variables)
@@ -138,12 +144,19 @@ class _TypeChecker:
 
     def check_listed(self, left: ast.expr, right: ast.expr) -> None:
         """A field that is compared with a text which it can never hold would silently match nothing."""
-        listed = [allowed_values(option) for option in own_branches(self.type_of(left)) if option.get("type") != "null"]
+        listed = [
+            allowed_values(option)
+            for option in own_branches(self.type_of(left))
+            if option.get("type") != "null"
+        ]
         self.type_of(right)
         if isinstance(right, ast.Constant) and isinstance(right.value, str) and listed and all(listed):
             values = [value for each in listed for value in each or ()]
             if right.value not in values:
-                self.fault(right, f"`{_code(left)}` is never {quoted(right.value)}. It is one of {quoted(values, 400)}.")
+                self.fault(
+                    right,
+                    f"`{_code(left)}` is never {quoted(right.value)}. It is one of {quoted(values, 400)}.",
+                )
 
     def comprehension(self, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Schema:
         before = dict(self.variables)
@@ -201,7 +214,9 @@ class _TypeChecker:
         required, optional = (part.split() for part in PLANNING[name].split("?"))
         names = [*required, *optional]
         given = [*names[: len(node.args)], *(str(option.arg) for option in node.keywords)]
-        if len(set(given)) < len(node.args) + len(node.keywords) or not set(required) <= set(given) <= set(names):
+        if len(set(given)) < len(node.args) + len(node.keywords) or not set(required) <= set(given) <= set(
+            names
+        ):
             self.fault(node, f"write it as {name}({', '.join(names)}).")
         elif name == "attempt":
             inner = [*node.args, *(option.value for option in node.keywords)][0]
@@ -215,7 +230,9 @@ class _TypeChecker:
         for arg in node.args:
             self.type_of(arg)
         if name in ("append", "extend", "insert", "update", "pop", "remove", "sort", "add", "setdefault"):
-            return self.fault(node, f"a value cannot be changed by .{name}(). Make a new one, with + or a comprehension.")
+            return self.fault(
+                node, f"a value cannot be changed by .{name}(). Make a new one, with + or a comprehension."
+            )
         if name not in _ALL_METHODS:
             return self.fault(node, f"there is no method {name} ({suggestion(name, _ALL_METHODS)}).")
         if node.keywords:
@@ -224,12 +241,16 @@ class _TypeChecker:
             return flow.list_of(_values_of(given))
         if name == "items":
             values = flow.list_of(_values_of(given))
-            return flow.list_of({"type": "array", "prefixItems": [{}, values["items"]], "$defs": values["$defs"]})
+            return flow.list_of(
+                {"type": "array", "prefixItems": [{}, values["items"]], "$defs": values["$defs"]}
+            )
         return {}
 
     def arguments(self, node: ast.Call, tool: Tool) -> None:
         if len(node.args) > len(tool.params):
-            self.fault(node, f"{tool.name} takes only: {', '.join(tool.params) or 'nothing'}.", "unknown_argument")
+            self.fault(
+                node, f"{tool.name} takes only: {', '.join(tool.params) or 'nothing'}.", "unknown_argument"
+            )
         given: list[tuple[str | None, ast.expr]] = list(zip(tool.params, node.args, strict=False))
         given += [(option.arg, option.value) for option in node.keywords]
         for name, value in given:
@@ -242,7 +263,9 @@ class _TypeChecker:
                 hint = suggestion(name, tool.params)
                 self.fault(value, f"{tool.name} has no parameter {name} ({hint}).", "unknown_argument")
         names = {name for name, _ in given}
-        missing = [name for name, parameter in tool.params.items() if parameter.required and name not in names]
+        missing = [
+            name for name, parameter in tool.params.items() if parameter.required and name not in names
+        ]
         if missing and None not in names and tool.name in self.program.lookups:
             message = f'{tool.name} needs {missing[0]}. If the user did not give it, pass ask("...").'
             self.fault(node, message, "invalid_argument")
@@ -260,7 +283,9 @@ class _TypeChecker:
         if value in (None, "") or (isinstance(value, str) and is_placeholder(value, parameter)):
             return
         for problem in parameter.check(value).problems[:1]:
-            if problem.kind == "invalid" or not (parameter.grounded or parameter.metadata or self.said(value)):
+            if problem.kind == "invalid" or not (
+                parameter.grounded or parameter.metadata or self.said(value)
+            ):
                 self.fault(node, f"{describe_problem(label, problem)}.", problem.code)
 
 

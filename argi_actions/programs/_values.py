@@ -59,7 +59,9 @@ class Value:
         if marks <= (self.marks if self.parts is None else self.chosen_by):
             return self
         chosen_by = self.chosen_by | marks
-        return Value(self.data, self.marks | marks, self.parts, chosen_by, self.field_of, self.size, self.depth)
+        return Value(
+            self.data, self.marks | marks, self.parts, chosen_by, self.field_of, self.size, self.depth
+        )
 
     def at(self, key: Any) -> "Value":
         if self.parts is not None:
@@ -146,7 +148,9 @@ class Meter:
             self.read(key)
             parts[key.data] = part.marked(key.influence)
             keys.append(key)
-        return self._container({key: part.data for key, part in parts.items()}, parts, [*keys, *parts.values()])
+        return self._container(
+            {key: part.data for key, part in parts.items()}, parts, [*keys, *parts.values()]
+        )
 
     def _container(self, data: object, parts: list[Value] | dict[Any, Value], members: list[Value]) -> Value:
         size, depth = 1 + sum(map(self.size_of, members)), 1 + max((m.depth for m in members), default=0)
@@ -183,11 +187,17 @@ def from_result(data: Any, schema: Schema, original: object = None, definitions:
     options = branches(schema, definitions) if schema else []
     if isinstance(data, str):
         formats = {option.get("format") for option in options if option.get("type") == "string"}
-        return _from_text(data, _FORMAT_OF.get(type(original)) or (formats.pop() if len(formats) == 1 else None))
+        return _from_text(
+            data, _FORMAT_OF.get(type(original)) or (formats.pop() if len(formats) == 1 else None)
+        )
 
     def member(key: str | int, inner: object) -> Any:
-        found = [child for option in options if isinstance(child := child_schema(option, key), dict) and child]
-        return from_result(data[key], found[0] if len(found) == 1 else {"anyOf": found} if found else {}, inner, definitions)  # type: ignore[index]
+        found = [
+            child for option in options if isinstance(child := child_schema(option, key), dict) and child
+        ]
+        return from_result(
+            data[key], found[0] if len(found) == 1 else {"anyOf": found} if found else {}, inner, definitions
+        )  # type: ignore[index]
 
     if isinstance(data, list):
         same = original if isinstance(original, list | tuple) and len(original) == len(data) else None

@@ -84,7 +84,7 @@ def test_prose_in_place_of_a_call_gets_any_further_attempt_that_is_allowed():
 
     assert tried("add 3 pears", "Done!", GOOD, max_attempts=2) == ["PARSE_FAILED", "SUCCESS"]
     assert tried("add 3 pears", "Done!", fallbacks=[ScriptedClient([GOOD])]) == ["PARSE_FAILED", "SUCCESS"]
-    assert tried("add 3 pears", "I cannot.", "I cannot.", max_attempts=3) == ["PARSE_FAILED", "SUCCESS"]
+    assert tried("add 3 pears", "I cannot.", "I cannot.", max_attempts=2) == ["PARSE_FAILED", "SUCCESS"]
     assert tried("add 3 pears", "I cannot.") == tried("hello", "Hi.", max_attempts=2) == ["SUCCESS"]
 
 
