@@ -155,7 +155,7 @@ def test_a_lone_action_is_offered_with_no_tool_of_ours():
 
 
 def test_a_style_that_cannot_work_is_refused_at_once():
-    with pytest.raises(UsageError, match="'calls' or 'document'"):
+    with pytest.raises(UsageError, match="'calls' or 'program' or 'document'"):
         Tier("local", style="tools")
     with pytest.raises(UsageError, match="no tool calling"):
         scripted(style="calls", capabilities=Capabilities(tools=False))

@@ -133,16 +133,14 @@ def test_look_ups_that_share_one_sqlite_connection_work():
 
 
 def test_policy_judges_each_look_up():
-    class OwnOrders:
-        def visible(self, tool, context):
-            return tool.name != "read_mail"
-
-        def __call__(self, tool, args, context):
-            return Verdict.deny("not yours") if args.get("order_id") == "W3" else Verdict.allow()
+    def own_orders(tool, args, context):
+        if tool.name == "read_mail":
+            return False
+        return Verdict.deny("not yours") if args.get("order_id") == "W3" else Verdict.allow()
 
     desk = Desk()
-    assert "not yours" in problem(desk.bind("say(get_order('W3').id)", policy=OwnOrders()))
-    assert "not an action" in problem(desk.bind("say(read_mail().sender)", policy=OwnOrders()))
+    assert "not yours" in problem(desk.bind("say(get_order('W3').id)", policy=own_orders))
+    assert "not an action" in problem(desk.bind("say(read_mail().sender)", policy=own_orders))
     assert desk.reads == []
 
 
@@ -309,8 +307,8 @@ def test_a_later_turn_corrects_a_plan_that_came_from_a_program(follow_up, orders
     assert "lamp = one(" in told(desk.client)
 
 
-def test_a_conversation_takes_the_number_of_a_choice():
+def test_a_conversation_takes_a_choice_with_no_model_call():
     desk = Desk()
     manager = ConversationManager(desk.planner(fenced(WHICH)))
-    assert "Ann Ray" in manager.converse("refund Ann", "s").reply
-    assert calls(manager.converse("2", "s").plan)[0][1]["order_id"] == "W3"
+    assert "Which user" in manager.converse("refund Ann", "s").reply
+    assert calls(manager.converse("u2", "s").plan)[0][1]["order_id"] == "W3"
