@@ -140,6 +140,11 @@ class Agent:
             name, sessions, executor, proposer, max_turns, max_history, bool(raise_errors), on_event, budgets
         )
 
+    @property
+    def _reads_untrusted(self) -> bool:
+        """Its answer may then repeat what an outsider wrote."""
+        return any(tool.untrusted for tool in self.registry)
+
     def _check_stores(self) -> None:
         """A session that outlived the record of its writes would make them again."""
         require_store(self.store)
@@ -301,6 +306,7 @@ class Agent:
         """
         if not (description := description or self.description):
             raise UsageError(f"Say what the agent {self.name!r} is for, with description=.")
+        options = {"untrusted": self._reads_untrusted, **options}
         return agent_tool(self._driver, name or self.name, description, as_list(pass_context), options)
 
 

@@ -207,7 +207,7 @@ def _edited(driver: Driver, approval: Approval, changes: Mapping[str, Any]) -> A
     if (tool := driver.executor.registry.get(approval.action)) is None:
         raise Refused(f"The agent {driver.name!r} no longer has the action {approval.action}.")
     try:
-        args = check_arguments(tool, exact_data({**approval.args, **changes}))[0]
+        args = check_arguments(tool, exact_data({**approval.args, **changes}), edited=changes)[0]
     except (NotCleared, ValueError) as refusal:
         raise Refused(str(refusal)) from None
     return replace(approval, args=args, values=tool.typed_args(args))

@@ -1,8 +1,9 @@
 """How the results that a model was shown can ground the values in its later tool calls."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
+from argi_actions.agents._session import Session
 from argi_actions.plans import Source
 from argi_actions.plans._forms import escape, form_of
 from argi_actions.plans._steps import CallStep
@@ -14,22 +15,30 @@ from argi_actions.tools._coerce import Path
 _SHORTEST_PART = 4
 
 
-def as_plan_data(tool: Tool, args: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:
-    """A tool call's arguments as a plan's. A grounded value copied from a result becomes a reference to it."""
+def as_plan_data(tool: Tool, args: Mapping[str, Any], session: Session) -> dict[str, Any]:
+    """A tool call's arguments as a plan's. A grounded value copied from a result becomes a reference to it.
+
+    So does any value that only an untrusted result has, so that it is labelled.
+    """
     grounded = {name for name, parameter in tool.params.items() if parameter.grounded}
-    origins = {
-        (type(leaf), leaf): {"from_result": name, "path": list(path)}
-        for name, data in (results.items() if grounded else ())
-        for path, leaf in leaves(data)
-        if leaf is not None
+    trusted = _origins(
+        session, session.results.keys() - session.untrusted if grounded or session.untrusted else ()
+    )
+    said = " ".join(session.said).casefold()
+    untrusted = {
+        key: origin
+        for key, origin in _origins(session, session.untrusted).items()
+        if key not in trusted and str(key[1]).casefold() not in said
     }
 
-    def traced(leaf: object, _: Path) -> object:
-        origin = origins.get((type(leaf), leaf)) if isinstance(leaf, str | int | float) else None
-        return parse(origin) if origin else leaf
-
     def written(name: str, value: object) -> object:
-        if name in grounded:
+        origins = trusted | untrusted if name in grounded else untrusted
+
+        def traced(leaf: object, _: Path) -> object:
+            origin = origins.get((type(leaf), leaf)) if isinstance(leaf, str | int | float) else None
+            return parse(origin) if origin else leaf
+
+        if name in grounded or any(traced(leaf, path) is not leaf for path, leaf in leaves(value)):
             # An object that looks like a form is written as a literal, which cannot hold a reference.
             has_literal = any(form_of(part) for _, part in walk(value))
             return escape(value) if has_literal else unparse(rewrite(value, traced))
@@ -37,6 +46,17 @@ def as_plan_data(tool: Tool, args: Mapping[str, Any], results: Mapping[str, Any]
         return {"literal": ""} if value == "" else escape(value)
 
     return {name: written(name, value) for name, value in args.items()}
+
+
+def _origins(session: Session, names: Collection[str]) -> dict[tuple[type, object], dict[str, object]]:
+    """A reference to each value in these results. The latest result that has a value wins."""
+    return {
+        (type(leaf), leaf): {"from_result": name, "path": list(path)}
+        for name, data in session.results.items()
+        if name in names
+        for path, leaf in leaves(data)
+        if leaf is not None
+    }
 
 
 def without_echoes(result: Any, step: CallStep) -> Any:

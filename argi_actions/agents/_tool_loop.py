@@ -65,7 +65,7 @@ class ToolLoop:
                 elif isinstance(given := await self._intercepted(call.name, args, turn), str):
                     answers[step_id] = Message("tool", given, tool_call_id=call.id)
                 else:
-                    written = as_plan_data(offer.tools[call.name], given, session.results)
+                    written = as_plan_data(offer.tools[call.name], given, session)
                     steps.append({"id": step_id, "action": call.name, "args": written})
             except ActionFailed as refusal:
                 faults[step_id] = str(refusal) or "This call is not allowed."

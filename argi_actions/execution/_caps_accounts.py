@@ -7,7 +7,7 @@ keeps the account small. A run's charges are always written there before they le
 
 import os
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import TypeVar
 
@@ -101,7 +101,9 @@ class Account:
     store: Store
     key: str
     period: Period
+    #: Whose records these are. Either is None if the account is shared.
     owner: str | None
+    tenant: str | None
     #: Whether `prune` must leave it.
     keep: bool = True
 
@@ -124,9 +126,7 @@ class Account:
             return False
         data.totals = statement.totals.stored(float("-inf") if now is None else now)
         stored = _ACCOUNT.dump_python(data, mode="json")
-        return await self._put(
-            Record(ACCOUNT_KIND, self.key, stored, statement.version, owner=self.owner, keep=self.keep)
-        )
+        return await self._put(Record(ACCOUNT_KIND, self.key, stored, statement.version, keep=self.keep))
 
     async def _move_out(self, account_id: str, run: RunCharges) -> bool:
         key = digest(account_id, run.run_id)
@@ -136,11 +136,14 @@ class Account:
             return True
         stored, status = _RUN.dump_python(run, mode="json"), f"open:{account_id}" if run.open else None
         version = there.version if there else 0
-        return await self._put(Record(RUN_KIND, key, stored, version, status=status, owner=self.owner))
+        return await self._put(Record(RUN_KIND, key, stored, version, status=status))
 
     async def _put(self, record: Record) -> bool:
+        data = {**record.data, "tenant": self.tenant}
         try:
-            await self.store.call(self.store.put, record)
+            await self.store.call(
+                self.store.put, replace(record, data=data, owner=self.owner, tenant=self.tenant)
+            )
         except Conflict:
             return False
         return True

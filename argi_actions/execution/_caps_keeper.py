@@ -264,9 +264,11 @@ class CapKeeper:
         if meter.period is None:
             if group is None:
                 return None
-            return Account(self._store, digest(meter.key, group), Period(math.inf), of.owner, keep=False)
+            return Account(
+                self._store, digest(meter.key, group), Period(math.inf), of.owner, of.tenant, keep=False
+            )
         scope = whose(meter.by, of.owner, of.tenant)
-        return scope and Account(self._store, digest(meter.key, scope), meter.period, scope[0])
+        return scope and Account(self._store, digest(meter.key, scope), meter.period, *scope)
 
     def _accounts_of(self, ledger: Ledger) -> list[Account]:
         actions = {step.action for step in ledger.calls.values()}

@@ -160,18 +160,23 @@ class Budget:
                 raise OverBudget(translate(join([_USED_UP(), when and _RESETS(when=when)]), context.locale))
 
     async def _add(self, context: ActionContext, usage: Usage, spent: Decimal | None) -> None:
-        key, now = self._key(context), context.now.timestamp()
-        assert key is not None
-        owner = context.owner if self._by == "owner" else None
+        key, scope, now = (
+            self._key(context),
+            whose(self._by, context.owner, context.tenant),
+            context.now.timestamp(),
+        )
+        assert key and scope
+        owner, tenant = scope
         for races_lost in itertools.count():
             tokens, cost, version = await self._read(key)
             tokens.add(Decimal(usage.total_tokens), now)
             cost.add(spent or ZERO, now)
             data = _STORED.dump_python(_Stored(tokens.stored(now), cost.stored(now)), mode="json")
+            record = Record(
+                KIND, key, {**data, "tenant": tenant}, version, owner=owner, keep=True, tenant=tenant
+            )
             try:
-                await self._store.call(
-                    self._store.put, Record(KIND, key, data, version, owner=owner, keep=True)
-                )
+                await self._store.call(self._store.put, record)
                 return
             except Conflict:
                 await back_off(races_lost)

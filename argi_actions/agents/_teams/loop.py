@@ -87,7 +87,9 @@ class TeamLoop:
     async def _run_round(self, run: TeamRun, context: ActionContext) -> None:
         turns = run.open_turns()
         rewritten = {key for turn in run.turns for key in turn.gave}
-        inputs = TurnInputs(run.state(run.round), run.inputs.keys() - rewritten, context)
+        inputs = TurnInputs(
+            run.state(run.round), run.inputs.keys() - rewritten, context, self._untrusted_keys(run)
+        )
         calls = [
             self._cancel(run, turn) if run.stop else self._advance(run, turn, inputs)
             for turn in turns.values()
@@ -101,6 +103,15 @@ class TeamLoop:
             run.set_turn(at, report.turn)
             if report.turn.halts:
                 run.stop = run.stop or stop_for(report.turn)
+
+    def _untrusted_keys(self, run: TeamRun) -> set[str]:
+        """The keys that an untrusted member wrote, and those that were made from them."""
+        keys: set[str] = set()
+        for turn in run.turns:
+            member = self.members[turn.member]
+            if member.untrusted or not keys.isdisjoint(member.reads):
+                keys.update(turn.gave)
+        return keys
 
     async def _advance(self, run: TeamRun, turn: Turn, inputs: TurnInputs) -> TurnReport:
         emit("team_turn", run.id, turn.id, member=turn.member, round=turn.round)

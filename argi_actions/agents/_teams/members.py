@@ -37,11 +37,12 @@ class TurnReport:
 
 @dataclass(frozen=True)
 class TurnInputs:
-    """The state as JSON, the keys of it that the caller gave, and the caller's context."""
+    """The state as JSON, the keys of it that the caller gave, the context, and the keys that outsiders can write."""
 
     state: Mapping[str, Any]
     from_caller: Collection[str] = ()
     context: ActionContext = field(default_factory=ActionContext)
+    untrusted: Collection[str] = ()
 
 
 class BaseMember(ABC):
@@ -56,6 +57,8 @@ class BaseMember(ABC):
     #: Whether a second turn on the same inputs would repeat a write.
     once = False
     shown = True
+    #: Whether outsiders can write what it gives.
+    untrusted = False
 
     def lacks(self, state: Collection[str], context: Collection[str]) -> list[str]:
         return [
@@ -142,7 +145,7 @@ class ActionMember(BaseMember):
         self.gives = tool.context_gives
         self.from_context = tool.context_needs.keys() - tool.params.keys()
         self.once = not (tool.safe_to_repeat or tool.repeatable)
-        self.shown = tool.show_result
+        self.shown, self.untrusted = tool.show_result, tool.untrusted
 
     def typed(self, key: str, data: Any) -> Any:
         return self.tool.load_result(data) if key == self.tool.context_key else data
@@ -213,13 +216,14 @@ class ActionMember(BaseMember):
 def plan_of(tools: Sequence[Tool], inputs: TurnInputs, limits: Limits) -> Plan:
     """A step for each tool, whose arguments are earlier steps' results or else values of the state."""
     known = {key: escape(inputs.state[key]) for tool in tools for key in tool.params if key in inputs.state}
-    steps, sources = [], BindingFacts(limits=limits)
+    steps, sources = [], BindingFacts(limits=limits, context=inputs.context)
     for number, tool in enumerate(tools, 1):
         step_id, args = f"s{number}", {name: known[name] for name in tool.params if name in known}
         steps.append({"id": step_id, "action": tool.name, "args": args})
         for name in args:
+            given = Source.UNTRUSTED if name in inputs.untrusted else Source.RESULT
             sources.known_sources[step_id, "args", name] = (
-                Source.USER if name in inputs.from_caller else Source.RESULT
+                Source.USER if name in inputs.from_caller else given
             )
         if tool.context_key:
             known[tool.context_key] = {"from_step": step_id}
@@ -280,6 +284,7 @@ class AgentMember(BaseMember):
     def __init__(self, member: Member) -> None:
         self.agent, self.name, self.description = member.agent, member.name, member.description
         self.reads, self.gives, self._task = member.reads, member.gives, member._task
+        self.untrusted = member.agent._reads_untrusted
 
     async def look(self, turn: Turn) -> TurnReport:
         return self._report(turn, await self.agent.aget(turn.id))
