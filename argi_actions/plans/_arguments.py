@@ -285,6 +285,8 @@ class CheckedArgument:
                 sources.add(Source.USER)
             elif leaf == self.parameter.schema.get("default", ...) and not path:
                 sources.add(Source.DEFAULT)
+            elif self.parameter.grounded and (doubt := words.doubt(leaf)):
+                self.ask(path, reason=doubt, choices=[leaf])
             elif self.parameter.grounded:
                 is_field = bool(path) and isinstance(path[-1], str) and "join" not in path
                 self.ask(path if is_field else self._item_at(path) or ())

@@ -76,3 +76,11 @@ def test_a_repeated_time_is_a_choice_of_two(offset):
     assert plan.pending_params[0].choices == ["2027-10-31T02:30:00+02:00", "2027-10-31T02:30:00+01:00"]
     ready = planner_for(taking(AwareDatetime)[0]).revise(plan, {"value": 2}, context=BERLIN)
     assert (ready.status, ready.steps[0].args) == ("READY", {"value": "2027-10-31T02:30:00+01:00"})
+
+
+def test_with_no_locale_a_number_with_two_readings_is_offered_back():
+    plan = bind(
+        [taking(Annotated[int, Param(grounded=True)])[0]], step("take", value=1200), request="pay 1.200"
+    )
+    (asked,) = plan.pending_params
+    assert asked.choices == [1200] and "1.200" in asked.reason
