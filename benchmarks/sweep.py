@@ -1,11 +1,13 @@
 """An idle sweep and a first page of search, with 10,000 and with 100,000 stored runs.
 
-Each store is filled with copies of 100 real runs, made in SQL. The two sizes are timed in turns.
+Each store is filled with copies of 100 real runs, made in SQL. The two sizes are timed in turns,
+and each figure is the fastest of 40 calls.
 """
 
 import sqlite3
 import sys
 import tempfile
+import timeit
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
@@ -17,11 +19,10 @@ import psycopg
 from argi_actions import PlanExecutor
 from argi_actions.storage import Store, open_store
 from argi_actions.tools import ActionContext
-from benchmarks.timing import medians
 from tests.execution.support import Bank, bind, step
 from tests.postgres import PostgresServer
 
-SIZES, ORIGINALS, PAGE, ROUNDS = (10_000, 100_000), 100, 20, 15
+SIZES, ORIGINALS, PAGE, ROUNDS = (10_000, 100_000), 100, 20, 40
 WORDS = ["lamp", "desk", "chair", "shelf", "rug"]
 
 # A copy's key is its number, "/" and its original's key. Each round of copies is a second later than the last.
@@ -87,9 +88,11 @@ def report(name: str, urls: list[str], connect: Callable[[str], Any]) -> bool:
         )
         ratios = []
         for what in small:
-            ms = medians({"small": small[what], "large": large[what]}, ROUNDS)
-            ratios.append(ms["large"] / ms["small"])
-            print(f"{name}, {what}: {ms['small']:.2f} ms, then {ms['large']:.2f} ms ({ratios[-1]:.2f}x)")
+            # CPU time would miss the server's share, and on a busy machine a median is mostly waiting.
+            pairs = [[timeit.timeit(each[what], number=1) for each in (small, large)] for _ in range(ROUNDS)]
+            before, after = (1000 * min(times) for times in zip(*pairs, strict=True))
+            ratios.append(after / before)
+            print(f"{name}, {what}: {before:.2f} ms, then {after:.2f} ms ({ratios[-1]:.2f}x)")
         return max(ratios) <= 2
 
 

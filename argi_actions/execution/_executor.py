@@ -387,7 +387,8 @@ class Executor(Engine):
         found: list[ExecutionResult] = []
         while True:
             page = await self._list(query, limit, after)
-            runs = [await self._read(x) for x in page if caller.sees(x) and search.matches(query, x)]
+            matching = (x for x in page if search.matches(query, x.tenant, x.head.created_at, x.terms))
+            runs = [await self._read(each) for each in matching if caller.sees(each)]
             found += [run for run in runs if wanted is None or run.status in wanted]
             if len(found) >= limit or len(page) < limit:
                 return found[:limit]

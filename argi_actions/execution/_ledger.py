@@ -14,7 +14,7 @@ It is stored as a `Head`, and parts that are written only when they change (see 
 
 import copy
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any, Self
@@ -38,7 +38,7 @@ from argi_actions.execution._entries import (
     decode,
     encode,
 )
-from argi_actions.execution._search import terms_of
+from argi_actions.execution._search import labels, words_of
 from argi_actions.execution._status import RunStatus, StepStatus
 from argi_actions.plans import Plan
 from argi_actions.plans._forms import Unresolvable
@@ -176,8 +176,28 @@ class Ledger:
             tenant=self.tenant,
             due=self.due(),
             created=self.head.created_at if everything else None,
-            terms=terms_of(self, None if everything else self.changed),
+            terms=self.terms(None if everything else self.changed),
         )
+
+    def terms(self, changed: Collection[str] | None = None) -> set[str]:
+        """What the run can be found by, or only what its `changed` parts add to that."""
+        terms: set[str] = set()
+        if changed is None or "plan" in changed:
+            calls = self.calls.values()
+            terms.update(labels(owner=self.owner, tenant=self.tenant))
+            terms.update(*(labels(action=call.action) for call in calls))
+            terms |= words_of(self.origin.request)
+            terms |= words_of([[call.action, call.args] for call in calls])
+        for name in self.parts if changed is None else changed:
+            kind, _, key = name.partition(":")
+            if kind == "approval":
+                terms |= words_of(self.approvals[key].final_args)
+            elif kind == "step" and key in self.steps:
+                call = self.call_of(key)
+                # Only a write's arguments, and only where the plan does not hold them: most steps add nothing.
+                if call.writes and (self.traits[call.id].uses or key != call.id):
+                    terms |= words_of(self.steps[key].args)
+        return terms
 
     def copy(self) -> Self:
         """A ledger that changes apart from this one. Entries are frozen, so the two share them."""

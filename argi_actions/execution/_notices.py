@@ -205,8 +205,9 @@ class Notifier:
 
         if not (ledger := change_run(self._store, run_id, claim)) or not held:
             return
-        renewed = time.monotonic()
-        for key, entry in sorted(held.items(), key=lambda pair: pair[1].at):
+        began = renewed = time.monotonic()
+        # The least tried go first, so that a notice which is always refused holds back no other.
+        for key, entry in sorted(held.items(), key=lambda pair: (pair[1].tries, pair[1].at)):
             for outcome in self._tell(notice_of(ledger, key, entry, self._tools), loop):
                 if outcome is not None:
                     taken[key] = outcome
@@ -215,9 +216,8 @@ class Notifier:
                     renewed = time.monotonic()
                     for settled in taken.keys() & held.keys():
                         del held[settled]
-            if not taken[key]:
-                break  # The receiver is in trouble, so the rest count as tried too.
-        taken = dict.fromkeys(held, False) | taken
+            if self._must_stop() or (not taken[key] and time.monotonic() > began + _TIMEOUT):
+                break  # The claims on the rest run out.
         change_run(self._store, run_id, record)
 
     def _tell(self, notice: Notice, loop: asyncio.AbstractEventLoop) -> Iterator[bool | None]:

@@ -1,20 +1,16 @@
-"""Finding runs: the terms that a run is indexed by, and the query that a caller's filters make."""
+"""Finding runs: text as search terms, and the query that a caller's filters make."""
 
 import hashlib
 import re
 import time
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
-from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from argi_actions._options import Duration, require_name, seconds
 from argi_actions.errors import UsageError
 from argi_actions.storage import Query
-
-if TYPE_CHECKING:
-    from argi_actions.execution._ledger import Ledger
 
 #: A run is found by this many different words of its request, of its plan, and of each call.
 _MOST_WORDS = 1_000
@@ -36,7 +32,8 @@ def _words(value: object) -> Iterator[str]:
         yield from (found[0] for found in _WORD.finditer(plain))
 
 
-def _first_words(value: object) -> set[str]:
+def words_of(value: object) -> set[str]:
+    """The terms for a JSON value: its first different words."""
     found: set[str] = set()
     for word in _words(value):
         found.add(word)
@@ -45,30 +42,9 @@ def _first_words(value: object) -> set[str]:
     return found
 
 
-def _labels(**values: str | None) -> list[str]:
+def labels(**values: str | None) -> list[str]:
     """Terms that no word can equal, since a word has no colon."""
     return [f"{name}:{value}" for name, value in values.items() if value is not None]
-
-
-def terms_of(ledger: "Ledger", changed: Collection[str] | None = None) -> set[str]:
-    """The run's terms, or only those that its `changed` parts bring."""
-    terms: set[str] = set()
-    if changed is None or "plan" in changed:
-        calls = ledger.calls.values()
-        terms.update(_labels(owner=ledger.owner, tenant=ledger.tenant))
-        terms.update(chain.from_iterable(_labels(action=call.action) for call in calls))
-        terms |= _first_words(ledger.origin.request)
-        terms |= _first_words([[call.action, call.args] for call in calls])
-    for name in ledger.parts if changed is None else changed:
-        kind, _, key = name.partition(":")
-        if kind == "approval":
-            terms |= _first_words(ledger.approvals[key].final_args)
-        elif kind == "step" and key in ledger.steps:
-            call = ledger.call_of(key)
-            # Only a write's arguments, and only where the plan does not hold them: most steps add nothing.
-            if call.writes and (ledger.traits[call.id].uses or key != call.id):
-                terms |= _first_words(ledger.steps[key].args)
-    return terms
 
 
 def query_of(
@@ -80,15 +56,15 @@ def query_of(
     since: datetime | Duration | None,
     until: datetime | Duration | None,
 ) -> Query:
-    terms = _labels(action=None if action is None else require_name("action", action))
+    terms = labels(action=None if action is None else require_name("action", action))
     if text is not None:
-        words = _first_words(require_name("text", text))
+        words = words_of(require_name("text", text))
         if not 0 < len(words) <= _MOST_WORDS_ASKED:
             raise UsageError(f"text must hold 1 to {_MOST_WORDS_ASKED} words or numbers, not {len(words)}.")
         terms += sorted(words)
     start, end = _moment("since", since), _moment("until", until)
     if terms or start is not None or end is not None:
-        terms += _labels(owner=owner, tenant=tenant)  # Either may be the rarest term.
+        terms += labels(owner=owner, tenant=tenant)  # Either may be the rarest term.
     return Query(statuses=statuses, owner=owner, tenant=tenant, terms=terms, since=start, until=end)
 
 
@@ -108,18 +84,15 @@ def _in_period(query: Query, created: float) -> bool:
     return (query.since is None or created >= query.since) and (query.until is None or created < query.until)
 
 
-def matches(query: Query, ledger: "Ledger") -> bool:
+def matches(query: Query, tenant: str | None, created: float, terms: Callable[[], set[str]]) -> bool:
     """The exact test of a search. An index may let more through, and an app's own store may have none."""
-    return (
-        query.tenant in (None, ledger.tenant)
-        and _in_period(query, ledger.head.created_at)
-        and (not query.terms or terms_of(ledger).issuperset(query.terms))
-    )
+    has_terms = not query.terms or terms().issuperset(query.terms)
+    return has_terms and query.tenant in (None, tenant) and _in_period(query, created)
 
 
-def sketch_of(ledger: "Ledger") -> str:
-    """The run's terms in 256 characters, for the summary by which Temporal lists it."""
-    return f"{_sketch(terms_of(ledger)):x}"
+def sketch_of(terms: Iterable[str]) -> str:
+    """A run's terms in 256 characters, for the summary by which Temporal lists it."""
+    return f"{_sketch(terms):x}"
 
 
 def summary_filter(query: Query) -> Callable[[Mapping[str, Any]], bool]:

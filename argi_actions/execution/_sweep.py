@@ -3,19 +3,16 @@
 import asyncio
 import logging
 import time
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from argi_actions.errors import ArgiError, StoreError
 from argi_actions.execution._ledger import KIND, Ledger
-from argi_actions.execution._notices import change_run
+from argi_actions.execution._notices import Notifier, change_run
 from argi_actions.execution._results import ExecutionResult
 from argi_actions.storage import Record, Store
 from argi_actions.tools._context import Context, as_context
 from argi_actions.tools._ownership import Caller
 from argi_actions.tools._runtime import report_crash
-
-if TYPE_CHECKING:
-    from argi_actions.execution._local import PlanExecutor
 
 logger = logging.getLogger("argi_actions")
 
@@ -33,10 +30,21 @@ async def index_older_runs(store: Store) -> None:
     await store.call(store._fill_indexes, KIND, describe)
 
 
+class _Swept(Protocol):
+    """What a sweep needs of a `PlanExecutor`."""
+
+    store: Store
+    _notifier: Notifier | None
+
+    async def _load(self, run_id: str) -> Ledger | None: ...
+
+    async def _advance(self, run_id: str, context: Context = None) -> ExecutionResult: ...
+
+
 class Sweeper:
     """Any number may work on one store: a run's lease and a notice's claim keep them apart."""
 
-    def __init__(self, executor: "PlanExecutor", context: Context) -> None:
+    def __init__(self, executor: _Swept, context: Context) -> None:
         self._executor, self._store, self._notifier = executor, executor.store, executor._notifier
         self._context, self._caller = context, Caller.of(context)
         self._room = asyncio.Semaphore(_RUNS_AT_ONCE)

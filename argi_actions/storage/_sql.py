@@ -87,7 +87,8 @@ class SQLStore(Store):
 
     def _fill_indexes(self, kind: str, describe: Callable[[Record], Record]) -> None:
         table = f"argi_records {self._USING_INDEX.format('unindexed')}"
-        page = f"SELECT * FROM {table} WHERE kind = :kind AND created IS NULL ORDER BY id LIMIT {_FILL_BATCH}"
+        unindexed = f"kind {self._LEADS.format(':kind')} AND created IS NULL"
+        page = f"SELECT * FROM {table} WHERE {unindexed} ORDER BY kind, id LIMIT {_FILL_BATCH}"
         # A record that is written meanwhile is not changed, and so comes up again.
         while found := self._read(page, {"kind": kind}):
             batch = []

@@ -84,6 +84,19 @@ def test_a_notice_comes_again_after_a_crash_in_the_callback(store_url, tmp_path)
     assert [notice.id for notice in told] == [(tmp_path / "id").read_text()]
 
 
+def test_a_notice_that_is_always_refused_holds_back_no_other():
+    told = []
+
+    def notify(notice):
+        assert notice.args["amount"] != 1
+        told.append(notice.args["amount"])
+
+    runner = PlanExecutor(Bank(), notify=notify, ask_upfront=True)
+    runner.execute(bind(Bank(), *(step("pay", amount=amount) for amount in (1, 2, 3))))
+    runner.sweep()
+    assert sorted(told) == [2, 3]
+
+
 def test_racing_sweeps_share_the_notices(store_url):
     told = []
     with open_store(store_url) as store:

@@ -187,7 +187,7 @@ def summary_of(ledger: Ledger) -> dict[str, Any]:
         "owner": ledger.owner,
         "tenant": ledger.tenant,
         "created": ledger.head.created_at,
-        "terms": sketch_of(ledger),
+        "terms": sketch_of(ledger.terms()),
     }
 
 
