@@ -3,6 +3,7 @@
 It is told what people asked for, and sees each call as the outside world does. A label names one write.
 """
 
+import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -70,6 +71,8 @@ class Promises:
         self.writes, self.broken = {}, []
         #: By task: how it was stopped, and whether an undo that was asked for covers approved writes.
         self.stopped, self.may_undo = {}, {}
+        #: The most that the writes may come to, and the earliest time at which one may start.
+        self.cap, self.not_before = None, 0
         self._calls, self._revisions = defaultdict(list), Counter()
 
     def expect(self, holds, promise):
@@ -113,6 +116,13 @@ class Promises:
         self.expect(NO_VALUE not in write.amounts, "A default never stands in for a missing result")
         self.expect(call.amount in write.amounts, "A value arrives as it was given")
         self.expect(all(earlier.landed for earlier in write.follows), "A write waits for those before it")
+        self.expect(time.time() >= self.not_before, "A scheduled run never starts early")
+        if self.cap:
+            standing = [
+                w.calls[-1] for w in self.writes.values() if w is not write and w.landed and not w.undone
+            ]
+            amounts = (each.amount for each in (*standing, call) if isinstance(each.amount, int))
+            self.expect(sum(amounts) <= self.cap, "A cap is never passed")
         retried_by = write.retries.get((False, len(write.calls)), set())
         if write.calls:
             harmless = call.idempotent and call.key == write.calls[0].key and not write.succeeded

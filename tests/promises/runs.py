@@ -42,9 +42,11 @@ class RunStory(Story):
             self.promises.undo_asked("task", by_operator=True)
         self.someone_asks()
 
+    def execution(self):
+        return Request("executor", "execute", (self.plan,), {"run_id": self.name}, self.owner)
+
     def requests(self):
-        execute = Request("executor", "execute", (self.plan,), {"run_id": self.name}, self.owner)
-        return [*super().requests(), (1, execute)]
+        return [*super().requests(), (1, self.execution())]
 
     def requests_a_stranger_could_try(self):
         return self.runs[self.name] and [*self.requests(), (3, Request("executor", "get", (self.name,)))]

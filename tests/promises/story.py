@@ -12,7 +12,7 @@ from tests.promises.stage import LEASE, Request, Stage, accepted
 from tests.promises.world import MISHAPS, World
 
 MOVES, APPROVAL_TTL = 16, 3_600
-UNFINISHED = ("QUEUED", "RUNNING", "STALLED", "AWAITING_APPROVAL", "IN_DOUBT")
+UNFINISHED = ("QUEUED", "RUNNING", "STALLED", "AWAITING_APPROVAL", "WAITING", "IN_DOUBT")
 
 
 class Story(Stage):
