@@ -1,6 +1,6 @@
 """A long run of the stateful test in tests/promises. It exits with 1 if a promise is broken.
 
-Run: python -m benchmarks.promises [--stories 2000] [--store memory sqlite postgresql] [--kind run session]
+Run: python -m benchmarks.promises [--stories 2000] [--store memory sqlite postgresql] [--kind run session money]
 """
 
 import argparse
@@ -11,11 +11,15 @@ from contextlib import ExitStack
 
 from argi_actions.storage import open_store
 from tests.postgres import PostgresServer
+from tests.promises.money import MoneyStory
 from tests.promises.runs import RunStory
 from tests.promises.sessions import SessionStory
 from tests.promises.story import play, shortest
 
-KINDS, STORES = {"run": RunStory, "session": SessionStory}, ["memory", "sqlite", "postgresql"]
+KINDS, STORES = (
+    {"run": RunStory, "session": SessionStory, "money": MoneyStory},
+    ["memory", "sqlite", "postgresql"],
+)
 
 
 def new_store(name, stack):

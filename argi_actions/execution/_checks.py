@@ -83,6 +83,7 @@ def rebind(
             writes = old.writes if old.id in finished else new.writes
             approval = old.approval if new.approval == "never" and old.approval == "maybe" else new.approval
             sources = dict.fromkeys(new.args, Source.DEFAULT) | dict(old.sources)
+            sources |= dict.fromkeys((added or {}).get(old.id, ()), Source.USER)
             steps.append(
                 dataclasses.replace(
                     new,
@@ -151,9 +152,9 @@ def _added_arguments(ledger: Ledger, tools: Tools, given: object) -> dict[str, A
     """What a person gave for the new arguments of changed tools. It may replace nothing that was planned."""
     if not isinstance(given, Mapping) or not all(isinstance(each, Mapping) for each in given.values()):
         raise UsageError('args must give the new arguments by step, such as {"s1": {"reason": "late"}}.')
-    added = {}
+    added, steps = {}, {step.id: step for step in ledger.plan.calls}
     for step_id, values in given.items():
-        if (step := ledger.calls.get(step_id)) is None:
+        if (step := steps.get(step_id)) is None:
             raise NotFound(f"The plan has no step {step_id!r}. It has: {', '.join(ledger.order)}.")
         try:
             data = exact_data(dict(values))

@@ -416,7 +416,11 @@ class Ledger:
         """The earliest time at which a sweep has work here: to go on, to store an expiry, or to notify."""
         # Approvals expire in the order in which they were asked for.
         oldest = next(iter(self.open_approvals.values()), None)
-        times = (self.goes_on_at(), oldest and oldest.expires_at, *(n.due for n in self.notices.values()))
+        times = (
+            self.goes_on_at(),
+            oldest.expires_at if oldest else None,
+            *(n.due for n in self.notices.values()),
+        )
         return min((each for each in times if each is not None), default=None)
 
     def status(self, now: float) -> RunStatus:

@@ -85,7 +85,9 @@ class PlanExecutor(Executor):
             on_event=on_event,
         )
         self._lease = seconds("lease", lease)
-        self._notifier = Notifier(notify, self.store, self._tools, self._lease) if notify else None
+        self._notifier = (
+            Notifier(notify, self.store, self._tools, self._lease) if notify is not None else None
+        )
         #: Results that the store would not take, kept until the run is next used.
         self._unsaved: dict[str, StoreHost] = {}
 

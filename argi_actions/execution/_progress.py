@@ -232,6 +232,8 @@ def end(ledger: Ledger, step_id: str, ended: CallResult, now: float) -> None:
     if ended.status == "succeeded":
         result = {} if entry.undo else fields_of(ended.result)
         set_status(ledger, step_id, StepStatus.SUCCEEDED, None, None, finished_at=now, **result)
+        if entry.again:  # The repeat has settled the doubt, so nobody need look.
+            ledger.set_notice(_notice_id(ledger, "step_in_doubt", (step_id, entry.attempts - 1)), None)
         if ended.context:
             ledger.add_context(ended.context)
     elif ended.status == "waiting":

@@ -51,7 +51,7 @@ async def context_of(
     called, account = as_context(given), account or Account()
     tenant, values, rebuilt = account.tenant or called.tenant, dict(called), ActionContext()
     from_owner = called.owner == owner
-    if context_for and (owner is not None or given is None):
+    if context_for is not None and (owner is not None or given is None):
         rebuilt = await _rebuilt(context_for, owner, tenant, called)
         values = {**rebuilt, **(called if from_owner else {})}
     own = called if from_owner else rebuilt

@@ -89,7 +89,7 @@ def test_a_dead_workers_run_is_resumed_or_left_in_doubt(store_url, idempotent):
         (run,) = eventually(PlanExecutor([ship], store=store, notify=told.append).sweep)
     kinds = {notice.kind: notice for notice in told}
     if idempotent:
-        assert (run.status, calls, "run_stalled" in kinds) == ("SUCCEEDED", [7], True)
+        assert (run.status, calls, list(kinds)) == ("SUCCEEDED", [7], ["run_stalled"])
     else:
         assert (run.status, calls, kinds["step_in_doubt"].args) == ("IN_DOUBT", [], {"order": 7})
 

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from temporalio.client import Client
@@ -64,9 +65,13 @@ def _play(server):
         running.result()
         unknown = action(lambda: None, name="unknown")
         executor([unknown], lease=1).execute(bind([unknown], step("unknown")), run_id="held")
-    yield from (
-        ("argi", name) for name in ("waiting", "undone", "rejected", "expired", "failed", "cancelled", "held")
-    )
+        later = executor(ask_upfront=True, notify=print).execute(
+            booking(bank), run_id="scheduled", not_before=datetime.now(UTC) + timedelta(seconds=3)
+        )
+        runner.approve_all("scheduled", [later.approvals[0].id], by="ann")
+        eventually(lambda: runner.get("scheduled").status == "SUCCEEDED")
+    names = ("waiting", "undone", "rejected", "expired", "failed", "cancelled", "held", "scheduled")
+    yield from (("argi", name) for name in names)
 
     with (
         tempfile.TemporaryDirectory() as folder,

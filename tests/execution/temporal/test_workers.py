@@ -175,3 +175,24 @@ def test_killing_workers_and_the_server_loses_no_run_and_repeats_no_write(tmp_pa
     with TemporalServer(durable=True) as server:
         counts, faults = storm(server, tmp_path, runs=8, workers=2, kills=2)
     assert (faults, counts["succeeded"], counts["server kills"], counts["worker kills"]) == ([], 8, 1, 2)
+
+
+def test_a_slow_step_sends_few_heartbeats(temporal, monkeypatch):
+    beats = []
+    monkeypatch.setattr("temporalio.activity.heartbeat", beats.append)
+
+    @action
+    async def slow() -> None:
+        await asyncio.sleep(2.5)
+
+    with serving(temporal([slow])) as runner:
+        assert runner.execute(bind([slow], step("slow"))).status == "SUCCEEDED"
+    assert 1 <= len(beats) <= 2
+
+
+def test_only_the_workers_need_notify(temporal):
+    bank, told = Bank(), []
+    with serving(temporal(bank, notify=told.append)):
+        run = temporal(bank).execute(booking(bank), context=ActionContext(owner="bob", tenant="acme"))
+        (notice,) = eventually(lambda: told)
+    assert (notice.approval_id, notice.tenant, notice.quote) == (run.approvals[0].id, "acme", {"fee": 1})
