@@ -140,11 +140,13 @@ class CheckedArgument:
 
     def labels(self) -> dict[str, str]:
         """The labels of the choices that the value holds, by dotted name."""
-        is_shown = self.known and not self._is_hidden
+        is_shown = self._labelled and self.known and not self._is_hidden
         return self._labelled.labels_in(self.parameter.name, self.data) if is_shown else {}
 
     def decimals(self) -> list[str]:
         """The dotted names of the parts that are numbers written as text."""
+        if not isinstance(self.data, str | list | dict):
+            return []
         texts = [path for path, leaf in leaves(self.data) if isinstance(leaf, str) and _is_numeral(leaf)]
         return [dotted((self.parameter.name, *path)) for path in texts if self._has_format(path, "decimal")]
 

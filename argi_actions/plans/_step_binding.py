@@ -342,7 +342,8 @@ class StepBinder:
         return [*self.arguments.values(), *self.item_arguments]
 
     def _hidden(self) -> list[str]:
-        return sorted(name for step_id, name in self.scope.facts.hidden if step_id == self.scope.step_id)
+        names = {*self.arguments, "when", "for_each"} if self.scope.facts.hidden else ()
+        return sorted(name for name in names if (self.scope.step_id, name) in self.scope.facts.hidden)
 
     def _origins(self, sources: Mapping[str, Source]) -> dict[str, list[str]]:
         known = self.scope.facts.origins
