@@ -83,7 +83,7 @@ class Plan:
     program: str | None = None
     #: The look-ups that the program made, as JSON.
     lookups: Sequence[Mapping[str, Any]] = ()
-    #: What a program that waits for an answer needs to go on. Its contents may change between releases.
+    #: What a program that waits for an answer needs to go on. Only the planner reads it.
     program_state: Mapping[str, Any] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
