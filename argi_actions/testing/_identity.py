@@ -19,7 +19,9 @@ _TODAY = re.compile(
 )
 _TOOL_SEARCH = re.compile(r"\ntool_search\(query: string, .*(?:\n  .*)*")
 _CORRECTION = "[user]\nThat reply could not be used:\n"
-_OUR_COMPLAINT = re.compile(r"- (?:[\w-]+(?: \(\S+\))?: |The reply |The plan |No (?:tool|look-up) can )")
+_OUR_COMPLAINT = re.compile(
+    r"- (?:[\w-]+(?: \(\S+\))?: |The reply |The plan |The program|No (?:tool|look-up) can )"
+)
 
 # Format 1 kept a planner's whole prompt. These are the library's paragraphs in it, and what stands for each.
 _FORMAT_1_OPENING = "[system]\nTurn the user's request into one plan, using only the actions listed. You run"
