@@ -43,6 +43,7 @@ class Replanning:
             session.said if task.delegated else session.said[-1:],
             session.results,
             found_tools=session.found_tools,
+            untrusted=session.untrusted,
         )
         plan = await self._planner.aplan(request, context=context, dialogue=dialogue)
         task.usage += plan.metrics.usage

@@ -46,7 +46,7 @@ class ToolLoop:
         turn = _turn(session, context)
         offer = await self._toolbox.offer(session, turn)
         # The date comes last, so that the text before it stays in the provider's cache from day to day.
-        texts = (self._instructions, offer.prompt, today_line())
+        texts = (self._instructions, offer.prompt, today_line(context))
         system = [Message("system", text) for text in texts if text]
         request = ChatRequest([*system, *session.messages], offer.specs)
         response = await self._ask(self._interceptors, turn, streamed, request)
@@ -70,7 +70,9 @@ class ToolLoop:
             except ActionFailed as refusal:
                 faults[step_id] = str(refusal) or "This call is not allowed."
         if steps:
-            dialogue = Dialogue(loose_turns=session.said, results=session.results)
+            dialogue = Dialogue(
+                loose_turns=session.said, results=session.results, untrusted=session.untrusted
+            )
             plan = await self._binder.abind({"steps": steps}, context=context, dialogue=dialogue)
             for step_id, problem in self._problems(plan, session):
                 faults[step_id] = f"{faults.get(step_id, 'Not run:')} {problem}"
