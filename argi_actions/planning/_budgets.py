@@ -119,7 +119,7 @@ class Budget:
         self._name = require_name("name", name)
 
     async def aleft(self, context: Context = None) -> tuple[int | None, Decimal | None]:
-        """The tokens and the cost that the context has left. Each is None if it has no limit."""
+        """The tokens and the cost that `context` has left. Each is None if it has no limit."""
         given = as_context(context)
         if (key := self._key(given)) is None:
             raise UsageError(_NOBODY[self._by]())
