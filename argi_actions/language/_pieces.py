@@ -60,7 +60,7 @@ def pieces(text: str) -> list[Piece]:
         if re.fullmatch(r"\d+(?:,\d+){2,}", token) and not re.fullmatch(r"\d{1,3}(?:,\d\d\d?)+,\d{3}", token):
             # "1,2,3" is a list, as no number has two decimal commas.
             parts = [part.span() for part in re.finditer(r"\d+", token)]
-        elif digits := _DIGITS.fullmatch(token):
+        elif not re.fullmatch(r"0\d+[a-z]{3,}", token) and (digits := _DIGITS.fullmatch(token)):
             parts = [digits.span(group) for group in range(1, 5) if digits[group]]
         elif _COMPOUND.fullmatch(token):
             parts = [part.span() for part in re.finditer("[^_/-]+", token)]
