@@ -18,7 +18,7 @@ from argi_actions.plans._scope import BindingFacts
 from argi_actions.plans._words import tokens
 from argi_actions.programs._errors import NotFound, ProgramError
 from argi_actions.programs._evaluator import Evaluation, Findings, Question
-from argi_actions.programs._labels import label_of
+from argi_actions.programs._labels import IdLabels
 from argi_actions.programs._later import as_json
 from argi_actions.programs._program import Program
 from argi_actions.programs._syntax import called_names
@@ -83,15 +83,15 @@ async def plan_of(run: ProgramRun, facts: BindingFacts, bind: Bind, message: str
         return _waiting(question, run, facts)
     said = " ".join(filter(None, evaluation.said))
     steps = evaluation.steps or ([] if said else _reads_as_steps(evaluation))
+    if not steps and evaluation.asked:
+        # No step takes the answer, so the user's next message goes to the model.
+        return _nothing(" ".join(filter(None, [said, *dict.fromkeys(evaluation.asked)])))
     if not steps and said:
         return Plan.answering(said)
     if not steps:
         gives_up = "revise" in called_names(run.program.tree) and not run.trace
         return _nothing(message if gives_up else translate(_NOTHING_TO_DO(), facts.locale))
-    for path, value in evaluation.leaves.items():
-        if any(mark.kind != "literal" for mark in value.marks):
-            reads = sorted(mark.detail for mark in value.marks if mark.kind == "read")
-            facts.note(path, _source_of(value, facts), reads, label_of(value), hidden=HIDDEN in value.marks)
+    _note_origins(evaluation, facts)
     return await bind(read_document({"steps": steps, "message": said or message}, facts.limits))
 
 
@@ -108,22 +108,43 @@ def _reads_as_steps(evaluation: Evaluation) -> list[dict[str, Any]]:
     return [
         {"action": read.tool.name, "args": {name: escape(value) for name, value in read.args.items()}}
         for read in reads
-        if not read.is_private
+        if not (read.is_private or evaluation.asked)
     ]
 
 
-def _source_of(value: Value, facts: BindingFacts) -> Source:
-    """A value counts as a result only if the user's words led to it, and the model mixed in nothing of its own."""
+def _note_origins(evaluation: Evaluation, facts: BindingFacts) -> None:
+    """Tell binding where each known value came from. It judges the model's own literals by the user's words."""
+    tools = {step["id"]: evaluation.program.actions[step["action"]] for step in evaluation.steps}
+    labels = IdLabels(
+        [
+            evaluation.findings.reads[key].data
+            for key, read in evaluation.made_reads.items()
+            if read.tool.show_result and not (read.tool.untrusted or read.is_private)
+        ]
+    )
+    for path, value in evaluation.leaves.items():
+        tool = tools[path[0]]
+        parameter = tool.parameter(str(path[2])) if path[1] == "args" else None
+        # As for a step's result: a look-up of something that the model made up does not ground a value.
+        source = _source_of(value, facts, is_strict=tool.read_only or bool(parameter and parameter.grounded))
+        reads = sorted(mark.detail for mark in value.marks if mark.kind == "read")
+        name = next(key for key in reversed(path) if isinstance(key, str))
+        facts.note(path, source, reads, labels.label_of(value, name), hidden=HIDDEN in value.marks)
+
+
+def _source_of(value: Value, facts: BindingFacts, *, is_strict: bool) -> Source:
+    """A value counts as a result only if the model mixed in nothing of its own."""
     if UNTRUSTED in value.marks:
         return Source.UNTRUSTED
-    written = [as_json(mark.detail) for mark in value.marks if mark.kind in ("literal", "query")]
-    for each in written:
-        is_glue = isinstance(each, str) and not tokens(each) and "read" in {mark.kind for mark in value.marks}
+    is_read = any(mark.kind == "read" for mark in value.marks)
+    if not is_read and ANSWER not in value.marks:
+        return Source.INFERRED
+    kinds = ("literal", "query") if is_strict else ("literal",)
+    for each in (as_json(mark.detail) for mark in value.marks if mark.kind in kinds):
+        is_glue = isinstance(each, str) and not tokens(each)
         if not (is_glue or facts.words.has(each) or facts.implied.has(each, "", {}, ())):
             return Source.INFERRED
-    if any(mark.kind == "read" for mark in value.marks):
-        return Source.RESULT
-    return Source.USER if ANSWER in value.marks else Source.INFERRED
+    return Source.RESULT if is_read else Source.USER
 
 
 def _waiting(question: Question, run: ProgramRun, facts: BindingFacts) -> Plan:

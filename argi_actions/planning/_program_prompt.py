@@ -12,6 +12,13 @@ from argi_actions.tools import Tool
 
 _VERB = re.compile(r"^(?:get|find|list|search|fetch|read)_|_(?:details|by_\w+)$")
 _SHORTEST_NAMED = 40
+# JSON holds these as text, and a program does not.
+_REAL_TYPES = {
+    "number|string(decimal)": "number",
+    "string(decimal)": "number",
+    "string(date)": "date",
+    "string(date-time)": "datetime",
+}
 
 
 def stubs(actions: Sequence[Tool], lookups: Sequence[Tool]) -> str:
@@ -34,6 +41,8 @@ def stubs(actions: Sequence[Tool], lookups: Sequence[Tool]) -> str:
             while f"type {name} = " in text:
                 name += "2"
             text, heading = f"{text.replace(shape, name)}{heading}\ntype {name} = {shape}", ""
+    for written, meant in _REAL_TYPES.items():
+        text = text.replace(written, meant)
     return text
 
 

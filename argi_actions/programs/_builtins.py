@@ -8,7 +8,15 @@ from typing import Any
 
 from argi_actions.programs._errors import NotFound, ProgramError, suggestion, too_large
 from argi_actions.programs._operations import as_text, calculate, check_format, member
-from argi_actions.programs._values import MOST_DIGITS, NO_MARKS, Meter, Value, kind_of, marks_of
+from argi_actions.programs._values import (
+    MOST_DIGITS,
+    NO_MARKS,
+    TOO_MANY_DIGITS,
+    Meter,
+    Value,
+    kind_of,
+    marks_of,
+)
 
 Key = Callable[[list[Value]], list[Value]]
 
@@ -133,7 +141,7 @@ def _round(meter: Meter, number: Value, /, ndigits: Value | None = None) -> Valu
     if ndigits is None or ndigits.data is None:
         return meter.made(round(number.data), number.marks)
     if abs(ndigits.data) > MOST_DIGITS:
-        raise too_large(f"a number may have at most {MOST_DIGITS} digits.")
+        raise too_large(TOO_MANY_DIGITS)
     return meter.made(round(number.data, ndigits.data), number.marks | ndigits.influence)
 
 

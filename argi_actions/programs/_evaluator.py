@@ -19,11 +19,12 @@ from argi_actions.plans._tree import evaluate, parse
 from argi_actions.programs import _later as later
 from argi_actions.programs._builtins import PLANNING
 from argi_actions.programs._errors import NotFound, ProgramError, Waiting, suggestion, too_large
-from argi_actions.programs._expressions import Interpreter, found
+from argi_actions.programs._expressions import found
 from argi_actions.programs._labels import choices_for, labels_for
 from argi_actions.programs._later import as_json, known
 from argi_actions.programs._operations import EXACT, as_text
 from argi_actions.programs._program import Program
+from argi_actions.programs._statements import Statements
 from argi_actions.programs._values import (
     ANSWER,
     HIDDEN,
@@ -96,7 +97,7 @@ class Findings:
     untrusted: Collection[str] = ()
 
 
-class Evaluation(Interpreter):
+class Evaluation(Statements):
     """One pass. If it leaves `wanted_reads` or `wanted_picks`, add those to the findings and make another."""
 
     def __init__(self, program: Program, findings: Findings, meter: Meter) -> None:
@@ -111,6 +112,7 @@ class Evaluation(Interpreter):
         self.steps: list[dict[str, Any]] = []
         self.leaves: dict[Path, Value] = {}
         self.said: list[str] = []
+        self.asked: list[str] = []
         self._first_write: str | None = None
         self._in_writing_loop = False
         self._visits: Counter[ast.AST] = Counter()
@@ -359,13 +361,16 @@ class Evaluation(Interpreter):
         key = self._key_of(node)
         if key in self.findings.answers:
             return Value(from_result(self.findings.answers[key], {}), frozenset({ANSWER}))
-        return Value(later.Asked(self._for_user(question, "ask"), key), frozenset({LATER}))
+        self.asked.append(self._for_user(question, "ask"))
+        return Value(later.Asked(self.asked[-1], key), frozenset({LATER}))
 
     def _say(self, node: ast.expr) -> None:
         """What depends on the run is left out, and the answer after the run gives it."""
         try:
             value = self.value(node)
         except later.NotKnownYet:
+            if self.program.writes_in(node):
+                raise
             return
         if LATER not in value.marks and not (self.when or self.for_each):
             self.said.append(self._for_user(value, "say"))

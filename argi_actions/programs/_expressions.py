@@ -1,4 +1,4 @@
-"""Evaluating the Python in a program. `_evaluator.py` adds the calls that plan.
+"""Evaluating a program's expressions. `_statements.py` adds its lines, and `_evaluator.py` the calls that plan.
 
 Evaluation never waits. A value that needs a look-up raises `Waiting`, and the program is evaluated again once
 the look-up is made. A loop first goes on with its other items, so that their look-ups are made together.
@@ -6,7 +6,7 @@ the look-up is made. A loop first goes on with its other items, so that their lo
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -21,13 +21,14 @@ from argi_actions.programs._values import LATER, NO_MARKS, Mark, Marks, Meter, V
 
 T = TypeVar("T")
 
-_WAITING = Value(None)
-_ONLY_INSIDE = Value(None)
+#: In place of a value that waits for a look-up, and of one that was set under a test of a later result.
+WAITING = Value(None)
+ONLY_INSIDE = Value(None)
 Comprehension = ast.ListComp | ast.GeneratorExp | ast.DictComp
 
 
-class Interpreter(ABC):
-    """One pass over a program."""
+class Expressions(ABC):
+    """The variables of one pass over a program, and the values of its expressions."""
 
     def __init__(self, meter: Meter) -> None:
         self.meter = meter
@@ -47,48 +48,11 @@ class Interpreter(ABC):
     def looping(self, node: ast.AST) -> AbstractContextManager[None]:
         """Entered around each loop over known items."""
 
-    @abstractmethod
-    def goes_on_past(self, statement: ast.stmt) -> bool:
-        """Whether to evaluate the lines after one that waits."""
-
-    def run(self, statements: Sequence[ast.stmt]) -> None:
-        waits = False
-        for at, statement in enumerate(statements):
-            try:
-                self._execute(statement)
-            except Waiting:
-                waits, goes_on = True, self.goes_on_past(statement)
-                for skipped in [statement] if goes_on else statements[at:]:
-                    self.variables |= dict.fromkeys(self._assigned_in(skipped), _WAITING)
-                if not goes_on:
-                    break
-            except ProgramError as error:
-                error.line = error.line or statement.lineno
-                raise
-        if waits:
-            raise Waiting
-
     def _assigned_in(self, node: ast.AST) -> set[str]:
         if node not in self._assigned:
             self._assigned[node] = assigned_names(node)
         self.meter.spend(len(self._assigned[node]) // 8)
         return self._assigned[node]
-
-    def _execute(self, statement: ast.stmt) -> None:
-        self.meter.spend()
-        match statement:
-            case ast.Expr(value):
-                self.value(value)
-            case ast.Assign(targets, value):
-                result = self.value(value)
-                for target in targets:
-                    self._assign(target, result)
-            case ast.AugAssign(ast.Name(name) as target, op, value):
-                self._assign(target, self._calculate(op, self._variable(name), self.value(value)))
-            case ast.If():
-                self._if(statement)
-            case ast.For():
-                self._for(statement)
 
     def _assign(self, target: ast.expr, value: Value) -> None:
         if isinstance(target, ast.Name):
@@ -99,46 +63,6 @@ class Interpreter(ABC):
                 raise ProgramError(f"this does not have exactly {len(target.elts)} items to unpack.")
             for inner, item in zip(target.elts, items, strict=True):
                 self._assign(inner, item)
-
-    def _if(self, node: ast.If) -> None:
-        tested = self.value(node.test)
-        with self._influenced(tested.influence):
-            if not isinstance(tested.data, StandIn):
-                self.run(node.body if tested.data else node.orelse)
-            else:
-                test, before = later.condition(tested), dict(self.variables)
-                for branch, holds in ((node.body, test), (node.orelse, test.opposite())):
-                    with self._deferred(when=holds):
-                        self.run(branch)
-                    self.variables = dict(before)
-        self._after(node, tested)
-
-    def _for(self, node: ast.For) -> None:
-        values = self.value(node.iter)
-
-        def once(item: Value) -> None:
-            self._assign(node.target, item)
-            self.run(node.body)
-
-        with self._influenced(values.influence):
-            if isinstance(values.data, StandIn):
-                # The body is evaluated once, so it cannot carry a value from one item to the next.
-                self._after(node, values)
-                with self._deferred(for_each=values):
-                    once(later.item_of(values))
-            else:
-                with self.looping(node):
-                    self.each(once, self.items(values))
-        self._after(node, values)
-
-    def _after(self, node: ast.stmt, cause: Value) -> None:
-        """Note what decided the variables that an `if` or a `for` may have set, even those that it did not set."""
-        if isinstance(cause.data, StandIn):
-            self.variables |= dict.fromkeys(self._assigned_in(node), _ONLY_INSIDE)
-        elif cause.influence:
-            for name in self._assigned_in(node) & self.variables.keys():
-                if self.variables[name] not in (_WAITING, _ONLY_INSIDE):
-                    self.variables[name] = self.variables[name].marked(cause.influence)
 
     @contextmanager
     def _influenced(self, marks: Marks) -> Iterator[None]:
@@ -203,11 +127,11 @@ class Interpreter(ABC):
 
     def _variable(self, name: str) -> Value:
         value = self.variables.get(name)
-        if value is _WAITING:
+        if value is WAITING:
             raise Waiting
         if value is None:
             raise ProgramError(f"{name} has no value here. Set it on every path that leads to this line.")
-        if value is _ONLY_INSIDE:
+        if value is ONLY_INSIDE:
             raise ProgramError(
                 f"{name} is set under an `if` or a `for` on a result that is not known until the plan runs. "
                 "Set it and use it inside that block only."
@@ -237,7 +161,7 @@ class Interpreter(ABC):
             return self.meter.sequence(self.items(holder)[part], type(holder.data)).marked(influence)
         if not isinstance(known(holder).data, str):
             raise ProgramError(f"{kind_of(holder.data)} cannot be sliced. Slice a list or text.")
-        return self.meter.made(holder.data[part], holder.marks | influence)
+        return self.meter.made(holder.data[part], holder.marks | marks_of(bounds))
 
     def _sequence(self, node: ast.List | ast.Tuple | ast.Set) -> Value:
         return self.meter.sequence(
@@ -475,20 +399,20 @@ def _truth(holds: bool, *causes: Value) -> Value:
     return Value(holds, marks_of(causes) - {LATER})
 
 
-_HANDLERS: dict[type[ast.expr], Callable[[Interpreter, Any], Value]] = {
-    ast.Constant: Interpreter._constant,
-    ast.Name: Interpreter._name,
-    ast.Attribute: Interpreter._attribute,
-    ast.Subscript: Interpreter._subscript,
-    ast.Dict: Interpreter._dict,
-    ast.JoinedStr: Interpreter._text,
-    ast.FormattedValue: Interpreter._formatted,
-    ast.BinOp: Interpreter._binary,
-    ast.UnaryOp: Interpreter._unary,
-    ast.BoolOp: Interpreter._boolean,
-    ast.IfExp: Interpreter._conditional,
-    ast.Compare: Interpreter._compare,
-    ast.Call: Interpreter._call,
-    **dict.fromkeys((ast.List, ast.Tuple, ast.Set), Interpreter._sequence),
-    **dict.fromkeys((ast.ListComp, ast.GeneratorExp, ast.DictComp), Interpreter._comprehension),
+_HANDLERS: dict[type[ast.expr], Callable[[Expressions, Any], Value]] = {
+    ast.Constant: Expressions._constant,
+    ast.Name: Expressions._name,
+    ast.Attribute: Expressions._attribute,
+    ast.Subscript: Expressions._subscript,
+    ast.Dict: Expressions._dict,
+    ast.JoinedStr: Expressions._text,
+    ast.FormattedValue: Expressions._formatted,
+    ast.BinOp: Expressions._binary,
+    ast.UnaryOp: Expressions._unary,
+    ast.BoolOp: Expressions._boolean,
+    ast.IfExp: Expressions._conditional,
+    ast.Compare: Expressions._compare,
+    ast.Call: Expressions._call,
+    **dict.fromkeys((ast.List, ast.Tuple, ast.Set), Expressions._sequence),
+    **dict.fromkeys((ast.ListComp, ast.GeneratorExp, ast.DictComp), Expressions._comprehension),
 }

@@ -1,5 +1,6 @@
 """Readable names for looked-up records, and the values by which a person chooses one."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,6 +13,8 @@ _NAME = re.compile(r"(?:^|_)(?:name|title|label|subject|summary)$|[a-z]Name$")
 _DETAILS = 3
 _LONGEST_LABEL = 120
 _MOST_FIELDS = 40
+# Records of different kinds may well share a shorter number.
+_LONGEST_SERIAL = 5
 
 
 def choices_for(items: Sequence[Any]) -> list[Any]:
@@ -43,29 +46,70 @@ def labels_for(items: Sequence[Any]) -> list[str]:
     return labels
 
 
-def label_of(value: Value) -> str:
-    """The name of the record whose id this value is, if it has one."""
-    if value.field_of is None or HIDDEN in value.marks:
-        return ""
-    holder, key = value.field_of
-    if not isinstance(holder.data, dict) or not _is_id(key):
-        return ""
-    # An order's `customer_id` is not the order's own id, so the order's name would mislead.
-    own = [name for name in holder.data if _is_id(name) and name.lower().endswith("id")]
-    if key in own and key != (max(own, key=lambda name: _ownness(holder, name))):
-        return ""
-    record = dict(_fields(holder.data))
+class IdLabels:
+    """Names for the ids of the records in these results."""
+
+    def __init__(self, results: Sequence[object]) -> None:
+        self._results = results
+
+    def label_of(self, value: Value, parameter: str) -> str:
+        """The name of the record whose id this value is. A parameter's name tells what a bare number is for."""
+        if HIDDEN in value.marks or type(value.data) not in (str, int):
+            return ""
+        holder, key = value.field_of or (None, "")
+        if holder and isinstance(holder.data, dict) and _is_id(key):
+            container, place = holder.field_of or (None, "")
+            # The items of a list or a map go by the name of the field that holds them.
+            listed_as = container.field_of[1] if container and container.field_of else ""
+            is_top = container is None or (container.field_of is None and isinstance(container.data, list))
+            if not _is_plain_id(key) or key == _own_id(holder.data, place, str(listed_as), is_top):
+                return _record_label(holder.data)
+        parameter = parameter.removesuffix("s")
+        if not _is_id(parameter):
+            return ""
+        is_distinct = not str(value.data).isdigit() or len(str(value.data)) > _LONGEST_SERIAL
+        records = [
+            record
+            for key, record in self._records.get(value.data, ())
+            if is_distinct or (key != "id" and parameter.endswith(key))
+        ]
+        labels = set(map(_record_label, records[:_MOST_FIELDS]))
+        return labels.pop() if len(labels) == 1 else ""
+
+    @functools.cached_property
+    def _records(self) -> dict[object, list[tuple[str, dict[Any, Any]]]]:
+        """Each record with the name of its id field, by that id."""
+        found: dict[object, list[tuple[str, dict[Any, Any]]]] = {}
+        pending: list[tuple[object, object, str, bool]] = [(data, "", "", True) for data in self._results]
+        for data, place, listed_as, is_top in pending:
+            if isinstance(data, list):
+                pending += [(item, "", str(place), is_top) for item in data if isinstance(item, dict)]
+            elif isinstance(data, dict):
+                pending += [(v, k, str(place), False) for k, v in data.items() if isinstance(v, dict | list)]
+                if (key := _own_id(data, place, listed_as, is_top)) and type(data[key]) in (str, int):
+                    found.setdefault(data[key], []).append((key, data))
+        return found
+
+
+def _own_id(record: dict[Any, Any], place: object, listed_as: str, is_top: bool) -> str | None:
+    """The field that is a record's own id. An order's `customer_id` is not, and the order's name would mislead."""
+    ids = list(filter(_is_plain_id, record))
+    likely = (
+        key for key in ids if record[key] == place or listed_as.startswith(key[:-2].rstrip("_") or "id")
+    )
+    return "id" if "id" in ids else next(likely, ids[0] if ids and is_top else None)
+
+
+def _record_label(data: dict[Any, Any]) -> str:
+    record = dict(_fields(data))
     names = [name for name in record if _is_name(name) and "." not in name.removeprefix("name.")][:2]
     options = [name for name in record if name.startswith(("options.", "attributes."))]
     details = options or ([] if names else [name for name in record if not _is_id(name)][:_DETAILS])
     return _label(record, names, details)
 
 
-def _ownness(holder: Value, key: str) -> tuple[bool, bool, bool]:
-    """How likely a field is to be the record's own id."""
-    container, place = holder.field_of or (None, None)
-    listed_as = container.field_of[1] if container and container.field_of else ""
-    return key == "id", holder.data[key] == place, str(listed_as).startswith(key[:-2].rstrip("_") or "id")
+def _is_plain_id(key: object) -> bool:
+    return isinstance(key, str) and (key == "id" or key.endswith(("_id", "Id")))
 
 
 def _is_id(key: object) -> bool:

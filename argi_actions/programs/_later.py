@@ -19,6 +19,7 @@ _TESTS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "g
 _TESTS |= {ast.Is: "eq", ast.IsNot: "ne"}
 _OPPOSITES = {"eq": "ne", "lt": "ge", "le": "gt", "empty": "not_empty"}
 _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
+_MOST_ALTERNATIVES = 32
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
 
 
@@ -117,13 +118,20 @@ def known(value: Value) -> Value:
     )
 
 
+def member_type(schema: Schema, key: str | int) -> Schema:
+    """Raises `Unresolvable` if the type has no such member."""
+    found = flow.schema_at(schema, (key,), "the result") if schema else {}
+    # The alternatives of a union that holds itself would double at every level.
+    return found if len(found.get("anyOf", ())) <= _MOST_ALTERNATIVES else {}
+
+
 def part_of(value: Value, key: object) -> Value:
     result = value.data
     if not isinstance(result, Result) or type(key) not in (str, int):
         known(value)
     assert isinstance(key, str | int)
     try:
-        schema = flow.schema_at(result.schema, (key,), "the result")
+        schema = member_type(result.schema, key)
     except Unresolvable as error:
         raise ProgramError(f"{error}.") from None
     return Value(replace(result, schema=schema, keys=(*result.keys, key)), value.marks)
@@ -237,13 +245,13 @@ def written(value: Value, schema: Schema, path: Path, leaves: dict[Path, Value])
 
 def _inner(schema: Schema, key: str | int) -> Schema:
     try:
-        return flow.schema_at(schema, (key,), "") if schema else {}
+        return member_type(schema, key)
     except Unresolvable:
         return {}
 
 
 def as_json(data: object, schema: Schema | None = None) -> object:
-    """Known data as JSON. A number stays exact: it is text where the parameter is a `Decimal`."""
+    """Known data as JSON. A number stays exact: it is text where the parameter is a `Decimal` or text."""
     if isinstance(data, dict):
         return {str(key): as_json(member) for key, member in data.items()}
     if isinstance(data, list | tuple):
@@ -253,7 +261,8 @@ def as_json(data: object, schema: Schema | None = None) -> object:
     if not isinstance(data, Decimal):
         return data
     text = format(data, "f")
-    if any(option.get("format") == "decimal" for option in own_branches(schema or {})):
+    options = [option for option in own_branches(schema or {}) if option.get("type") != "null"]
+    if any(o.get("format") == "decimal" for o in options) or {o.get("type") for o in options} == {"string"}:
         return text
     # A quotient such as 1/3 has been cut already, so a float loses nothing that was exact.
     return float(data) if len(data.as_tuple().digits) == QUOTIENT.prec else DECODER.decode(text)

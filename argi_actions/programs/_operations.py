@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from argi_actions.programs._errors import ProgramError, suggestion, too_large
-from argi_actions.programs._values import MOST_DIGITS, Meter, Value, kind_of
+from argi_actions.programs._values import MOST_DIGITS, TOO_MANY_DIGITS, Meter, Value, kind_of
 
 #: Sums and products are exact, or they fail. Only a quotient or a root is cut, at 28 digits.
 EXACT = decimal.Context(prec=2 * MOST_DIGITS, rounding=decimal.ROUND_HALF_EVEN)
@@ -29,12 +29,14 @@ _ORDER = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.Gt
 _DATE_FIELDS = ("year", "month", "day", "hour", "minute", "second", "days", "seconds")
 _MOMENTS = datetime.date | datetime.timedelta
 _LONGEST_FORMAT = 100
+_STEPS_OF_A_POWER = 100
 
 
 def calculate(meter: Meter, op: ast.operator, left: Value, right: Value) -> Value:
     a, b, marks = left.data, right.data, left.marks | right.marks
     sign, apply = _ARITHMETIC[type(op)]
     if isinstance(a, int | Decimal) and isinstance(b, int | Decimal):
+        meter.spend(_STEPS_OF_A_POWER if sign == "**" else 0)
         return meter.made(_arithmetic(sign, apply, a, b), marks)
     if sign == "+" and isinstance(a, list | tuple) and type(a) is type(b):
         joined = meter.sequence([*meter.items(left), *meter.items(right)], type(a))
@@ -67,7 +69,7 @@ def _arithmetic(sign: str, apply: Callable[[Any, Any], Any], a: int | Decimal, b
         raise ProgramError("this divides by zero. Test the divisor first.")
     if sign == "**":
         if abs(b) > 10 * MOST_DIGITS:
-            raise too_large(f"a number may have at most {MOST_DIGITS} digits.")
+            raise too_large(TOO_MANY_DIGITS)
         if b < 0 or b != int(b):
             return QUOTIENT.power(Decimal(a), Decimal(b))
         if not b:
@@ -108,6 +110,9 @@ def compare(meter: Meter, op: ast.cmpop, left: Value, right: Value) -> bool:
     try:
         if isinstance(op, ast.In | ast.NotIn):
             meter.read(left, *([] if isinstance(b, dict) else [right]))
+            if isinstance(a, datetime.date) and isinstance(b, list | tuple):
+                meter.spend(len(b))
+                return any(operator.eq(*_comparable(a, item)) for item in b) == isinstance(op, ast.In)
             return (a in b) == isinstance(op, ast.In)
         meter.read(left, right)
         if isinstance(a, datetime.date) or isinstance(b, datetime.date):
@@ -142,7 +147,8 @@ def member(holder: Value, key: Value) -> Value:
     elif not -len(data) <= wanted < len(data):
         count = "" if holder.influence else f", as there are {len(data)} items"
         raise ProgramError(f"there is nothing at position {key.shown()}{count}. Filter, and take one(...).")
-    return holder.at(wanted).marked(key.influence)
+    # Text that is put together from single characters is the model's own.
+    return holder.at(wanted).marked(key.marks if isinstance(data, str) else key.influence)
 
 
 def attribute(holder: Value, name: str) -> Value:

@@ -4,11 +4,11 @@ import ast
 import keyword
 import re
 import textwrap
-import warnings
 from collections.abc import Iterator
 from decimal import Decimal
 
 from argi_actions.programs._errors import ProgramError, too_large
+from argi_actions.programs._values import TOO_MANY_DIGITS, is_too_long
 
 _LONGEST_SOURCE = 50_000
 # Each level takes several Python frames to check and to evaluate.
@@ -57,8 +57,7 @@ def parse(source: str) -> ast.Module:
         raise too_large(f"it has {len(source):,} characters, and the limit is {_LONGEST_SOURCE:,}.")
     source = textwrap.dedent(source)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
+        tree = ast.parse(source, "<program>")
     except SyntaxError as error:
         raise ProgramError(f"this is not valid Python ({error.msg}).", line=error.lineno or 1) from None
     except ValueError:
@@ -67,6 +66,7 @@ def parse(source: str) -> ast.Module:
         raise too_large("it nests too deeply. Use more lines, each simpler.") from None
     lines = source.encode().splitlines()
     pending: list[tuple[ast.AST, ast.AST, int, int]] = [(tree, tree, 1, 0)]
+    needs_rewriting = False
     while pending:
         node, parent, line, depth = pending.pop()
         line = getattr(node, "lineno", line)
@@ -76,8 +76,12 @@ def parse(source: str) -> ast.Module:
             raise ProgramError(f"{refusal}.", line=line)
         if isinstance(node, ast.Constant) and isinstance(node.value, float):
             node.value = _as_written(node, lines)  # type: ignore[assignment]
+        if isinstance(node, ast.Constant) and is_too_long(node.value):
+            raise ProgramError(TOO_MANY_DIGITS, "too_large", line)
+        needs_rewriting |= isinstance(node, ast.AugAssign) or bool(_appended_to(node))
         pending += [(child, node, line, depth + 1) for child in ast.iter_child_nodes(node)][::-1]
-    tree.body = _without_append(tree)
+    if needs_rewriting:
+        tree.body = _with_plain_assignments(tree)
     return tree
 
 
@@ -110,6 +114,8 @@ def _refusal(node: ast.AST, parent: ast.AST) -> str | None:
             return "this kind of loop is not allowed. Use a plain `for`"
         case ast.Call(func=function) if not isinstance(function, ast.Name | ast.Attribute):
             return "only a function or a method can be called, by its name"
+        case ast.Slice() if not isinstance(parent, ast.Subscript):
+            return "a slice must stand alone, as in items[:3]"
         case ast.Lambda(args=args):
             is_plain = len(args.args) == len(list(ast.iter_child_nodes(args))) == 1
             if not (isinstance(parent, ast.keyword) and parent.arg == "key" and is_plain):
@@ -117,22 +123,32 @@ def _refusal(node: ast.AST, parent: ast.AST) -> str | None:
     return None
 
 
-def _without_append(tree: ast.Module) -> list[ast.stmt]:
-    """Values never change, so `a.append(x)` becomes `a += [x]`, where no other name could hold that list."""
-    appends = [(node, name) for node in ast.walk(tree) if (name := _appended_to(node))]
-    if not appends:
-        return tree.body
+def _with_plain_assignments(tree: ast.Module) -> list[ast.stmt]:
+    """Values never change, so `a += b` becomes `a = a + b`.
+
+    So does `a.append(x)`, where no other name could hold that list and so tell the difference.
+    """
     shared = set(_shared_names(tree))
 
+    def assignment(node: ast.stmt, name: str, op: ast.operator, more: ast.expr) -> ast.stmt:
+        value = ast.BinOp(ast.Name(name, ast.Load()), op, more)
+        return ast.fix_missing_locations(
+            ast.copy_location(ast.Assign([ast.Name(name, ast.Store())], value), node)
+        )
+
     class Rewriter(ast.NodeTransformer):
+        def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+            assert isinstance(node.target, ast.Name)
+            return assignment(node, node.target.id, node.op, node.value)
+
         def visit_Expr(self, node: ast.Expr) -> ast.stmt:
             name = _appended_to(node)
             if not name or name in shared or not isinstance(call := node.value, ast.Call):
                 return node
             is_append = isinstance(call.func, ast.Attribute) and call.func.attr == "append"
-            more = ast.List(call.args, ast.Load()) if is_append else call.args[0]
-            grown = ast.AugAssign(ast.Name(name, ast.Store()), ast.Add(), more)
-            return ast.fix_missing_locations(ast.copy_location(grown, node))
+            return assignment(
+                node, name, ast.Add(), ast.List(call.args, ast.Load()) if is_append else call.args[0]
+            )
 
     return [Rewriter().visit(statement) for statement in tree.body]
 

@@ -13,7 +13,7 @@ from argi_actions.plans._forms import Unresolvable
 from argi_actions.plans._placeholders import is_placeholder
 from argi_actions.programs._builtins import FUNCTIONS, METHODS, PLANNING
 from argi_actions.programs._errors import ProgramError, suggestion
-from argi_actions.programs._later import as_json
+from argi_actions.programs._later import as_json, member_type
 from argi_actions.programs._program import Program
 from argi_actions.programs._syntax import assigned_names
 from argi_actions.tools import Tool
@@ -57,9 +57,6 @@ class _TypeChecker:
                     given = self.type_of(value)
                     for target in targets:
                         self.assign(target, given)
-                case ast.AugAssign(target, _, value):
-                    self.type_of(target), self.type_of(value)
-                    self.assign(target, {})
                 case ast.If(test, body, orelse):
                     self.type_of(test)
                     before = dict(self.variables)
@@ -116,6 +113,8 @@ class _TypeChecker:
                 if isinstance(key, ast.Slice):
                     return given if _is_uniform(given) else {}
                 return _values_of(given) if _kinds(given) == {"object"} else self.item_of(holder, given)
+            case ast.Lambda():
+                return self.fault(node, "`lambda` is allowed only as the key of min, max or sorted.")
             case ast.Call():
                 return self.call(node)
             case ast.ListComp() | ast.GeneratorExp() | ast.DictComp():
@@ -134,7 +133,7 @@ class _TypeChecker:
         if any(option.get("format") in _DATE_FORMATS for option in options):
             return {}
         try:
-            return flow.schema_at(given, (name,), "") if given else {}
+            return member_type(given, name)
         except Unresolvable:
             fields = dict.fromkeys(field for option in options for field in option.get("properties", ()))
             hint = suggestion(name, fields) if fields else "it is a single value"
@@ -191,17 +190,19 @@ class _TypeChecker:
         is_several = name in ("min", "max") and len(node.args) > 1
         item = self.item_of(node.args[0], first) if takes_items and not is_several else {}
         for option in node.keywords:
-            self.option(option, item)
+            self.option(option, item, name in ("min", "max", "sorted"))
         if name in ("one", "pick", "min", "max"):
             return {} if any(option.arg == "default" for option in node.keywords) else item
         return flow.list_of(item) if takes_items else first if name == "attempt" else _GIVES.get(name, {})
 
-    def option(self, option: ast.keyword, item: Schema) -> None:
+    def option(self, option: ast.keyword, item: Schema, takes_key: bool) -> None:
         value = option.value
         if option.arg is None:
             self.fault(option, "** is allowed only in a call of an action, or in a dict.")
         elif option.arg != "key":
             self.type_of(value)
+        elif not takes_key:
+            self.fault(option, "only min, max and sorted take a key.")
         elif isinstance(value, ast.Lambda):
             before = dict(self.variables)
             self.variables[value.args.args[0].arg] = item
@@ -303,7 +304,7 @@ def _is_uniform(given: Schema) -> bool:
 
 def _member(given: Schema, key: str | int) -> Schema:
     with suppress(Unresolvable):
-        return flow.schema_at(given, (key,), "") if given else {}
+        return member_type(given, key)
     return {}
 
 

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -13,6 +14,7 @@ from argi_actions.programs._errors import ProgramError, too_large
 from argi_actions.tools._schema import Schema, branches, child_schema
 
 MOST_DIGITS = 100
+TOO_MANY_DIGITS = f"a number may have at most {MOST_DIGITS} digits."
 _LARGEST = 10**MOST_DIGITS
 _ITEMS_PER_STEP = 50
 
@@ -83,6 +85,12 @@ def marks_of(values: Iterable[Value]) -> Marks:
     return NO_MARKS.union(*{value.marks for value in values})
 
 
+def is_too_long(data: object) -> bool:
+    if isinstance(data, Decimal):
+        return not data.is_finite() or abs(data.adjusted()) >= MOST_DIGITS
+    return isinstance(data, int) and abs(data) >= _LARGEST
+
+
 def kind_of(data: object) -> str:
     kinds = {str: "text", bool: "True or False", int: "a number", Decimal: "a number", type(None): "None"}
     return kinds.get(type(data)) or f"a {type(data).__name__}"
@@ -129,10 +137,8 @@ class Meter:
         """A value that was computed, all of whose parts have the same marks."""
         if isinstance(data, str | list | tuple):
             self.allow(self._measure(data))
-        elif (isinstance(data, int) and abs(data) >= _LARGEST) or (
-            isinstance(data, Decimal) and not (data.is_finite() and abs(data.adjusted()) < MOST_DIGITS)
-        ):
-            raise too_large(f"a number may have at most {MOST_DIGITS} digits.")
+        elif is_too_long(data):
+            raise too_large(TOO_MANY_DIGITS)
         self.spend(len(marks) // 8)
         return Value(data, marks)
 
@@ -213,9 +219,10 @@ _FORMAT_OF: dict[type, str] = {Decimal: "decimal", datetime.date: "date", dateti
 
 def _from_text(text: str, form: str | None) -> object:
     try:
-        if form == "decimal" and (number := Decimal(text)).is_finite():
+        if form == "decimal" and not is_too_long(number := Decimal(text)):
             return number
-        if form in ("date", "date-time"):
+        # A `datetime` would drop the digits past a microsecond.
+        if form in ("date", "date-time") and not re.search(r"\.\d{7}", text):
             return (datetime.date if form == "date" else datetime.datetime).fromisoformat(text)
     except (ValueError, decimal.InvalidOperation):
         pass

@@ -224,6 +224,7 @@ def test_a_look_up_that_needs_an_asked_value_waits_for_it():
         ("one(find_users('Ray')).id + '@evil.test'", False),
         ("one(find_users('Ray')).email.replace('shop', 'evil')", False),
         ("[one(find_users('Ray')).email, 'eve@evil.test'][1]", False),
+        ("one(find_users('Ray')).email[1:]", False),
         ("read_mail().sender", False),
         ("get_order(read_mail().order).id", False),
         ("one([u for u in find_users('Ann') if read_mail().order in u.orders]).email", False),
@@ -265,6 +266,20 @@ def test_a_hidden_result_reaches_no_model(line):
     plan = planner.plan("go")
     assert (plan.message, plan.metrics.total_attempts) == ("No.", 2)
     assert "TOPSECRET" not in told(desk.client) + plan.to_json()
+
+
+def test_a_result_is_labelled_as_one_even_where_the_user_did_not_name_what_was_looked_up():
+    assert Desk().bind(REFUND).calls[0].sources == {"order_id": "result", "amount": "result"}
+
+
+def test_an_id_is_labelled_by_the_record_that_any_look_up_had():
+    plan = Desk().bind("o = get_order('W1')\nrefund('i2', 1)\nrefund('W9', 1)")
+    assert [dict(step.labels) for step in plan.calls] == [{"order_id": "Mug"}, {}]
+
+
+def test_a_question_that_no_step_takes_is_put_to_the_user():
+    plan = Desk().bind("ask('Who are you?')")
+    assert (plan.no_action, plan.message) == (True, "Who are you?")
 
 
 def test_a_hidden_value_may_be_written_and_is_masked_in_a_later_prompt():
