@@ -42,6 +42,7 @@ from argi_actions.tools._schema import Schema
 
 _MOST_CHOICES = 200
 _WHICH = Phrase("program.which", "Which {what} do you mean?")
+_WHICH_ONE = Phrase("program.which_one", "Which one do you mean?")
 _GONE = Phrase("program.gone", "What you chose is no longer among them.")
 
 
@@ -333,7 +334,7 @@ class Evaluation(Statements):
             # Only one may be left, which need not be the one that was chosen.
             reason = _GONE()
         labels = labels_for([item.data for item in items])
-        text = _WHICH(what=what or noun)
+        text = _WHICH(what=what) if what else _WHICH_ONE()
         raise Question(key, noun.replace(" ", "_"), text, {"enum": choices}, choices, labels, reason)
 
     def _pick(self, values: Value, wanted: Value, several: bool) -> Value:

@@ -38,7 +38,7 @@ def labels_for(items: Sequence[Any]) -> list[str]:
     # An address or a status says more to a person than an id does.
     ids = [key for key in telling if _is_id(key) and not key.endswith("email")]
     details = [*([] if names else ids[:1]), *(key for key in telling if key not in ids)][:_DETAILS]
-    labels = [_label(record, names, details or ids[:1] or ([] if names else keys[:1])) for record in records]
+    labels = [_label(record, names, details or ([] if names else ids[:1] or keys[:1])) for record in records]
     if len(set(labels)) < len(labels):
         labels = [_label(record, names, [*ids[:1], *details]) for record in records]
     if len(set(labels)) < len(labels):

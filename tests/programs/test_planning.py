@@ -4,6 +4,7 @@ import asyncio
 import json
 import sqlite3
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
@@ -181,7 +182,7 @@ def test_one_of_none_plans_nothing_and_says_what_was_not_found():
 def test_one_of_several_is_a_question_whose_answer_needs_no_model_even_after_a_restart(answer):
     plan = Desk().planner(fenced(WHICH)).plan("refund Ann")
     (question,) = plan.pending_params
-    assert (question.question, question.choices) == ("Which user do you mean?", ["u1", "u2"])
+    assert (question.question, question.choices) == ("Which one do you mean?", ["u1", "u2"])
     assert question.labels[0].startswith("Ann Lee, lee@shop.test")
     done = Desk().planner().revise(Plan.from_json(plan.to_json()), {question.name: answer})
     assert calls(done) == [
@@ -189,6 +190,16 @@ def test_one_of_several_is_a_question_whose_answer_needs_no_model_even_after_a_r
         ("send", {"to": "ray@shop.test", "text": ""}),
     ]
     assert (done.status, done.message, done.revises) == ("READY", "For Ann Ray.", plan.id)
+
+
+def test_a_stored_plan_that_waits_in_a_program_can_still_be_answered():
+    plan = Plan.from_json(Path(__file__).with_name("waiting_1.json").read_text())
+    done = Desk().planner().revise(plan, {"order": "W2"})
+    assert calls(done) == [
+        ("refund", {"order_id": "W2", "amount": "19.90"}),
+        ("send", {"to": "lee@shop.test", "text": ""}),
+    ]
+    assert done.status == "READY"
 
 
 def test_a_wrong_answer_or_an_item_that_has_gone_is_asked_about_again():
@@ -325,5 +336,5 @@ def test_a_later_turn_corrects_a_plan_that_came_from_a_program(follow_up, orders
 def test_a_conversation_takes_a_choice_with_no_model_call():
     desk = Desk()
     manager = ConversationManager(desk.planner(fenced(WHICH)))
-    assert "Which user" in manager.converse("refund Ann", "s").reply
+    assert "Which one" in manager.converse("refund Ann", "s").reply
     assert calls(manager.converse("u2", "s").plan)[0][1]["order_id"] == "W3"
