@@ -56,30 +56,37 @@ def show_history(screen: Screen, history: Iterable[HistoryEntry]) -> None:
             screen.show(text(f"{name}: {quoted(value, None)}"), indent=4)
 
 
-def _ids_by_role(approvals: Iterable[Approval]) -> Iterable[list[str]]:
-    """The batches that one person each can approve."""
-    batches: dict[str | None, list[str]] = {}
-    for approval in approvals:
-        batches.setdefault(approval.role, []).append(approval.id)
-    return batches.values()
-
-
 def show_next_commands(screen: Screen, run: ExecutionResult, spec: str | None, store: str) -> None:
     """The commands that would take a waiting run further, ready to copy."""
-    commands = [["approve", run.run_id, *ids] for ids in _ids_by_role(run.approvals)]
+
+    def line(*words: str) -> str:
+        return shlex.join(["argi", *words, "--store", scrub(store)])
+
+    for role, words in _next_commands(run):
+        if role:
+            screen.show(text(f"[{role}]", "dim"))
+        screen.line(_TO_GO_ON(command=line("runs", *words, "--app", spec or "APP")), "dim")
+    if _is_scheduled(run):
+        screen.show(text(f"A worker starts it when its time comes: {line('worker', spec or 'APP')}", "dim"))
+
+
+def _is_scheduled(run: ExecutionResult) -> bool:
+    return run.status is RunStatus.WAITING and bool(run.not_before and run.not_before > datetime.now(UTC))
+
+
+def _next_commands(run: ExecutionResult) -> list[tuple[str | None, list[str]]]:
+    """Each with the role that must give it. One role's approvals are one batch."""
     if run.outdated:
-        commands = [["reapprove", run.run_id]]
-    elif run.status is RunStatus.IN_DOUBT:
-        commands = [
-            ["resolve", run.run_id, step.id, "--outcome", "OUTCOME", "--attempt", str(step.attempt)]
+        return [(None, ["reapprove", run.run_id])]
+    if run.status is RunStatus.IN_DOUBT:
+        return [
+            (None, ["resolve", run.run_id, step.id, "--outcome", "OUTCOME", "--attempt", str(step.attempt)])
             for step in run.steps
             if step.status == "IN_DOUBT"
         ]
-    elif run.status is RunStatus.WAITING and run.not_before and run.not_before > datetime.now(UTC):
-        line = shlex.join(["argi", "worker", spec or "APP", "--store", scrub(store)])
-        screen.show(text(f"A worker starts it when its time comes: {line}", "dim"))
-    elif run.status in (RunStatus.QUEUED, RunStatus.STALLED, RunStatus.WAITING):
-        commands = [["resume", run.run_id]]
-    for words in commands:
-        line = shlex.join(["argi", "runs", *words, "--app", spec or "APP", "--store", scrub(store)])
-        screen.line(_TO_GO_ON(command=line), "dim")
+    if run.status in (RunStatus.QUEUED, RunStatus.STALLED, RunStatus.WAITING) and not _is_scheduled(run):
+        return [(None, ["resume", run.run_id])]
+    batches: dict[str | None, list[str]] = {}
+    for approval in run.approvals:
+        batches.setdefault(approval.role, ["approve", run.run_id]).append(approval.id)
+    return list(batches.items())

@@ -44,6 +44,7 @@ ApprovalId = Annotated[
 ]
 AppOption = Annotated[str | None, typer.Option("--app", envvar="ARGI_APP", metavar="APP", help=APP_HELP)]
 By = Annotated[str | None, typer.Option("--by", help="Who decides.", show_default="your login name")]
+Role = Annotated[str | None, typer.Option("--role", help="In place of an id: the one approval of this role.")]
 # Taken and ignored, so that one set of options serves every command of the group.
 IgnoredApp = Annotated[str | None, typer.Option("--app", hidden=True)]
 
@@ -178,16 +179,18 @@ def approve(
     store: StoreOption = "",
     by: By = None,
     args: Annotated[str | None, typer.Option(help='Arguments to change, as JSON: {"amount": 30}')] = None,
+    role: Role = None,
     tenant: TenantOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Approve a step, or several as one decision, and go on with the run."""
+    _require_id_or_role(approvals, role)
     changes = _json("--args", args)
     if args is not None and len(approvals or ()) > 1:
         raise UsageError("--args changes one call. Approve that one by itself, and then the others.")
 
     def decide(executor: Executor, context: ActionContext) -> ExecutionResult:
-        chosen = approvals or [_only_approval(executor.get(run, context=context))]
+        chosen = approvals or [_only_approval(executor.get(run, context=context), role)]
         if len(chosen) > 1:
             return executor.approve_all(run, chosen, by=by or user_name(), context=context)
         return executor.approve(run, chosen[0], by=by or user_name(), args=changes, context=context)
@@ -203,13 +206,15 @@ def reject(
     store: StoreOption = "",
     by: By = None,
     reason: str | None = None,
+    role: Role = None,
     tenant: TenantOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Reject a step, which ends the run."""
+    _require_id_or_role(approval, role)
 
     def decide(executor: Executor, context: ActionContext) -> ExecutionResult:
-        chosen = approval or _only_approval(executor.get(run, context=context))
+        chosen = approval or _only_approval(executor.get(run, context=context), role)
         return executor.reject(run, chosen, by=by or user_name(), reason=reason, context=context)
 
     _act(decide, app, store, tenant, as_json)
@@ -319,15 +324,26 @@ def _act(
         raise ArgiError(f"{result.status}: {result.error}")
 
 
-def _only_approval(run: ExecutionResult) -> str:
-    """The run's one approval. With several, a repeated command could decide one that nobody has seen."""
-    every = [*run.decisions, *run.approvals]
+def _only_approval(run: ExecutionResult, role: str | None) -> str:
+    """The one approval of the run, or of a role. With several, a repeat could decide one that nobody has seen."""
+    every = [each for each in (*run.decisions, *run.approvals) if role in (None, each.role)]
     if len(every) == 1:
         return every[0].id
     if not run.approvals:
         raise NotFound(f"The run {run.run_id} waits for no approval. It is {run.status}.")
-    waiting = "; ".join(f"{each.id} for {call_of(each)}" for each in run.approvals)
+    waiting = "; ".join(
+        f"{each.id} for {call_of(each)}" + (f" by {each.role}" if each.role else "") for each in run.approvals
+    )
+    if not every:
+        raise NotFound(
+            f"The run {run.run_id} has asked nothing of the role {role!r}. It waits for: {waiting}."
+        )
     raise UsageError(f"This run has had several approvals, so give one's id after the run's: {waiting}.")
+
+
+def _require_id_or_role(ids: object, role: str | None) -> None:
+    if ids and role is not None:
+        raise UsageError("Give an approval's id or --role, and not both.")
 
 
 def _json(option: str, given: str | None) -> Any:

@@ -45,7 +45,10 @@ class Notice:
         at: When it happened.
         owner: The owner of the run.
         tenant: The tenant of the run.
-        args: The arguments of the call that it is about, as JSON.
+        step_id: The step that it is about, if any.
+        action: That step's action.
+        args: The arguments of that call, as JSON.
+        approval_id: The approval that it is about, if any.
         role: Who must decide the approval. None means anyone.
         quote: What the action's `quote` gave for the approval.
         expires_at: When the approval can no longer be given.

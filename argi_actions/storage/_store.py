@@ -121,10 +121,10 @@ class Store(ABC):
     def list_matching(
         self, kind: str, query: Query, *, limit: int = 100, after: str | None = None
     ) -> Sequence[Record]:
-        """As `list`, for the records that match `query`. Override it to use an index.
+        """As `list` with its `limit` and `after`, for the records that match `query`.
 
-        It may give records that lack the query's terms or times, so callers check those again.
-        This default does so: it reads through `list`.
+        It may also give records that lack the query's terms or times, so callers check those again.
+        This default reads through `list`. Override it to use an index.
         """
         if query.tenant is None:
             return self.list(kind, statuses=query.statuses, owner=query.owner, limit=limit, after=after)

@@ -225,3 +225,24 @@ def test_an_export_has_every_page_and_no_formula(start, runs):
     assert {row["owner"] for row in rows} == safe
     assert all(isinstance(json.loads(row["details"]), dict) for row in rows)
     assert {json.loads(line)["owner"] for line in runs("export", "--owner", "@a").out.splitlines()} == {"@a"}
+
+
+def test_each_role_is_named_and_can_stand_for_its_approval(runs, write):
+    write(
+        "two.py",
+        "from argi_actions import action\n@action(approval=['manager', 'finance'])\ndef pay(amount: int): ...",
+    )
+    app = load_app("two.py")
+    with open_store(URL) as store:
+        run = app.executor(store).execute(app.planner(ScriptedClient()).bind({"steps": [PAY]}))
+
+    def approve(*words):
+        return runs("approve", run.run_id, *words, "--app", "two.py")
+
+    shown, unclear = runs("show", run.run_id).out, approve().err
+    for each in run.approvals:
+        assert f"[{each.role}]\nTo go on: argi runs approve {run.run_id} {each.id} " in shown
+        assert f"{each.id} for pay(amount=40) by {each.role}" in unclear
+    assert (approve("--role", "clerk").code, approve("an-id", "--role", "manager").code) == (1, 2)
+    assert "AWAITING_APPROVAL" in approve("--role", "finance", "--by", "fay").out
+    assert "SUCCEEDED" in approve("--role", "manager", "--by", "mia").out
