@@ -21,7 +21,6 @@ from argi_actions.programs._evaluator import Evaluation, Findings, Question
 from argi_actions.programs._labels import IdLabels
 from argi_actions.programs._later import as_json
 from argi_actions.programs._program import Program
-from argi_actions.programs._syntax import called_names
 from argi_actions.programs._types import mistakes_in
 from argi_actions.programs._values import ANSWER, HIDDEN, UNTRUSTED, Value
 
@@ -50,7 +49,7 @@ def failure(errors: Sequence[ProgramError], message: str = "") -> Plan:
 
 def revised_by(program: Program, flag: object, open_plans: Sequence[Plan]) -> Plan | None:
     """The open plan that a program says that it replaces."""
-    if not open_plans or not (flag is True or "revise" in called_names(program.tree)):
+    if not open_plans or not (flag is True or "revise" in program.called):
         return None
     named = {tool.name for tool in program.tools_in(program.tree)}
     return next((plan for plan in open_plans if named & {step.action for step in plan.calls}), open_plans[0])
@@ -89,7 +88,7 @@ async def plan_of(run: ProgramRun, facts: BindingFacts, bind: Bind, message: str
     if not steps and said:
         return Plan.answering(said)
     if not steps:
-        gives_up = "revise" in called_names(run.program.tree) and not run.trace
+        gives_up = "revise" in run.program.called and not run.trace
         return _nothing(message if gives_up else translate(_NOTHING_TO_DO(), facts.locale))
     _note_origins(evaluation, facts)
     return await bind(read_document({"steps": steps, "message": said or message}, facts.limits))
@@ -102,7 +101,7 @@ def _nothing(message: str) -> Plan:
 def _reads_as_steps(evaluation: Evaluation) -> list[dict[str, Any]]:
     """A program that can only read, and says nothing, is a request to run those reads and show their results."""
     program = evaluation.program
-    if program.writes_in(program.tree) or "say" in called_names(program.tree):
+    if program.writes_in(program.tree) or "say" in program.called:
         return []
     reads = [read for read in evaluation.made_reads.values() if read.tool.name in program.actions]
     return [

@@ -19,10 +19,13 @@ class Program:
         self.lookups = lookups
         #: Every tool, by the name that a program calls it.
         self.functions = spelled_names({**actions, **lookups})
+        #: The names of all the functions that it calls.
+        self.called = called_names(self.tree)
         self._writes: dict[ast.AST, bool] = {}
 
     def tools_in(self, node: ast.AST) -> list[Tool]:
-        return [self.functions[name] for name in called_names(node) if name in self.functions]
+        names = self.called if node is self.tree else called_names(node)
+        return [self.functions[name] for name in names if name in self.functions]
 
     def writes_in(self, node: ast.AST) -> bool:
         if node not in self._writes:

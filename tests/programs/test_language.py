@@ -2,7 +2,9 @@
 
 import pytest
 
+from argi_actions import PlanExecutor, Planner, action
 from argi_actions.plans import Limits
+from argi_actions.testing import ScriptedClient
 from tests.programs.desk import Desk, calls, problem
 
 
@@ -113,6 +115,8 @@ def test_a_recorded_result_becomes_references_a_loop_and_a_condition():
     )
     assert [(step.when["is"], step.when["to"]) for step in (big, small)] == [("gt", 3), ("le", 3)]
     assert plan.message == ""
+    PlanExecutor(desk := Desk()).execute(plan)
+    assert [write[2] for write in desk.writes[1:]] == ["Refund R7 is booked", "Desk lamp", "Mug", "big"]
 
 
 @pytest.mark.parametrize(
@@ -128,6 +132,14 @@ def test_a_recorded_result_becomes_references_a_loop_and_a_condition():
 )
 def test_any_other_use_of_a_recorded_result_says_why_it_cannot_work(rest, cause):
     assert cause in problem(Desk().bind(f"r = refund('W1', 5)\n{rest}"))
+
+
+def test_a_comprehension_over_a_recorded_result_is_one_step_whose_results_can_be_used():
+    program = "r = refund('W1', 5)\nmore = [refund(p.id, p.price) for p in r.parcels if p.price > 1]"
+    PlanExecutor(desk := Desk()).execute(Desk().bind(program))
+    assert [write[1] for write in desk.writes] == ["W1", "i1"]
+    plan = Desk().bind(f"{program}\nfor m in more:\n    refund(m.number, 1)")
+    assert plan.calls[2].for_each == {"from_step": "s2"}
 
 
 def test_a_look_up_after_a_write_is_a_step_except_in_a_loop_that_does_both():
@@ -146,9 +158,6 @@ def test_a_look_up_after_a_write_is_a_step_except_in_a_loop_that_does_both():
 
 
 def test_data_that_looks_like_a_reference_stays_data():
-    from argi_actions import Planner, action
-    from argi_actions.testing import ScriptedClient
-
     @action
     def store(data: dict) -> None:
         """Store data."""

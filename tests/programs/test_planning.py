@@ -300,6 +300,13 @@ def test_a_hidden_value_may_be_written_and_is_masked_in_a_later_prompt():
     assert "TOPSECRET" not in desk.planner().preview_prompt("hm", dialogue=Dialogue(open_plans=[plan]))
 
 
+def test_a_hidden_result_is_kept_from_a_model_that_calls_the_look_up_itself():
+    desk = Desk()
+    desk.planner({"look_up": [{"action": "get_risk"}]}, fenced("say('No.')")).plan("go")
+    assert "is hidden." in desk.client.requests[1].messages[-1].content
+    assert "TOPSECRET" not in told(desk.client)
+
+
 def test_the_mask_of_a_secret_is_never_written():
     assert "secret" in problem(Desk().bind("refund(get_login().password, 1)"))
 
