@@ -8,6 +8,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from enum import Enum
+from operator import attrgetter
 from typing import Any, Literal, Self, TypeVar
 
 from pydantic import TypeAdapter
@@ -322,17 +323,18 @@ class Note:
 
 
 _PLAIN = {type(None), str, int, float, bool, list}
-#: For each type of entry: its fields' names, and the value at which each is left out.
-_left_out: dict[type, list[tuple[str, object]]] = {}
+#: For each type of entry: its fields' names, the value at which each is left out, and a getter of them all.
+_layouts: dict[type, tuple[list[str], list[object], Callable[[object], tuple[object, ...]]]] = {}
 
 
 def encode(value: object) -> Any:
     """An entry, or a dict of entries, as JSON data. JSON values inside it are shared, not copied."""
-    if (names := _left_out.get(type(value))) is not None:
+    if (layout := _layouts.get(type(value))) is not None:
+        names, defaults, members = layout
         return {
             name: member if type(member) in _PLAIN else encode(member)
-            for name, default in names
-            if (member := getattr(value, name)) is not default
+            for name, default, member in zip(names, defaults, members(value), strict=False)
+            if member is not default
         }
     if isinstance(value, dict):
         holds_entries = is_dataclass(next(iter(value.values()), None))
@@ -342,9 +344,10 @@ def encode(value: object) -> Any:
     if isinstance(value, Enum):
         return value.value
     if is_dataclass(value):
-        _left_out[type(value)] = [
-            (f.name, MISSING if f.metadata == ALWAYS_WRITTEN else f.default) for f in fields(value)
-        ]
+        names = [f.name for f in fields(value)]
+        defaults = [MISSING if f.metadata == ALWAYS_WRITTEN else f.default for f in fields(value)]
+        # The extra name makes the getter give a tuple even for a single field.
+        _layouts[type(value)] = names, defaults, attrgetter(*names, "__class__")
         return encode(value)
     return value
 

@@ -244,7 +244,10 @@ class Executor(Engine):
         resume: bool = True,
         context: Context = None,
     ) -> ExecutionResult:
-        """Approve all of these, or none, and go on. Give the ids that the person saw: no other is approved."""
+        """Approve all of these, or none, and go on. Give the ids that the person saw: no other is approved.
+
+        With `resume` false, the run is left `QUEUED` for a worker.
+        """
         require_name("by", by)
         listed = isinstance(approval_ids, Iterable) and not isinstance(approval_ids, str)
         ids = tuple(approval_ids) if listed else ()

@@ -14,10 +14,11 @@ from argi_actions.execution import _wording as wording
 from argi_actions.execution._history import HistoryEntry
 from argi_actions.execution._status import RunStatus, StepStatus
 from argi_actions.execution._totals import totals_of
-from argi_actions.execution._wording import call_of as call_of
 from argi_actions.language._text import join, translate
 from argi_actions.plans import Plan
-from argi_actions.plans._steps import parent_id, trees_of
+from argi_actions.plans._public import public_plan
+from argi_actions.plans._steps import CallStep, parent_id, trees_of
+from argi_actions.plans._tree import has_form
 from argi_actions.tools import Approval
 
 _LONGEST_VALUE_SHOWN = 500
@@ -169,6 +170,7 @@ class ExecutionResult(_LazyFields):
         ]
         approvals = [_json_fields(approval, "values") for approval in self.approvals]
         decisions = [_json_fields(approval, "values") for approval in self.decisions]
+        plan = self.plan.to_dict() if self.plan else None
         if public:
             self._hide_results(steps, approvals + decisions)
         return {
@@ -180,7 +182,7 @@ class ExecutionResult(_LazyFields):
             "approvals": approvals,
             "decisions": decisions,
             "not_undone": list(self.not_undone),
-            "plan": self.plan and self.plan.to_dict(),
+            "plan": plan and public_plan(plan) if public else plan,
         }
 
     def to_json(self, *, public: bool = False) -> str:
@@ -190,9 +192,16 @@ class ExecutionResult(_LazyFields):
     def _hidden_arguments(self) -> dict[str, set[str]]:
         """For each step of the plan, the arguments that are made from a result which may not be shown."""
         hidden = {parent_id(step.id) for step in self.steps if not step.shown}
+
+        def is_hidden(call: CallStep, name: str) -> bool:
+            trees = trees_of(call)
+            from_hidden_item = "for_each" in call.hidden and has_form(trees.args[name], "from_item")
+            return name in call.hidden or from_hidden_item or not hidden.isdisjoint(trees.steps_behind(name))
+
         return {
-            call.id: {name for name in call.args if hidden.intersection(trees_of(call).steps_behind(name))}
-            for call in (self.plan.calls if self.plan and hidden else ())
+            call.id: {name for name in call.args if is_hidden(call, name)}
+            for call in (self.plan.calls if self.plan else ())
+            if hidden or call.hidden
         }
 
     def _hide_results(self, steps: list[dict[str, Any]], approvals: list[dict[str, Any]]) -> None:

@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from argi_actions._json import to_data
 from argi_actions._sync import call_app
 from argi_actions.errors import FormatError, StoreError, UsageError
-from argi_actions.execution._caps_keeper import CapKeeper
+from argi_actions.execution._caps_keeper import CapKeeper, current_group
 from argi_actions.execution._entries import ABSENT, Account, ContextEntry, StoredValue
 from argi_actions.execution._ledger import Ledger, digest
 from argi_actions.execution._messages import CallResult, CapVerdict, CheckResult, StepCall
@@ -192,6 +192,7 @@ class Worker:
             self.cancelled.set()
         cancellation.set(self.cancelled)
         has_waited.set(call.waited)
+        current_group.set(call.group)
         calling = self._runtime.call(
             self._cleared.pop(call.step_id),
             self.context(call.context),

@@ -6,6 +6,7 @@ import pickle
 
 from argi_actions import PlanExecutor, action
 from tests.execution.support import Bank, approve, bind, booking, ref, step
+from tests.programs.desk import Desk
 
 
 def test_an_end_user_sees_no_hidden_result_and_no_argument_made_from_one():
@@ -21,6 +22,21 @@ def test_an_end_user_sees_no_hidden_result_and_no_argument_made_from_one():
     for result in (run, approve(runner, run)):
         assert "pin-7391" in result.to_json()
         assert "pin-7391" not in result.to_json(public=True) + result.explain()
+
+
+def test_an_end_user_sees_no_value_that_a_program_took_from_a_hidden_look_up():
+    desk = Desk()
+    run = PlanExecutor(desk.planner().registry).execute(desk.bind("refund(get_risk().note, 1)"))
+    assert "TOPSECRET" in run.to_json()
+    assert "TOPSECRET" not in run.to_json(public=True) + run.explain()
+
+
+def test_a_result_keeps_the_codes_by_which_it_is_translated():
+    runner = PlanExecutor(bank := Bank())
+    run = runner.execute(booking(bank))
+    stored = runner.get(runner.reject(run.run_id, run.approvals[0].id, by="ann").run_id)
+    assert stored.steps[1].error.code == "run.rejected_by"
+    assert "s2. pay: rejected: It was rejected by ann." in stored.explain("en")
 
 
 def test_a_result_that_was_not_stored_is_told(caplog):

@@ -29,8 +29,7 @@ async def hand_over(ledger: Ledger) -> None:
             await workflow.start_child_workflow(
                 NOTICES,
                 wire.pack([notice_of(ledger, key, entry, {}).to_dict() for key, entry in batch]),
-                # A run's workflow id is its task queue and a slash, and no task queue has a colon.
-                id=f"notices:{workflow.info().task_queue}:{batch[0][0]}",
+                id=f"notices:{batch[0][0]}",  # No run's workflow has this id, since it has no slash.
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
             )
         except WorkflowAlreadyStartedError:

@@ -49,7 +49,7 @@ def _play(server):
     def executor(actions=(bank, long), **options):
         return TemporalExecutor(list(actions), server.address, **options)
 
-    with serving(executor()) as runner, ThreadPoolExecutor() as pool:
+    with serving(executor(notify=lambda notice: None)) as runner, ThreadPoolExecutor() as pool:
         runner.execute(booking(bank), run_id="waiting")
         approve(runner, runner.execute(booking(bank), run_id="undone"), args={"amount": 30})
         runner.undo("undone")
@@ -65,7 +65,7 @@ def _play(server):
         running.result()
         unknown = action(lambda: None, name="unknown")
         executor([unknown], lease=1).execute(bind([unknown], step("unknown")), run_id="held")
-        later = executor(ask_upfront=True, notify=print).execute(
+        later = executor(ask_upfront=True).execute(
             booking(bank), run_id="scheduled", not_before=datetime.now(UTC) + timedelta(seconds=3)
         )
         runner.approve_all("scheduled", [later.approvals[0].id], by="ann")
