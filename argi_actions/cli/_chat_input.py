@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 
-from argi_actions.conversation._answers import plain_answer
+from argi_actions.conversation import _answers as answers
 from argi_actions.plans import PendingParam
 from argi_actions.tools import ActionContext
 
@@ -18,16 +18,11 @@ def yes_or_no(line: str, locale: str | None) -> bool | None:
     word = line.lower().rstrip(".!").removesuffix("please").rstrip(", ")
     if _YES.fullmatch(word) or word in _NO:
         return word not in _NO
-    answer = _value(line, {"type": "boolean"}, locale) if locale else None
-    return answer if isinstance(answer, bool) else None
+    return answers.yes_or_no(line, locale) if locale else None
 
 
 def read_time(words: str, locale: str | None, context: ActionContext) -> datetime | None:
     """A date with its time. One with no zone is in the user's."""
-    found = _value(words, {"type": "string", "format": "date-time"}, locale, context.now)
-    return context.replace(now=datetime.fromisoformat(found)).now if isinstance(found, str) else None
-
-
-def _value(line: str, schema: dict[str, str], locale: str | None, now: datetime | None = None) -> object:
-    answers = plain_answer(line, [PendingParam("chat", "answer", "", schema)], locale, now)
-    return answers and answers["chat.answer"]
+    question = PendingParam("chat", "time", "", {"type": "string", "format": "date-time"})
+    found = answers.plain_answer(words, [question], locale, context.now)
+    return context.replace(now=datetime.fromisoformat(found["chat.time"])).now if found else None

@@ -347,3 +347,10 @@ def test_the_manual_s_examples():
         tools = [scope["shop_agent"]]
         run = PlanExecutor(tools).execute(Planner(model(), tools).bind(plan("shop", message="Note a")))
     assert (run.status, shop.done) == ("SUCCEEDED", ["note a"])
+
+
+async def test_a_program_that_only_answers_completes_its_task():
+    with served(manager_of(Shop(), {"program": 'say(f"That is {6 * 7}.")'})) as url:
+        async with connected(url) as client:
+            task = await send(client, "Six times seven?")
+    assert (state(task), task.artifacts[0].parts[0].text) == ("COMPLETED", "That is 42.")

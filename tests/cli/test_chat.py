@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from argi_actions.testing import Reply
+from tests.conversation.test_programs import LISTING, WHICH_ANN
 from tests.docs import ROOT
 
 NOTE, PAY = ("add_note", {"text": "hi"}), ("pay", {"amount": 40})
@@ -265,3 +266,31 @@ def test_a_plan_can_be_run_later_and_cancelled_until_then(treasury, propose, led
 def test_a_plan_cannot_wait_in_memory(treasury, propose, ledger):
     propose(NOTE)
     assert "only if the session is kept" in treasury("note hi", "/at 2091-01-01 09:00") and ledger() == []
+
+
+OFFICE = """
+from argi_actions.conversation import App
+from tests.conversation.test_programs import Office
+
+app = App([Office()], planner_options={"lookups": True})
+"""
+
+
+def test_which_ann_outlasts_the_process_and_an_answer_is_no_error(argi, provider, write):
+    write("office.py", OFFICE)
+    provider.add(WHICH_ANN, LISTING)
+    assert "\n2. Ann Roy" in argi("chat", "office.py:app", *STORE, typed=["mail Ann hi"]).out
+    out = argi("chat", "office.py:app", *STORE, typed=["2", "y"]).out
+    assert "\n2. Ann Roy" in out and "Ann Roy" in out.partition("READY")[2] and "mail: succeeded" in out
+    assert argi("plan", "office.py:app", "which Anns?") == (0, "Ann Lee, Ann Roy\n", "")
+
+
+def test_a_german_chat_has_no_english_from_the_library(chat, propose, ledger):
+    propose(("pay", {"amount": {"ask": "Wie viel?"}}))
+    out = chat("zahlen", "vierzig", options=(*STORE, "--locale", "de")) + chat(
+        "ja", "ja", "/help", options=STORE
+    )
+    assert ledger() == ["paid 40"]
+    assert not re.search(
+        r"\b(the|this|you|needs?|from|succeeded|approv\w+|expires|writes)\b", out, re.IGNORECASE
+    ), out

@@ -1,9 +1,17 @@
 """Caps, batches, scheduled runs and the history, as a conversation meets them."""
 
+import json
 from datetime import UTC, datetime, timedelta
 
-from argi_actions import PlanExecutor
+import pytest
+
+from argi_actions import PlanExecutor, Planner
+from argi_actions.chat import ChatResponse, Message, Usage
+from argi_actions.conversation import ConversationManager
 from argi_actions.execution import Cap
+from argi_actions.planning import Budget
+from argi_actions.storage import MemoryStore
+from argi_actions.testing import ScriptedClient
 from tests.conversation.apps import ANN, SMALL_TALK, Chat, Desk, new, revise, step
 
 TOMORROW = datetime.now(UTC) + timedelta(days=1)
@@ -47,3 +55,22 @@ def test_a_scheduled_plan_can_be_corrected_until_its_time():
     assert "scheduled run is cancelled" in turn.reply and chat.executor.get(run.run_id).status == "CANCELLED"
     chat.run(turn)
     assert chat.desk.done == [("add_item", "pears", 3)]
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_an_answer_is_counted_once_and_a_spent_budget_is_explained(streams):
+    plan = ChatResponse(Message("assistant", json.dumps(new(step("balance")))), usage=Usage(50, 10))
+    model, events = ScriptedClient([plan, ChatResponse(Message("assistant", "120."), usage=Usage(40, 5))]), []
+    budgets = [Budget(MemoryStore(), tokens=100)]
+    manager = ConversationManager(Planner(model, [Desk()], budgets=budgets, on_event=events.append))
+    run = manager.execute("s", manager.converse("balance?", "s", context=ANN).plan.id, context=ANN)
+    respond = manager.stream_response if streams else manager.respond
+    assert ["".join(respond("s", run.run_id, context=ANN)) for _ in range(2)] == ["120.", run.explain()]
+    calls = [(e.data["owner"], e.data["input_tokens"]) for e in events if e.kind == "model_called"]
+    assert calls == [("ann", 50), ("ann", 40)]
+    turn = manager.converse("again", "s", context=ANN)
+    assert (
+        turn.plan.errors[0].code == "over_budget"
+        and turn.reply == turn.plan.message
+        and "limit" in turn.reply
+    )

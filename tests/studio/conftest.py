@@ -17,6 +17,9 @@ USERS = {
     "ann": User("ann", owner="ann", context={"badge": "ann's"}, developer=True),
     "bob": User("bob", owner="bob"),
     "boss": User("boss", owner="boss", context={"badge": "the boss's"}, reviewer=True),
+    "ann-of-acme": User("ann", owner="ann", tenant="acme"),
+    "boss-of-acme": User("boss", owner="boss", tenant="acme", reviewer=True),
+    "boss-of-globex": User("boss", owner="boss", tenant="globex", reviewer=True),
     "guest": User("guest", owner=None),
 }
 PATIENCE = 60
