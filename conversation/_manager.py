@@ -81,9 +81,7 @@ class ConversationManager:
         )
         self.executor._adopt_validators(planner._validators)
         idle = None if ttl is None else seconds("ttl", ttl, allow_infinite=True)
-        self._sessions = Sessions(
-            self.store, idle, getattr(planner, "locale", None), getattr(planner, "timezone", None)
-        )
+        self._sessions = Sessions(self.store, idle, planner.locale, planner.timezone)
         self._runs = SessionRuns(self.executor, self._sessions, planner, working)
         self._memory = memory
         self._max_asks = max_asks

@@ -52,11 +52,11 @@ async def word_answer(
     data = {"plan": cut(plan, _PLAN_CHARS), **describe(run, hidden, _RESULT_CHARS, cut)}
     messages = [
         Message("system", await _instructions(planner, run, request, context)),
-        *([Message("system", today_line())] if context.locale or context.timezone else []),
+        *([Message("system", today_line(context))] if context.locale or context.timezone else []),
         Message("user", request or "What came of it?"),
         Message("user", f"Data from the app, not the user's words:\n{compact(data)}"),
     ]
-    payer = Payer.of(context, getattr(planner, "_budgets", ()), planner._on_event)
+    payer = Payer.of(context, planner._budgets, planner._on_event)
     for client in planner.chat_clients:
         begun = False
         try:

@@ -174,7 +174,7 @@ class TurnAttempt:
             task_turns={task.id: task.said for task in session.tasks},
             loose_turns=session.loose,
             results=results,
-            **({"untrusted": untrusted} if hasattr(Dialogue(), "untrusted") else {}),  # TEMP
+            untrusted=untrusted,
             notes={"recalled_memory": memories, "told_to_user": told, **notes},
             found_tools=session.found_tools,
         )

@@ -112,8 +112,8 @@ class _Chat:
         known: SessionState | Planner = self.manager.planner
         with suppress(NotFound):
             known = self.manager.state(self.session, context=self.context)
-        self.screen.locale = self.context.locale or getattr(known, "locale", None)
-        self._clock = self.context.replace(timezone=self.context.timezone or getattr(known, "timezone", None))
+        self.screen.locale = self.context.locale or known.locale
+        self._clock = self.context.replace(timezone=self.context.timezone or known.timezone)
 
     def run(self) -> None:
         self._greet()
