@@ -85,7 +85,7 @@ async def _instructions(planner: Planner, run: ExecutionResult, request: str, co
         if isinstance(contributor, str):
             added.append(contributor)
             continue
-        writer = PromptWriter(None, [contributor], tools_are_fixed=True)
+        writer = PromptWriter(None, [contributor], planner.limits, tools_are_fixed=True)
         try:
             added += (await writer.contributions(request, tools, context)).values()
         except Exception as error:  # The run has happened, so the user still gets an answer.
