@@ -43,7 +43,7 @@ class SessionState:
     """A session as it stands. `plan` is the current one until its run ends, and `parked` are set aside.
 
     `transcript` and `run_ids` hold the latest, oldest first. `turns` counts all that there have been.
-    `locale` and `timezone` are those that a turn would use if its context named none.
+    It belongs to `owner` and `tenant`. A turn whose context names no `locale` or `timezone` uses those here.
     """
 
     session_id: str
