@@ -6,8 +6,9 @@ from typing import Any
 from argi_actions.conversation import _replies as replies
 from argi_actions.language._text import translate
 from argi_actions.plans import Plan
+from argi_actions.plans._public import public_plan
 from argi_actions.plans._render import render_condition
-from argi_actions.plans._steps import MASK, CallStep, ErrorStep, trees_of
+from argi_actions.plans._steps import CallStep, ErrorStep, trees_of
 from argi_actions.plans._tree import Ask, Reference, Tree, evaluate, holes, render, steps_used
 from argi_actions.studio._web import User
 
@@ -17,28 +18,17 @@ def plan_view(stored: Mapping[str, Any], user: User) -> dict[str, Any]:
 
     `wording` is the part of a reply that puts the plan's questions or lists its calls. The page draws those itself.
     """
-    plan = Plan.from_json(data := plan_for(user, stored))
-    steps = [step_data | _additions(step) for step_data, step in zip(data["steps"], plan.steps, strict=True)]
+    plan, data = Plan.from_json(stored), plan_for(user, stored)
+    steps = zip(data["steps"], Plan.from_json(data).steps, strict=True)
     wording = "" if plan.errors else translate(replies.questions_or_calls(plan), plan.locale)
-    return {**data, "wording": wording, "steps": steps}
+    return {**data, "wording": wording, "steps": [step_data | _additions(step) for step_data, step in steps]}
 
 
 def plan_for(user: User, stored: Mapping[str, Any]) -> dict[str, Any]:
-    """A plan's `to_dict()`, less what this user may not see. A waiting program's state holds whole results."""
-    private = ["program_state", *([] if user.developer or user.reviewer else ["program", "lookups"])]
-    data = {key: value for key, value in stored.items() if key not in private}
-    return data if user.reviewer else data | {"steps": list(map(_masked, data["steps"]))}
-
-
-def _masked(step: dict[str, Any]) -> dict[str, Any]:
-    hidden = step.get("hidden", ())
-    masks: dict[str, object] = {
-        key: {name: MASK if name in hidden else value for name, value in step[key].items()}
-        for key in ("args", "draft")
-        if key in step
-    }
-    flow = {"for_each": MASK, "when": {"value": MASK, "is": "not_empty"}}
-    return step | masks | {key: mask for key, mask in flow.items() if key in hidden}
+    """A plan's `to_dict()`, less what this user may not see."""
+    also = ["program", "lookups"] if user.developer or user.reviewer else []
+    also += ["steps"] if user.reviewer else []
+    return public_plan(stored) | {key: stored[key] for key in also if key in stored}
 
 
 def _additions(step: CallStep | ErrorStep) -> dict[str, object]:

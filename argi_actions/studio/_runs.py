@@ -120,7 +120,7 @@ class RunsApi:
 
     async def view(self, run: ExecutionResult, user: User) -> dict[str, Any]:
         data, files = _as_data(run, user), await run_blocking(self._files.of, run)
-        data["plan"] = data["plan"] and plan_view(data["plan"], user)
+        data["plan"] = run.plan and plan_view(run.plan.to_dict(), user)
         for step in data["steps"]:
             step["files"] = [file.to_dict() for file in files if file.step_id == step["id"]]
             if not step["shown"]:
