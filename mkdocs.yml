@@ -11,11 +11,13 @@ nav:
   - Core:
       - actions.md
       - plans.md
+      - programs.md
       - models.md
       - local-model.md
       - conversations.md
       - memory.md
       - execution.md
+      - money.md
       - guarantees.md
   - Going further:
       - sql.md
@@ -32,6 +34,7 @@ nav:
       - evaluation.md
       - stores.md
       - deployment.md
+      - operations.md
   - Reference:
       - errors.md
       - reference.md
