@@ -200,9 +200,9 @@ def answered(plan: Plan, values: Mapping[str, object], findings: Findings) -> li
             raise UsageError(f"The value for {key!r} has no JSON form that is exact: {error}.") from None
         if question.choices and (answer not in question.choices or isinstance(answer, bool)):
             reason = translate(_NOT_A_CHOICE(value=quoted(answer)), plan.locale)
-            step = dataclasses.replace(
-                plan.steps[0], questions=(dataclasses.replace(question, reason=reason),)
-            )  # type: ignore[call-arg]
+            (waiting,) = plan.steps
+            assert isinstance(waiting, PendingActionStep)
+            step = dataclasses.replace(waiting, questions=(dataclasses.replace(question, reason=reason),))
             return Plan([step], program_state=plan.program_state)
         findings.answers[state["asked"]] = answer
     return list(state["said"])

@@ -64,7 +64,7 @@ def calculate(meter: Meter, op: ast.operator, left: Value, right: Value) -> Valu
     )
 
 
-def _arithmetic(sign: str, apply: Callable[[Any, Any], Any], a: int | Decimal, b: int | Decimal) -> object:
+def _arithmetic(sign: str, apply: Callable[[Any, Any], Any], a: Any, b: Any) -> object:
     if (sign in ("/", "//", "%") and not b) or (sign == "**" and not a and b < 0):
         raise ProgramError("this divides by zero. Test the divisor first.")
     if sign == "**":

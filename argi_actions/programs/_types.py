@@ -18,7 +18,7 @@ from argi_actions.programs._program import Program
 from argi_actions.programs._syntax import assigned_names
 from argi_actions.tools import Tool
 from argi_actions.tools._parameter import Parameter
-from argi_actions.tools._runtime import describe_problem
+from argi_actions.tools._problems import describe_problem
 from argi_actions.tools._schema import Schema, allowed_values, json_type, own_branches
 
 _MOST_MISTAKES = 8

@@ -197,13 +197,12 @@ def from_result(data: Any, schema: Schema, original: object = None, definitions:
             data, _FORMAT_OF.get(type(original)) or (formats.pop() if len(formats) == 1 else None)
         )
 
-    def member(key: str | int, inner: object) -> Any:
+    def member(key: Any, inner: object) -> Any:
         found = [
             child for option in options if isinstance(child := child_schema(option, key), dict) and child
         ]
-        return from_result(
-            data[key], found[0] if len(found) == 1 else {"anyOf": found} if found else {}, inner, definitions
-        )  # type: ignore[index]
+        typed = found[0] if len(found) == 1 else {"anyOf": found} if found else {}
+        return from_result(data[key], typed, inner, definitions)
 
     if isinstance(data, list):
         same = original if isinstance(original, list | tuple) and len(original) == len(data) else None
