@@ -17,6 +17,7 @@ def create_app(store_url: str = "memory://") -> App:
         [SupportDesk(database_for(store_url, "support_desk.db"))],
         name="support_desk",
         persona=Persona(role="the assistant of a shop's support staff. Prices are in dollars"),
+        planner_options={"lookups": True, "max_attempts": 2},
         examples=["show order 1001", "find the customer Ann", "refund $20 on order 1001", "read the inbox"],
         executor_options={
             "caps": [Cap("refund.amount", 500, per="day")],

@@ -20,7 +20,8 @@ FORMS = {
         "max(<ints>, default=<int>)", "<ints>[<int>]", "<row>.id", "<row>['id']", "round(<money>)", "(<int> or <int>)",
         "(<int> and <int>)", "(<int> if <bool> else <int>)", "<table>.get(<text>, <int>)", "<table>['a']",
         "sum(<int x:row> for x in <rows> if <bool x:row>)", "min(<ints>, key=lambda x: <int x:int>)",
-        "abs(<int>)", "int(<money>)", "<text>.find(<text>)", "<ints>.index(<int>)", "<ints>.count(<int>)", "(<int> ** 2)",
+        "abs(<int>)", "int(<money>)", "<text>.find(<text>)", "<ints>.index(<int>)",
+        "<ints>.count(<int>)", "(<int> ** 2)",
     ],
     "money": [
         "(<money> + <money>)", "(<money> - <int>)", "(<money> * <int>)", "(<money> / 4)", "(-<money>)",
