@@ -12,7 +12,6 @@ from argi_actions.chat import (
     ChatClient,
     ChatRequest,
     Message,
-    ModelError,
     OutputFormat,
     RequestRejected,
     Usage,
@@ -22,6 +21,7 @@ from argi_actions.errors import UsageError
 from argi_actions.planning._model_calls import traced_reply, within
 from argi_actions.planning._reading import without_reasoning
 from argi_actions.planning._templates import template
+from argi_actions.plans._binding import BadDocument
 from argi_actions.programs._evaluator import Pick
 
 #: A model, or `picker(criterion, items)`, sync or async, which gives an index or None.
@@ -46,13 +46,13 @@ def open_picker(picker: str | Picker | None) -> Picker | None:
 
 
 async def make_picks(picker: Picker, picks: Sequence[Pick], spent: list[Usage]) -> list[list[int]]:
-    """The positions chosen for each pick. A model gets them all in one call. Raises `ModelError`."""
+    """The positions chosen for each pick. A model gets them all in one call. Raises `ModelError` or `BadDocument`."""
     if isinstance(picker, ChatClient):
         chosen = await within(math.inf, _ask_model(picker, picks, spent))
     else:
         chosen = [await within(math.inf, _ask_function(picker, pick)) for pick in picks]
     if len(chosen) != len(picks) or not all(map(_is_valid, chosen, picks)):
-        raise ModelError("The picker's answer does not name items of the list.")
+        raise BadDocument("model_failed", "The program's pick got an answer that names no item of its list.")
     return [sorted(set(positions)) for positions in chosen]
 
 

@@ -20,7 +20,7 @@ from argi_actions.tools._results import mask_inexact
 from argi_actions.tools._runtime import NotCleared, ToolRuntime
 
 # Each round of look-ups evaluates the program again. All rounds together get this many times the limit.
-_ROUNDS_OF_STEPS = 5
+_ROUNDS_OF_STEPS = 2
 
 
 @dataclass

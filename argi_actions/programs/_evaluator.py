@@ -41,6 +41,8 @@ from argi_actions.tools._coerce import Path
 from argi_actions.tools._schema import Schema
 
 _MOST_CHOICES = 200
+# Binding checks each single value of an argument, which costs far more than a step here.
+_STEPS_OF_A_LEAF = 8
 _WHICH = Phrase("program.which", "Which {what} do you mean?")
 _WHICH_ONE = Phrase("program.which_one", "Which one do you mean?")
 _GONE = Phrase("program.gone", "What you chose is no longer among them.")
@@ -220,6 +222,7 @@ class Evaluation(Statements):
 
     def _written(self, tool: Tool, args: Mapping[str, Value], step_id: str, leaves: dict[Path, Value]) -> Any:
         self.meter.spend(sum(map(self.meter.size_of, args.values())) // 8)
+        self.meter.spend(_STEPS_OF_A_LEAF * sum(_count_leaves(value.data) for value in args.values()))
         schemas = {name: parameter.schema for name in args if (parameter := tool.parameter(name))}
         return {
             name: later.written(value, schemas.get(name, {}), (step_id, "args", name), leaves)
@@ -376,6 +379,12 @@ class Evaluation(Statements):
         if LATER not in value.marks and not (self.when or self.for_each):
             self.said.append(self._for_user(value, "say"))
             self.meter.allow(sum(map(len, self.said)))
+
+
+def _count_leaves(data: object) -> int:
+    if not isinstance(data, list | tuple | dict):
+        return 1
+    return 1 + sum(map(_count_leaves, data.values() if isinstance(data, dict) else data))
 
 
 def _unescaped(written: object) -> object:

@@ -16,7 +16,7 @@ from argi_actions.programs import _operations as operations
 from argi_actions.programs._builtins import FUNCTIONS, Key, call_method
 from argi_actions.programs._errors import NotFound, ProgramError, Waiting
 from argi_actions.programs._later import StandIn, known
-from argi_actions.programs._syntax import assigned_names
+from argi_actions.programs._syntax import SharedUpdate, assigned_names
 from argi_actions.programs._values import LATER, NO_MARKS, Mark, Marks, Meter, Value, kind_of, marks_of
 
 T = TypeVar("T")
@@ -278,7 +278,10 @@ class Expressions(ABC):
         return self.meter.made(text, value.marks | spec.influence)
 
     def _binary(self, node: ast.BinOp) -> Value:
-        return self._calculate(node.op, self.value(node.left), self.value(node.right))
+        left = self.value(node.left)
+        if isinstance(node, SharedUpdate) and isinstance(left.data, list):
+            raise ProgramError("this list cannot be changed in place. Make a new one, as in a = a + b.")
+        return self._calculate(node.op, left, self.value(node.right))
 
     def _calculate(self, op: ast.operator, left: Value, right: Value) -> Value:
         if isinstance(left.data, StandIn) or isinstance(right.data, StandIn):
@@ -408,6 +411,7 @@ _HANDLERS: dict[type[ast.expr], Callable[[Expressions, Any], Value]] = {
     ast.JoinedStr: Expressions._text,
     ast.FormattedValue: Expressions._formatted,
     ast.BinOp: Expressions._binary,
+    SharedUpdate: Expressions._binary,
     ast.UnaryOp: Expressions._unary,
     ast.BoolOp: Expressions._boolean,
     ast.IfExp: Expressions._conditional,

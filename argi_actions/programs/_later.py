@@ -2,6 +2,7 @@
 
 import ast
 import datetime
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -20,6 +21,7 @@ _TESTS |= {ast.Is: "eq", ast.IsNot: "ne"}
 _OPPOSITES = {"eq": "ne", "lt": "ge", "le": "gt", "empty": "not_empty"}
 _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 _MOST_ALTERNATIVES = 32
+_ALLOWS_EMPTY = re.compile(r"''|\"\"|\b(?:may be|can be|or|leave(?: it)?) (?:empty|blank)\b", re.IGNORECASE)
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
 
 
@@ -240,6 +242,9 @@ def written(value: Value, schema: Schema, path: Path, leaves: dict[Path, Value])
     if isinstance(data, str) and SECRET_MASK in data and any(mark.kind == "read" for mark in value.marks):
         raise ProgramError("this value holds a secret, of which a look-up gives only a mask. Do without it.")
     leaves[path] = value
+    if data == "" and any(_ALLOWS_EMPTY.search(str(o.get("description", ""))) for o in own_branches(schema)):
+        # Binding would take bare empty text for a missing value.
+        return {"literal": ""}
     return as_json(data, schema)
 
 

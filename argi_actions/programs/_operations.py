@@ -29,7 +29,7 @@ _ORDER = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.Gt
 _DATE_FIELDS = ("year", "month", "day", "hour", "minute", "second", "days", "seconds")
 _MOMENTS = datetime.date | datetime.timedelta
 _LONGEST_FORMAT = 100
-_STEPS_OF_A_POWER = 100
+_STEPS_OF_A_POWER = 200
 
 
 def calculate(meter: Meter, op: ast.operator, left: Value, right: Value) -> Value:

@@ -13,6 +13,7 @@ from argi_actions.programs._values import TOO_MANY_DIGITS, is_too_long
 _LONGEST_SOURCE = 50_000
 # Each level takes several Python frames to check and to evaluate.
 _DEEPEST = 60
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 _ALLOWED = (
     *(ast.Module, ast.Assign, ast.AugAssign, ast.If, ast.For, ast.Expr, ast.Pass),
@@ -41,6 +42,10 @@ _REFUSALS: dict[type[ast.AST], str] = {
     ast.AnnAssign: "a type annotation is not allowed. Write name = value",
     ast.BitOr: "`|` is not allowed. Use `or`, or merge dicts with {**a, **b}",
 }
+
+
+class SharedUpdate(ast.BinOp):
+    """`a += b` where another name may hold `a`. Python would change a list for both, so a list is refused."""
 
 
 def python_name(name: str) -> str:
@@ -104,6 +109,10 @@ def _refusal(node: ast.AST, parent: ast.AST) -> str | None:
     if not isinstance(node, _ALLOWED):
         return _REFUSALS.get(type(node), f"this Python ({type(node).__name__}) is not allowed. Do without it")
     match node:
+        case ast.Name("_", ast.Store()) if not isinstance(parent, ast.Assign | ast.AugAssign):
+            return None
+        case ast.Constant(value=str(text)) if _SURROGATE.search(text):
+            return "this text holds half of a character (a lone surrogate). Write the character itself"
         case ast.Name(id=name) | ast.Attribute(attr=name) | ast.arg(arg=name) if name.startswith("_"):
             return f"the name {name[:60]} is not allowed, as it starts with an underscore. Use another"
         case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
@@ -131,7 +140,7 @@ def _with_plain_assignments(tree: ast.Module) -> list[ast.stmt]:
     shared = set(_shared_names(tree))
 
     def assignment(node: ast.stmt, name: str, op: ast.operator, more: ast.expr) -> ast.stmt:
-        value = ast.BinOp(ast.Name(name, ast.Load()), op, more)
+        value = (SharedUpdate if name in shared else ast.BinOp)(ast.Name(name, ast.Load()), op, more)
         return ast.fix_missing_locations(
             ast.copy_location(ast.Assign([ast.Name(name, ast.Store())], value), node)
         )
@@ -164,7 +173,7 @@ def _shared_names(tree: ast.Module) -> Iterator[str]:
     """The names whose value another name or a container may hold too."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Assign):
-            is_new = isinstance(node.value, ast.List | ast.ListComp) and len(node.targets) == 1
+            is_new = isinstance(node.value, ast.List | ast.ListComp | ast.BinOp) and len(node.targets) == 1
             if not (is_new and isinstance(node.targets[0], ast.Name)):
                 yield from (name for target in node.targets for name in assigned_names(target))
         elif isinstance(node, ast.For):

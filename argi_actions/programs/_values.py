@@ -147,11 +147,14 @@ class Meter:
 
     def mapping(self, pairs: Iterable[tuple[Value, Value]]) -> Value:
         parts: dict[Any, Value] = {}
-        keys = []
+        keys, others = [], 0
         for key, part in pairs:
             if isinstance(key.data, list | dict) or LATER in key.marks:
                 raise ProgramError("a key must be text or a number that is known now.")
             self.read(key)
+            # Numbers can be chosen to hash alike, and each is then compared with all before it.
+            others += not isinstance(key.data, str)
+            self.spend(others // 100)
             parts[key.data] = part.marked(key.influence)
             keys.append(key)
         return self._container(

@@ -1,8 +1,10 @@
 """What a program may say, what is refused, and the limits."""
 
+from typing import Annotated
+
 import pytest
 
-from argi_actions import PlanExecutor, Planner, action
+from argi_actions import Param, PlanExecutor, Planner, action
 from argi_actions.plans import Limits
 from argi_actions.testing import ScriptedClient
 from tests.programs.desk import Desk, calls, problem
@@ -23,6 +25,7 @@ from tests.programs.desk import Desk, calls, problem
         ("{**order.items[1], 'id': 'x'}.get('id')", "x"),
         ("[k for k, v in {'items': 1}.items()], {'items': 1}.items", "(['items'], 1)"),
         ("order.status in {'delivered', 'pending'} and ' A b'.strip().lower().split()", "['a', 'b']"),
+        ("[v for _, v in {'a': 1}.items()], order.placed in ['2030-01-05']", "([1], True)"),
         ("any(1 / n > 0 for n in [1, 0])", "True"),
     ],
 )
@@ -34,6 +37,7 @@ def test_an_expression_has_its_exact_value(expression, text):
 def test_append_works_only_where_no_other_name_holds_the_list():
     assert Desk().bind("a = []\nfor n in [1, 2]:\n    a.append(n)\nsay(f'{a}')").message == "[1, 2]"
     assert "cannot be changed" in problem(Desk().bind("a = []\nb = a\na.append(1)\nsay(f'{b}')"))
+    assert "cannot be changed" in problem(Desk().bind("a = []\nb = a\na += [1]\nsay(f'{b}')"))
 
 
 @pytest.mark.parametrize(
@@ -49,6 +53,7 @@ def test_append_works_only_where_no_other_name_holds_the_list():
         ("x = open('a')", "not an action"),
         ("x = '{0.real}'.format(1)", "no method format"),
         ("x = get_order", "call it"),
+        (r"say('\ud800')", "surrogate"),
         ("x = len([], key=lambda i: 1)", "take a key"),
         ("x = order.items[1:2, 3]", "slice"),
         ("x = (", "not valid Python"),
@@ -81,6 +86,8 @@ def test_a_mistake_is_refused_by_line_before_any_look_up(line, cause):
         "x = range(10 ** 30)",
         "x = round(1.5, 10 ** 9)",
         "x = 1e999999",
+        "x = {n * 2305843009213693951: 1 for n in range(2000)}",
+        "x = [1.5 ** 0.7 for n in range(200)]",
         "refund('W1', 1e-999999999)",
         "refund('W1', 0x" + "f" * 9000 + ")",
         "x = ('a' * 10000).replace('a', 'b' * 10000)",
@@ -155,6 +162,17 @@ def test_a_look_up_after_a_write_is_a_step_except_in_a_loop_that_does_both():
         {"order_id": "W2", "amount": "0.10"},
     ]
     assert desk.writes == []
+
+
+def test_empty_text_is_a_value_only_where_the_description_allows_it():
+    @action
+    def move(street: str, flat: Annotated[str, Param(description="The flat, or ''.")]) -> None:
+        """Change the address."""
+
+    plan = Planner(ScriptedClient(), [move]).bind({"program": "move('', '')"}, "I have moved")
+    assert ([q.name for q in plan.pending_params], plan.calls[0].args) == (["street"], {"flat": ""})
+    plan = Planner(ScriptedClient(), [move]).revise(plan, {"street": "High Street"})
+    assert PlanExecutor([move]).execute(plan).status == "SUCCEEDED"
 
 
 def test_data_that_looks_like_a_reference_stays_data():

@@ -173,6 +173,11 @@ def test_a_picker_can_give_only_an_item_of_the_list(index):
     assert plan.errors[0].code == "model_failed"
 
 
+def test_a_pick_that_cannot_be_read_uses_up_one_attempt():
+    planner = Desk().planner(fenced(PICKS), "Hm.", fenced(PICKS), {"picks": [[0], [0]]}, max_attempts=2)
+    assert planner.plan("refund").status == "READY"
+
+
 def test_one_of_none_plans_nothing_and_says_what_was_not_found():
     plan = Desk().bind("refund('W1', 1)\n" + "user = one([n for n in ['Ann'] if n == 'Bob'], 'customer Bob')")
     assert plan.no_action and not plan.is_answer and "customer Bob" in plan.message
