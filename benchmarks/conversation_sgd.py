@@ -11,15 +11,20 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from datetime import date, time
 from pathlib import Path
 from typing import Annotated, Any
 
-from argi_actions import Param, Planner, ToolRegistry
+from argi_actions import Param, PendingParam, Planner, ToolRegistry
 from argi_actions.conversation import ConversationManager, Turn
+from argi_actions.conversation._answers import plain_answer
 from argi_actions.planning import DraftRequest
 from argi_actions.storage import MemoryStore
+from benchmarks.recognizers import SGD_NOW
 
 Json = dict[str, Any]
+#: The corpus declares every slot as text. These are the types that its canonical values show.
+TYPES = {r"\d{4}-\d\d-\d\d": date, r"\d\d:\d\d": time, r"\d+": int, "True|False": bool}
 
 
 class Labels:
@@ -32,10 +37,10 @@ class Labels:
         return self.document
 
 
-def as_action(intent: Json, slots: dict[str, Json], grounded: bool) -> Any:
+def as_action(intent: Json, slots: dict[str, Json], grounded: bool, types: Json | None = None) -> Any:
     def parameter(name: str) -> inspect.Parameter:
         listed = [*slots[name]["possible_values"], "dontcare"] if slots[name]["is_categorical"] else None
-        kind: Any = Annotated[str, Param(choices=listed, grounded=grounded)]
+        kind: Any = (types or {}).get(name) or Annotated[str, Param(choices=listed, grounded=grounded)]
         optional = {} if name in intent["required_slots"] else {"default": None}
         return inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, annotation=kind | None if optional else kind, **optional
@@ -142,6 +147,50 @@ def accumulate(dialogue: Json, service: Service, tally: Counter[str]) -> None:
             print(f"  differs: {dialogue['dialogue_id']} {text!r}: {args} against {state}")
 
 
+def acts_of(turn: Json) -> list[Json]:
+    return [act for frame in turn["frames"] for act in frame["actions"] if act["canonical_values"]]
+
+
+def typed_answers(dialogues: list[Json], schemas: Json) -> Counter[str]:
+    """The same answers, to actions whose dates, times, counts and flags have types, as an app's would."""
+    seen: dict[str, set[str]] = {}
+    for act in (act for dialogue in dialogues for turn in dialogue["turns"] for act in acts_of(turn)):
+        seen.setdefault(act["slot"], set()).update(set(act["canonical_values"]) - {"dontcare"})
+    types = {
+        n: kind
+        for n, found in seen.items()
+        for form, kind in TYPES.items()
+        if all(re.fullmatch(form, v) for v in found)
+    }
+    types |= {name: float for name in types if name.endswith("amount")}
+    tally: Counter[str] = Counter()
+    for dialogue in dialogues:
+        schema = schemas[dialogue["services"][0]]
+        service, slots = Service(schema, grounded=False), {slot["name"]: slot for slot in schema["slots"]}
+        planner = Planner(Labels(), [as_action(intent, slots, False, types) for intent in schema["intents"]])
+        turns = [turn for turn in dialogue["turns"] if turn["speaker"] == "USER"]
+        questions: list[PendingParam] = []
+        for turn, (text, intent, state, added, changed) in zip(
+            turns, labelled_turns(dialogue, service), strict=True
+        ):
+            said = {
+                act["slot"]: act["canonical_values"][0] for act in acts_of(turn) if act["act"] == "INFORM"
+            }
+            if questions and added and not changed:
+                kinds = {name in types or name in service.listed for name in added}
+                tally.update({"answers": 1, "one value, not free text": len(added) == 1 and all(kinds)})
+            if answer := plain_answer(text, questions, None, SGD_NOW):
+                given = {
+                    key.partition(".")[2]: re.sub(r"(?<=:\d\d):00$", "", str(v)) for key, v in answer.items()
+                }
+                tally.update({"unaided": 1, "unaided and wrong": given != said})
+                if given != said:
+                    print(f"  differs: {text!r}: {given} against {said}")
+            empty = {"steps": [] if intent == "NONE" else [{"action": intent, "args": {}}]}
+            questions = [q for q in planner.bind(empty).pending_params if q.name not in state]
+    return tally
+
+
 def ground(
     dialogue: Json, service: Service, pool: dict[str, list[str]], as_new_topic: bool, tally: Counter[str]
 ) -> None:
@@ -200,6 +249,9 @@ def main(folder: Path) -> int:
         accumulate(dialogue, services[dialogue["services"][0]], tally)
     print(f"{len(dialogues)} dialogues: {dict(tally)}")
     met = tally["right"] >= 0.99 * tally["turns"] and not tally["unaided and wrong"]
+    tally = typed_answers(dialogues, schemas)
+    print(f"with typed parameters: {dict(tally)}")
+    met &= not tally["unaided and wrong"]
     for as_new_topic in (False, True):
         tally = Counter()
         services = {name: Service(schema, grounded=True) for name, schema in schemas.items()}

@@ -15,6 +15,7 @@ from argi_actions.language._pieces import UNSPACED
 #   give_up, let_stand: whole replies          last: the last of a list
 #   option: names an entry of a list           how_many: the word after it is what a question counts
 #   when: makes a number after it a time       money: shows that a question asks for an amount
+#   request: opens an answer that is put as a polite question
 #   people: words for a head count             filler: frames a value, and never changes it
 # A filler must not deny, compare, add or bound: "not", "more", "another", "until" and "about" are none.
 _TABLES = {
@@ -25,7 +26,7 @@ _TABLES = {
         thanks: thanks,thank_you
         last: last
         when: at,on,in,the
-        money: amount,price,cost,total,budget,yen,yuan
+        money: amount,price,cost,total,budget,refund,yen,yuan
         option: option,number,choice,one,#
         how_many: how_many,number_of,amount_of
         people: people,person,persons,guests,guest,travelers,travellers,passengers,riders,party,of_us
@@ -34,7 +35,9 @@ _TABLES = {
         filler: a,an,the,is,are,am,be,will,would,should,like,love,want,need,prefer,make,use,take,pick,choose
         filler: for,on,at,in,of,to,as,with,just,only,exactly,ok,okay,sure,well,oh,um,then,let's,do,go,say
         filler: fine,good,great,perfect,works,work,best,try,put,set,have,has,book,if_possible,in_total
-        filler: can_you,could_you,can_we,looking_for,look_in,look_up,look_for,search_for,find,check,something
+        filler: looking_for,look_in,look_up,look_for,search_for,find,check,something,see,see_if_you_can
+        filler: plan_on,planning_on,planning_to,booking,reserve,reservation,appointment,travel,fly,flying,send
+        request: can_you,could_you,can_we,could_we
     """,
     "de": """
         yes: ja,j,jawohl,genau,ja_genau,richtig,stimmt
@@ -44,6 +47,7 @@ _TABLES = {
         opening: ach,ok,okay,nein,dann,also
         give_up: vergiss_es,vergessen_sie_es,abbrechen,abbruch,stopp,lass_es,lieber_nicht,doch_nicht,egal
         let_stand: vergiss_es,egal,lass_es_so,so_lassen,schon_gut,passt,in_ordnung,ok
+        money: betrag,preis,summe
         when: am,um,der,den
         last: letzte,letzten,letzter,letztes
         option: nummer,nr,option
@@ -61,6 +65,7 @@ _TABLES = {
         give_up: laat_maar,laat_maar_zitten,vergeet_het,annuleren,annuleer,stop,toch_niet
         let_stand: laat_maar,laat_het_zo,prima,ok,oké
         last: laatste
+        money: bedrag,prijs
         when: op,om,de
         option: nummer,nr,optie
         how_many: hoeveel,aantal
@@ -75,6 +80,7 @@ _TABLES = {
         opening: oh,ok,non,bon,alors,finalement
         give_up: laisse_tomber,laissez_tomber,annuler,annule,annulez,oublie,oubliez,stop,tant_pis
         let_stand: laisse_tomber,laissez_tomber,tant_pis,laissez_comme_ça,laisse_comme_ça,d'accord,ok
+        money: montant,prix,somme
         when: à,le
         last: dernier,dernière
         option: numéro,option,choix
@@ -92,6 +98,7 @@ _TABLES = {
         give_up: olvídalo,olvídelo,déjalo,cancelar,cancela,cancélalo,da_igual,no_importa,mejor_no
         let_stand: olvídalo,déjalo,déjalo_así,da_igual,no_importa,está_bien,vale,ok
         last: último,última
+        money: importe,monto,precio
         when: a,el,la,las
         option: número,opción
         how_many: cuántos,cuántas,número_de
@@ -108,6 +115,7 @@ _TABLES = {
         give_up: esquece,esqueça,deixa_pra_lá,deixa_para_lá,cancelar,cancela,cancele,desisto
         let_stand: esquece,deixa_pra_lá,deixa_assim,deixe_assim,tudo_bem,está_bem,ok
         last: último,última
+        money: valor,preço,quantia
         when: às,no,na
         option: número,opção
         how_many: quantos,quantas,número_de
@@ -124,6 +132,7 @@ _TABLES = {
         give_up: lascia_stare,lascia_perdere,lasci_stare,annulla,annullare,non_importa,fa_niente
         let_stand: lascia_stare,lascia_così,non_importa,fa_niente,va_bene,ok
         last: ultimo,ultima,l'ultimo,l'ultima
+        money: importo,prezzo
         when: il,le,in
         option: numero,opzione
         how_many: quanti,quante,numero_di

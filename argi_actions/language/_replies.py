@@ -17,8 +17,15 @@ from argi_actions.language._times import times
 
 _WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:'[^\W{UNSPACED}]+)*|[^\s,.!¡。、]"
 _NEEDS_LOCALE = r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}$|,(?:\d\d?|\d{4,})$|\..*[.,]|(?<!\d)0,"
-_CURRENCY_SIGNS = "$€£¥₹"
-_HAN_CURRENCIES = "円元块塊"
+# Each currency's signs, and its words.
+_CURRENCIES = {
+    "$": ("usd", "dollar", "dollars", "dolares", "dollari", "bucks"),
+    "€": ("eur", "euro", "euros"),
+    "£": ("gbp",),
+    "₹": ("inr", "rupees"),
+    "¥円": ("jpy", "yen"),
+    "¥元块塊": ("cny", "yuan"),
+}
 # "3 May" is taken as the coming one only when that is near, so that last year's is far less likely.
 _SOON = timedelta(days=90)
 
@@ -38,6 +45,8 @@ class Reply:
         self.text = " ".join(plain(text).split())
         self._locale, self._now = locale, now
         self._words = answer_words(locale)
+        if request := re.fullmatch(rf"{self._words.pattern('request')} (.+?)\??", self.text):
+            self.text = request[1]
         self._filler = ["filler", "please", "thanks", *(["yes"] if may_agree else [])]
 
     @functools.cached_property
@@ -77,13 +86,10 @@ class Reply:
             return None
         if re.search(rf"{self._words.pattern('when')} $", before) or 10**60 % found.value.denominator:
             return None
-        nouns = self._nouns(topic)
-        if takes_money:
-            nouns += [*_CURRENCY_SIGNS, *_HAN_CURRENCIES]
-        elif set(written) & set(_CURRENCY_SIGNS):
+        currencies = self._currencies(topic, takes_money)
+        if set(written) & set("$€£¥₹") - set(currencies):
             return None
-        elif self._words.mentions("money", _spaced(topic)):
-            nouns += _HAN_CURRENCIES
+        nouns = [*self._nouns(topic), *currencies]
         rows = ["people"] if self._counts_people(topic) else []
         return (
             Decimal(spell(found.value)) if self._is_framed([(found.start, found.end)], nouns, rows) else None
@@ -135,6 +141,19 @@ class Reply:
                 if not is_yearly or day.readings[0] - today > _SOON or looks_back or "birth" in asked:
                     day = day._replace(readings=[])
             yield day
+
+    def _currencies(self, topic: Topic, takes_money: bool) -> list[str]:
+        """The signs and words that may stand beside the number. A question that names a currency takes no other."""
+        asked = _spaced(topic)
+        said = set(re.findall(_WORD, asked))
+        named = [signs for signs, words in _CURRENCIES.items() if not said.isdisjoint([*signs, *words])]
+        is_about_money = bool(named) or self._words.mentions("money", asked)
+        found: list[str] = []
+        for signs in named or _CURRENCIES:
+            # A whole number may count cents, unless the currency has none in daily use.
+            if takes_money or (is_about_money and "¥" in signs):
+                found += [*signs, *(_CURRENCIES[signs] if is_about_money else ())]
+        return found
 
     def _needs_locale(self, written: str, before: str) -> bool:
         """Whether "1,200" or "19,90" comes from a user whose form is not known. "$1,200" is clear."""

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from fractions import Fraction
 from typing import Any
 
+from argi_actions.language._digits import digit_readings
 from argi_actions.local._clauses import spelled, trim
 from argi_actions.local._encoder import Encoder
 from argi_actions.local._followups import FollowUp, as_steps
@@ -48,11 +49,15 @@ class LocalModel:
             return Draft(abstained=f"{unsure}{hint}")
 
     def _document(self, request: DraftRequest) -> dict[str, Any]:
-        now, text = datetime.now(), request.text
+        now, text = request.now.replace(tzinfo=None), request.text
         if len(text) > _MOST_CHARACTERS or len(tokens := tokenise(text, now.date())) > _MOST_TOKENS:
             raise Unsure(
                 f"That is too long for me. Please keep to {_MOST_TOKENS} words and {_MOST_CHARACTERS:,} characters."
             )
+        for token in tokens:
+            is_digits = token.kind == "number" and re.fullmatch(r"[\d.,]+", token.text)
+            if is_digits and Fraction(token.value) not in digit_readings(token.text, request.locale):
+                raise Unsure(f"I read numbers the English way, so I am not sure what {token.text} means.")
         if _ASKS_FOR_HELP.fullmatch(spelled(trim(tokens))):
             raise Unsure("I match plain English commands to this app's actions.")
         app = App(

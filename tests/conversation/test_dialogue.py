@@ -73,7 +73,7 @@ def test_a_plain_value_binds_with_no_model_call(kind, text, value):
             for text in ["6?", "not 6", "6 or 7", "50%", "$6", "1,5", "007", "6k", "two three", "no", "-"]
         ),
         *(({"a": str}, text) for text in ["Ann", "6", "yes", DAY]),
-        *(({"a": datetime.date}, text) for text in ["tomorrow", "04/05/2031", "2031-02-30", "6"]),
+        *(({"a": datetime.date}, text) for text in ["Friday", "04/05/2031", "2031-02-30", "6"]),
         ({"a": datetime.time}, "7:30"),
         ({"a": float}, "0.1234567890123456789012"),
         ({"a": bool}, "no thanks"),
