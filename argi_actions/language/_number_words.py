@@ -133,7 +133,7 @@ _TABLES = {
     """,
     "it": """
         number: tré=3
-        multiplier: dozzina,dozzine=12 cent=100
+        multiplier: dozzina,dozzine=12
         part: mezzo,mezza,mezzi=2
         and: e
         point: virgola,punto

@@ -106,6 +106,8 @@ def _atoms(text: str, cut: Sequence[Piece], lexicon: Lexicon, locale: str | None
         if meaning:
             yield _Atom(*meaning, start, end)
         elif lexicon.has_compounds and len(word) <= _LONGEST_COMPOUND:
+            # Italian drops a vowel between "cento" and "otto" or "uno".
+            word = re.sub("cent(?=ott|un)", "cento", word)
             yield from (_Atom(*part, start, end) for part in _split(word, lexicon, set()) or ())
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import pytest
 from pydantic import Field
 
-from argi_actions import ActionContext, Param, PlanExecutor, Planner, action
+from argi_actions import ActionContext, Param, Planner, action
 from argi_actions.conversation import ConversationManager
 from argi_actions.testing import ScriptedClient
 from tests.conversation.apps import new, revise, step
@@ -29,7 +29,7 @@ NOT_THE_LIBRARYS = {"refund", "amount", "day", "plan"}
         ("de", "Europe/Berlin", "2026-03-05", ["Erstatte morgen", "19,90", "nein, 90.000", "doch 1.200,50"],
          ["19.9", "90000", "1200.50"], ["1.200,50", "5. März 2026"]),
         ("ja", "Asia/Tokyo", "2026-03-06", ["明日返金して", "三千円です", "やはり九万円", "では一万二千円で"],
-         ["3000", "90000", "12000"], ["12,000", "2026年3月6日"]),
+         ["3000", "90000", "12000.00"], ["12,000", "2026年3月6日"]),
     ],
 )  # fmt: skip
 def test_a_dialogue_holds_no_english_sentence(locale, zone, tomorrow, said, amounts, shown):
@@ -46,7 +46,6 @@ def test_a_dialogue_holds_no_english_sentence(locale, zone, tomorrow, said, amou
         [new(step("refund", day=tomorrow)), *(revise(step("refund", amount=a)) for a in amounts[1:])]
     )
     manager = ConversationManager(Planner(model, [refund]))
-    executor = PlanExecutor([refund])
     context = ActionContext(
         locale=locale, timezone=zone, now=datetime.fromisoformat("2026-03-04T20:00:00+00:00")
     )
@@ -56,12 +55,12 @@ def test_a_dialogue_holds_no_english_sentence(locale, zone, tomorrow, said, amou
     assert not answered.plan.metrics.attempts
     assert Decimal(str(answered.plan.steps[0].args["amount"])) == Decimal(amounts[0])
     assert refused.pending_params[0].keeps_value
-    assert all(part in corrected.reply for part in shown)
+    assert all(part in corrected.reply for part in shown), corrected.reply
     assert zone in "".join(message.content for message in model.requests[0].messages)
 
-    waiting = manager.execute("s", executor, context=context)
+    waiting = manager.execute("s", corrected.plan.id, context=context)
     assert (waiting.status, paid) == ("AWAITING_APPROVAL", [])
-    done = manager.approve("s", executor, waiting.run_id, waiting.approvals[0].id, by="Kim", context=context)
+    done = manager.approve(waiting.run_id, waiting.approvals[0].id, by="Kim", context=context)
     assert paid == [(Decimal(amounts[-1]), tomorrow)]
 
     turns = [asked, answered, refused, corrected]
