@@ -208,7 +208,10 @@ def ground(
                 invented = document_for(
                     intent, added | {name: rng.choice(absent)}, changed, last, as_new_topic
                 )
-                asked = name in {q.name for q in service.trial(text, session_id, invented).pending_params}
+                tried = service.trial(text, session_id, invented)
+                if not tried.plan.metrics.attempts:
+                    continue  # The library read the answer itself, so nothing could be invented.
+                asked = name in {q.name for q in tried.pending_params}
                 tally.update({"invented": 1, "invented and asked": asked})
                 if not asked and not as_new_topic:
                     print(

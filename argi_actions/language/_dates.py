@@ -5,7 +5,6 @@ serve every language.
 """
 
 import calendar
-import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -14,7 +13,7 @@ from typing import NamedTuple
 
 from argi_actions.language._calendar_words import vocabulary_for
 from argi_actions.language._numerals import Numeral, numerals
-from argi_actions.language._pieces import UNSPACED
+from argi_actions.language._pieces import UNSPACED, compiled
 
 # n: a number, o: a day of the month, y: a year, D: a date in digits, _: any other word.
 _LETTERS = {
@@ -36,7 +35,7 @@ _EXPRESSION = (
 _DIGIT_DATE = r"(\d{4}|\d\d?)([./-]) ?(\d\d?)(?:\2 ?(\d{4})|\2(\d\d?)|(\.))?(?![\d/:]|[.,-]\d)"
 _ORDINAL_ENDING = r"(?: ?(?:st|nd|rd|th|ste)|de|er|re|ro|e|\.?[o°])(?![^\W\d])"
 _NOT_A_DAY = r" ?(?:[ap]\.?m\b|o'clock|uhr\b|uur\b|h\b|[%€$]|[時时点點])"
-_WORD = rf"[{UNSPACED}]|[^\W\d{UNSPACED}]+|\d+(?:[.,:]\d+)*[^\W{UNSPACED}]*|\S"
+_WORD = rf"[{UNSPACED}]|[^\W\d{UNSPACED}]+|\d+(?:[.,:]\d+)*[^\W{UNSPACED}]*|\S|\n"
 
 
 class Day(NamedTuple):
@@ -57,12 +56,6 @@ class _Token(NamedTuple):
     end: int
 
 
-@functools.cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    """Compiled on first use, as importing the library must stay quick."""
-    return re.compile(pattern)
-
-
 class Dates:
     """The dates in a `plain` text. Without `today`, only those with a year count."""
 
@@ -76,7 +69,7 @@ class Dates:
         self._letters = "".join(token.letter for token in self._tokens)
 
     def days(self) -> Iterator[Day]:
-        for match in _compiled(_EXPRESSION).finditer(self._letters):
+        for match in compiled(_EXPRESSION).finditer(self._letters):
             tokens = self._tokens[match.start() : match.end()]
             # "The second" is seldom a day, and "two hours ago" names none.
             if match[0] == "o" and not re.search(r"\d|[日号號]", self._text[tokens[0].start : tokens[0].end]):
@@ -101,7 +94,7 @@ class Dates:
 
     def _read_tokens(self, numbers: dict[int, Numeral]) -> None:
         text, at, article = self._text, 0, None
-        while word := _compiled(_WORD).search(text, at):
+        while word := compiled(_WORD).search(text, at):
             start, token = word.start(), None
             known = self._vocabulary.pattern.match(text, start)
             number = numbers.get(start)
@@ -156,9 +149,9 @@ class Dates:
             bool(self._tokens) and self._tokens[-1].letter == "m" and self._tokens[-1].end >= start - 1
         )
         if re.search(r"[$€£#]$|[a-z][-_/]?$", before) and not after_month:
-            code = _compiled(r"[\w./:-]+").match(text, start)
+            code = compiled(r"[\w./:-]+").match(text, start)
             return code and _Token("_", "", start, code.end())
-        if written := _compiled(_DIGIT_DATE).match(text, start):
+        if written := compiled(_DIGIT_DATE).match(text, start):
             follows_a_weekday = bool(self._tokens) and self._tokens[-1].letter == "w"
             is_whole = written[4] or written[5]
             is_short = written[2] == "/" or (
@@ -166,14 +159,14 @@ class Dates:
             )
             if not after_month and (is_whole or is_short):
                 return _Token("D", " ".join(re.findall(r"\d+", written[0])), start, written.end())
-        digits = _compiled(r"\d{1,4}(?![\d:]|[.,]\d{1,3}\b)").match(text, start)
-        if not digits or _compiled(_NOT_A_DAY).match(text, digits.end()):
+        digits = compiled(r"\d{1,4}(?![\d:]|[.,]\d{1,3}\b)").match(text, start)
+        if not digits or compiled(_NOT_A_DAY).match(text, digits.end()):
             return None
-        if ending := _compiled(_ORDINAL_ENDING).match(text, digits.end()):
+        if ending := compiled(_ORDINAL_ENDING).match(text, digits.end()):
             return _Token("o", digits[0], start, ending.end())
         if number and number.end > digits.end():
             return self._number(number)
-        if _compiled(r"[a-z]").match(text, digits.end()) and not self._vocabulary.pattern.match(
+        if compiled(r"[a-z]").match(text, digits.end()) and not self._vocabulary.pattern.match(
             text, digits.end()
         ):
             return None

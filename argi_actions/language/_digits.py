@@ -4,21 +4,22 @@ import re
 from fractions import Fraction
 
 from argi_actions.language._locales import language_of, locale_data
+from argi_actions.language._pieces import compiled
 
-_FORM = re.compile(r"-?([$€£¥₹]?)([0-9.,']{1,61})(?:e([+-]?\d\d?))?")
-_POINT_STYLE = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:[,']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d+)?|\.\d+")
-_COMMA_STYLE = re.compile(r"(?:0|[1-9]\d*|[1-9]\d{0,2}(?:[.']\d{3})+)(?:,\d+)?|,\d+")
+_FORM = r"-?([$€£¥₹]?)([0-9.,']{1,61})(?:e([+-]?\d\d?))?"
+_POINT_STYLE = r"(?:\d+|[1-9]\d{0,2}(?:[,']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d+)?|\.\d+"
+_COMMA_STYLE = r"(?:0|[1-9]\d*|[1-9]\d{0,2}(?:[.']\d{3})+)(?:,\d+)?|,\d+"
 
 
 def digit_readings(digits: str, locale: str | None) -> list[Fraction]:
     """What the digits can mean, apart from their sign. There are two readings only where the locale is needed."""
-    if not (found := _FORM.fullmatch(digits)):
+    if not (found := compiled(_FORM).fullmatch(digits)):
         return []
     currency, written, exponent = found.groups()
     readings = {}
-    if _POINT_STYLE.fullmatch(written):
+    if compiled(_POINT_STYLE).fullmatch(written):
         readings["."] = Fraction(re.sub("[,']", "", written))
-    if _COMMA_STYLE.fullmatch(written):
+    if compiled(_COMMA_STYLE).fullmatch(written):
         readings[","] = Fraction(re.sub("[.']", "", written).replace(",", "."))
     if len(set(readings.values())) > 1 and (mark := _decimal_mark(written, currency, locale)):
         readings = {mark: readings[mark]}

@@ -121,7 +121,7 @@ class Reply:
         clocks = list(times(self.text, self._locale)) if kind != "date" else []
         if len(days) != (kind != "time") or len(clocks) != (kind != "date"):
             return None
-        spans = [(found.start, found.end) for found in (*days, *clocks)]
+        spans = [(day.start, day.end) for day in days] + [(clock.start, clock.end) for clock in clocks]
         parts: list[date | time | None] = [
             day.readings[0] if len(day.readings) == 1 else None for day in days
         ]

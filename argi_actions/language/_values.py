@@ -10,15 +10,15 @@ _NOTHING = Phrase("value.null", "null")
 
 
 def value_text(value: object, plain: str, *, decimal: bool = False) -> str | Text:
-    """A single JSON value. `plain` is how it is shown with no locale, and `decimal` marks text that is a number.
+    """A single JSON value. `plain` is how it is shown with no locale, and `decimal` marks the value of a `Decimal`.
 
-    A whole number stays as it is, because it may be an id or a year.
+    Any other whole number stays as it is, because it may be an id or a year.
     """
     if value is None or isinstance(value, bool):
         return _NOTHING() if value is None else _YES() if value else _NO()
     if isinstance(value, float):
         return number_text(int(value) if value.is_integer() else value, plain)
-    if isinstance(value, str) and decimal:
+    if isinstance(value, str | int) and decimal:
         return number_text(value, plain)
     if isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d$", value):
         return moment_text(value, plain)

@@ -144,10 +144,15 @@ class CheckedArgument:
         return self._labelled.labels_in(self.parameter.name, self.data) if is_shown else {}
 
     def decimals(self) -> list[str]:
-        """The dotted names of the parts that are numbers written as text."""
-        if not isinstance(self.data, str | list | dict):
+        """The dotted names of the parts that are values of a `Decimal`."""
+        if not isinstance(self.data, str | int | list | dict):
             return []
-        texts = [path for path, leaf in leaves(self.data) if isinstance(leaf, str) and _is_numeral(leaf)]
+        # A whole number shows differently only from 1,000 on.
+        texts = [
+            path
+            for path, leaf in leaves(self.data)
+            if (isinstance(leaf, str) and _is_numeral(leaf)) or (isinstance(leaf, int) and abs(leaf) >= 1000)
+        ]
         return [dotted((self.parameter.name, *path)) for path in texts if self._has_format(path, "decimal")]
 
     def _has_format(self, path: Path, name: str) -> bool:

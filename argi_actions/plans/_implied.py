@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 
-from argi_actions.language._moments import Moments
 from argi_actions.language._pieces import without_accents
 from argi_actions.plans._words import Words, read_number, tokens
 from argi_actions.tools._schema import Schema
@@ -51,8 +50,10 @@ class Implied:
 
     def __init__(self, words: Words, today: date | None) -> None:
         self._words = words
-        self._moments = Moments(
-            words.typed, words.locale, words.now or (today and datetime.combine(today, time()))
+        self._dated = (
+            words
+            if words.now or not today
+            else Words(words.turns, words.locale, datetime.combine(today, time()))
         )
 
     @functools.cached_property
@@ -88,7 +89,7 @@ class Implied:
         if not isinstance(value, str):
             return False
         return (
-            self._moments.has(value)
+            self._dated.has_moment(value)
             or read_number(value) in self._numbers
             or any(sign in self._words.typed for sign in _CURRENCIES.get(value.casefold(), ()))
             or self._is_reworded(value)

@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
-from argi_actions.language._answer_words import answer_words
 from argi_actions.language._digits import digit_readings
-from argi_actions.language._moments import Moments
 from argi_actions.language._numerals import Numeral, numerals, spell
-from argi_actions.language._pieces import TOKEN, fold, pieces
+from argi_actions.language._pieces import TOKEN, compiled, fold, pieces
 from argi_actions.language._text import Phrase, Text
+
+if TYPE_CHECKING:
+    from argi_actions.language._moments import Moments
 
 _TWO_READINGS = Phrase("number.unclear", "{number} can be read in two ways.")
 
@@ -86,7 +88,10 @@ class Words:
         return frozenset(map(Decimal, [*map(spell, values), *nearest]))
 
     @functools.cached_property
-    def _moments(self) -> Moments:
+    def _moments(self) -> "Moments":
+        # Imported here, like the answer words, to keep the library's own import quick.
+        from argi_actions.language._moments import Moments
+
         return Moments(self.typed, self.locale, self.now)
 
     @functools.cached_property
@@ -124,6 +129,10 @@ class Words:
             return Decimal(value) in self._numbers and (not re.match(r"0\d", value) or value in self.typed)
         return self._has_phrase(value)
 
+    def has_moment(self, value: str) -> bool:
+        """Whether the user stated this ISO date, time, or both."""
+        return value[:2].isdigit() and self._moments.has(value)
+
     def doubt(self, value: object) -> Text | None:
         """Why a number that the user may have typed does not count: with no locale, "1.200" has two readings."""
         if isinstance(value, bool) or not _NUMBER.fullmatch(str(value)):
@@ -139,6 +148,8 @@ class Words:
         switched = ("on" if value else "off") in vocabulary and not vocabulary.isdisjoint(_SWITCHING)
         if switched or not vocabulary.isdisjoint(_TRUTH[value]):
             return True
+        from argi_actions.language._answer_words import answer_words
+
         return self.locale is not None and answer_words(self.locale).opens_with(value, self.turns)
 
     def _has_phrase(self, value: str) -> bool:
@@ -147,11 +158,11 @@ class Words:
         if not wanted:
             signs = value.strip()
             return bool(signs) and (self._stands_alone(signs) if signs.isascii() else self.has_text(signs))
-        if not all(sign in self.typed for sign in _SIGNS.findall(TOKEN.sub(" ", fold(value)))):
+        if not all(sign in self.typed for sign in _SIGNS.findall(compiled(TOKEN).sub(" ", fold(value)))):
             return False
         found = vocabulary.issuperset(wanted) and (len(wanted) == 1 or f" {' '.join(wanted)} " in sequence)
         if not found:
-            return self._moments.has(value) or self._has_with_affix(value)
+            return self.has_moment(value) or self._has_with_affix(value)
         return all(self._stands_alone(word) for word in value.split() if _PATH.match(word))
 
     def _has_with_affix(self, name: str) -> bool:

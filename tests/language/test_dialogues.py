@@ -19,8 +19,8 @@ ENGLISH = {
     for forms in declared().values()
     for word in re.findall(r"[a-z]{2,}", re.sub(r"\{.*?\}", "", forms[0]).lower())
 }
-#: The app's own names, and a word that German shares.
-NOT_THE_LIBRARYS = {"refund", "amount", "day", "plan"}
+#: The app's own names, and words that German shares.
+NOT_THE_LIBRARYS = {"refund", "amount", "day", "plan", "was", "in", "an"}
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ NOT_THE_LIBRARYS = {"refund", "amount", "day", "plan"}
         ("de", "Europe/Berlin", "2026-03-05", ["Erstatte morgen", "19,90", "nein, 90.000", "doch 1.200,50"],
          ["19.9", "90000", "1200.50"], ["1.200,50", "5. März 2026"]),
         ("ja", "Asia/Tokyo", "2026-03-06", ["明日返金して", "三千円です", "やはり九万円", "では一万二千円で"],
-         ["3000", "90000", "12000.00"], ["12,000", "2026年3月6日"]),
+         ["3000", "90000", "12000"], ["12,000", "2026年3月6日"]),
     ],
 )  # fmt: skip
 def test_a_dialogue_holds_no_english_sentence(locale, zone, tomorrow, said, amounts, shown):

@@ -138,6 +138,11 @@ def test_a_time_of_day(locale, said, right, wrong):
     assert grounded(time, [right, *wrong.split()], said, locale) == ([right] if right else [])
 
 
+def test_no_number_or_date_spans_two_turns():
+    words = Words(["twenty", "two", "May I ask"], None, WEDNESDAY)
+    assert list(filter(words.has, [20, 2, 22, "2026-05-02"])) == [20, 2]
+
+
 def test_yesterday_is_the_users_and_not_the_servers():
     now = datetime.fromisoformat("2026-03-04T23:30:00+00:00")
     days = ["2026-03-03", "2026-03-04"]
