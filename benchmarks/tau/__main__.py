@@ -22,6 +22,7 @@ from benchmarks.tau.recording import Exchange, Recording
 from benchmarks.tau.relay import Relay
 from benchmarks.tau.shop import Data, Record
 from benchmarks.tau.sides import Outcome, as_loop, as_program, reference
+from benchmarks.tau.timing import report_times
 
 SIDES = ("programs", "loop")
 FINISHED = ("SUCCEEDED", "answer", "COMPLETED")
@@ -83,6 +84,7 @@ def arguments() -> argparse.Namespace:
     add("--recordings", type=Path, default=Path(__file__).parent / "replies", metavar="FOLDER")
     add("--relay", type=Path, metavar="FOLDER", help="take replies from this folder, and write prompts to it")
     add("--misses", action="store_true", help="show each missed task's writes")
+    add("--times", action="store_true", help="also time the recorded programs")
     add("--at-least", type=int, default=0, metavar="N", help="fail if a side gets fewer tasks right")
     options = parser.parse_args()
     if not (options.folder / "tasks.json").exists():
@@ -112,6 +114,8 @@ async def main(options: argparse.Namespace) -> int:
             )
             return 0
         report(side, rows, options.misses)
+        if options.times and side == "programs":
+            await report_times(data, tasks, recording)
     if len(results) == len(SIDES):
         programs, loop = (sum(row.exchange.request_bytes for row in results[side]) for side in SIDES)
         print(f"programs send {programs / max(loop, 1):.1%} of the loop's bytes")

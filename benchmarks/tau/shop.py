@@ -53,7 +53,6 @@ class Shop:
 
     def __init__(self, data: Data, *, raises: bool = True) -> None:
         self.writes: list[Write] = []
-        self.reads = 0
         self.seconds_reading = 0.0
         self._data = data
         self._raises = raises
@@ -83,7 +82,6 @@ class Shop:
         try:
             return getattr(self, name)(**args)
         finally:
-            self.reads += 1
             self.seconds_reading += time.process_time() - started
 
     def write(self, name: str, args: Record) -> Any:

@@ -106,7 +106,7 @@ class SupportDesk:
             return records.add("address", order_id, address)
 
     @action(
-        summary="Take back {item_id} from order {order_id}",
+        summary="Take back from order {order_id}: {item_id:label}",
         undo=_withdraw,
         examples={"return item 705 from order 2040": {"order_id": 2040, "item_id": 705}},
     )
@@ -116,7 +116,7 @@ class SupportDesk:
             _kept_item(records, order_id, item_id)
             return records.add("return", order_id, item_id)
 
-    @action(summary="Exchange {item_id} from order {order_id} for {new_item_id}", undo=_withdraw)
+    @action(summary="Order {order_id}: exchange {item_id:label} for {new_item_id:label}", undo=_withdraw)
     def exchange_item(
         self,
         order_id: OrderId,
@@ -131,7 +131,7 @@ class SupportDesk:
             return records.add("exchange", order_id, item_id, new_item_id)
 
     @action(
-        summary="Refund ${amount} on order {order_id}",
+        summary="Refund ${amount:.2f} on order {order_id}",
         approval=_approvers,
         examples={
             "refund $15 on order 2040": {"order_id": 2040, "amount": 15},
@@ -146,7 +146,7 @@ class SupportDesk:
                 raise ActionFailed(f"Only ${left} of order {order_id} is left to refund.")
             return records.add("refund", order_id, amount)
 
-    @action(summary="Write to {customer_id}: {text}")
+    @action(summary="Write to {customer_id:label}: {text}")
     def write_to_customer(
         self, customer_id: CustomerId, text: Annotated[str, Param(ask="What should it say?")]
     ) -> Ticket:
