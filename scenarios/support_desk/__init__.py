@@ -20,7 +20,7 @@ def create_app(store_url: str = "memory://") -> App:
         planner_options={"lookups": True, "max_attempts": 2},
         examples=["show order 1001", "find the customer Ann", "refund $20 on order 1001", "read the inbox"],
         executor_options={
-            "caps": [Cap("refund.amount", 500, per="day")],
+            "caps": [Cap("refund.amount", 500, per="day", by="all")],
             "self_approval": False,
             "notify": _print_notice,
         },

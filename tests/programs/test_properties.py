@@ -63,6 +63,10 @@ SHARED = doubled("[1]", "[x, x]", 45) + "\n"
 EXCESSES = {
     "power": "x = 9 ** 9 ** 9 ** 9",
     "decimal power": "x = 1.5 ** 999999999",
+    "many roots": "b = float('1.' + '7' * 190)\nx = len([b ** b for n in range(30000)])",
+    "keys that hash alike": "x = len({n * (2 ** 61 - 1): 1 for n in range(20000)})",
+    "long argument": "x = list(range(100000))",
+    "chain of look-ups": "x = 0\nfor n in range(490):\n    x = echo(value=x + 1)",
     "shift": "x = 1 << 99999999999",
     "squared integer": doubled("99", "x * x"),
     "squared decimal": doubled("9.9", "x * x"),
