@@ -11,7 +11,7 @@ from tests.docs import ROOT
 
 PAGE = ROOT / "docs/reference.md"
 _SUBMODULES = """
-    errors tools plans planning execution execution.temporal storage chat conversation conversation.a2a
+    errors tools plans planning language execution execution.temporal storage chat conversation conversation.a2a
     conversation.openviking agents agents.a2a sql local adapters.openai adapters.anthropic adapters.instructor
     adapters.langchain adapters.adk adapters.agentscope adapters.mcp testing evals studio
 """
