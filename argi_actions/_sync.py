@@ -321,6 +321,15 @@ async def invoke(
         return [item async for item in result] if inspect.isasyncgen(result) else result
 
 
+async def settled(result: Any) -> Any:
+    """What `invoke` gives for a function that returned an awaitable or an async generator."""
+
+    async def give() -> Any:
+        return result
+
+    return await invoke(functools.partial(give))
+
+
 async def call_app(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """`invoke`, for the usual case."""
     return await invoke(functools.partial(function, *args, **kwargs))

@@ -13,6 +13,7 @@ from argi_actions.storage import Store
 from argi_actions.tools._context import Context
 from argi_actions.tools._policy import Policy
 from argi_actions.tools._registry import as_registry
+from argi_actions.tools._scoping import Scope
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class App:
         limits: Bounds on the size of requests, plans and results.
         context: Values for every call that a command makes.
         context_for: Builds an owner's context, for `--owner` and for a run that someone else approves.
+        scope: Entered around each call of an action or its callbacks, in planning and in execution.
         working: The context keys, such as "query", whose values stay with a session from run to run.
         examples: Requests to suggest to the user.
         planner_options: More keywords for `Planner`.
@@ -43,6 +45,7 @@ class App:
     limits: Limits | None = None
     context: Context = None
     context_for: Callable[[str | None], object] | None = None
+    scope: Scope | None = None
     working: Sequence[str] = ()
     examples: Sequence[str] = ()
     planner_options: Mapping[str, Any] = field(default_factory=dict)
@@ -56,14 +59,14 @@ class App:
         if not isinstance(source, Planner):
             return cls(as_registry(source))
         options = dict(source._settings)
-        own = {"model": options.pop("model"), "policy": options.pop("policy")}
+        own = {"model": options.pop("model"), "policy": options.pop("policy"), "scope": options.pop("scope")}
         return cls(
             source.registry, persona=source.persona, limits=source.limits, planner_options=options, **own
         )
 
     def planner(self, model: Model, **options: Any) -> Planner:
         """A planner with this app's settings. `options` override them."""
-        own = {"persona": self.persona, "policy": self.policy, "limits": self.limits}
+        own = {"persona": self.persona, "policy": self.policy, "limits": self.limits, "scope": self.scope}
         return Planner(model, self.actions, **{**own, **self.planner_options, **options})
 
     def executor(self, store: Store | None = None, **options: Any) -> PlanExecutor:
@@ -71,7 +74,12 @@ class App:
         return PlanExecutor(self.actions, store=store, **{**self._executor_settings(), **options})
 
     def _executor_settings(self, **defaults: object) -> dict[str, Any]:
-        own = {"policy": self.policy, "limits": self.limits, "context_for": self.context_for}
+        own = {
+            "policy": self.policy,
+            "limits": self.limits,
+            "context_for": self.context_for,
+            "scope": self.scope,
+        }
         validators = self.planner_options.get("validators", ())
         return {**own, "validators": validators, **defaults, **self.executor_options}
 

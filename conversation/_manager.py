@@ -77,7 +77,11 @@ class ConversationManager:
         self.planner = planner
         self.store = store or (executor.store if executor else MemoryStore())
         self.executor = executor or PlanExecutor(
-            planner.registry, store=self.store, policy=planner.policy, limits=planner.limits
+            planner.registry,
+            store=self.store,
+            policy=planner.policy,
+            limits=planner.limits,
+            scope=planner._scope,
         )
         self.executor._adopt_validators(planner._validators)
         idle = None if ttl is None else seconds("ttl", ttl, allow_infinite=True)

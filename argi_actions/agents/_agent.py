@@ -97,18 +97,18 @@ class Agent:
         hooks, fallbacks = as_list(interceptors), as_list(fallbacks)
         if not all(isinstance(hook, Interceptor) for hook in hooks):
             raise UsageError("Each interceptor is an instance of a subclass of Interceptor.")
-        limits = None
+        limits, scope = None, None
         if isinstance(model, Planner):
             if any([actions, instructions, fallbacks, policy, search, skills, hooks]):
                 raise UsageError(
                     "Agent(planner) takes its actions, persona, fallbacks, policy, search and skills from the "
                     "planner, so give them to the Planner. Interceptors are for the tool loop alone."
                 )
-            actions, limits = model.registry, model.limits
+            actions, limits, scope = model.registry, model.limits, model._scope
             policy = None if executor else model.policy
         if executor is None:
             actions = as_registry(() if actions is None else actions)
-            executor = PlanExecutor(actions, store=store, policy=policy, limits=limits)
+            executor = PlanExecutor(actions, store=store, policy=policy, limits=limits, scope=scope)
         else:
             require_executor(executor)
             if policy not in (None, executor.policy):
@@ -130,7 +130,12 @@ class Agent:
             library = skills if isinstance(skills, Skills | None) else Skills(skills)
             toolbox = Toolbox(self.registry, policy, search, library, hooks)
             binder = Planner(
-                models.clients[0], self.registry, search=toolbox.search, policy=policy, limits=executor.limits
+                models.clients[0],
+                self.registry,
+                search=toolbox.search,
+                policy=policy,
+                limits=executor.limits,
+                scope=executor._scope,
             )
             proposer = ToolLoop(models, binder, toolbox, str(instructions or ""), hooks)
             clients = models.clients

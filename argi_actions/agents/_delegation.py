@@ -37,6 +37,7 @@ def agent_tool(
     defaults: OptionArguments = {"idempotent": not isinstance(driver.sessions.store, MemoryStore)}
     tool = AgentTool.from_function(action(name=name, description=description, **defaults | options)(delegate))
     tool.driver, tool.passed_keys = driver, passed_keys
+    tool._enters_scope = False
     return tool
 
 

@@ -21,8 +21,9 @@ from argi_actions.plans._scope import BindingFacts
 from argi_actions.plans._steps import CallStep, Step, call_key, trees_of
 from argi_actions.plans._tree import evaluate, holes
 from argi_actions.tools import ActionContext, Tool
+from argi_actions.tools._callback import Callback
 from argi_actions.tools._problems import describe_problem
-from argi_actions.tools._runtime import NotCleared, ToolRuntime
+from argi_actions.tools._runtime import NotCleared, ToolRuntime, report_crash
 
 _PASS_IT = "Pass it in context=, or give the executor context_for=."
 # After an approval, look ahead over only so many calls of the approved action. The rest are checked as
@@ -211,6 +212,26 @@ def resolved_value(ledger: Ledger, step_id: str, value: object, tools: Tools, li
     return StoredValue(unstored="it was resolved with no value.")
 
 
+def note_given_keys(ledger: Ledger, context: ActionContext) -> None:
+    """Record which keys the scope was not relied on for, so that a later caller who lacks one is refused."""
+    if context._scope:
+        given = {key for traits in ledger.traits.values() for key in traits.needs if key in context}
+        ledger.set_head(settings=dataclasses.replace(ledger.head.settings, given_keys=tuple(sorted(given))))
+
+
+async def _not_from_scope(keys: list[str], ledger: Ledger, context: ActionContext) -> list[str]:
+    """Which of these absent keys the scope will not give. It is only entered to ask where there is doubt."""
+    doubtful = [key for key in keys if key in ledger.head.settings.given_keys]
+    if not context._scope or not doubtful:
+        return [] if context._scope else keys
+    try:
+        given = await Callback(lambda context: set(context), "The scope")({}, context)
+    except Exception as error:
+        report_crash("The scope", error, context)
+        return doubtful
+    return [key for key in doubtful if key not in given]
+
+
 async def check_ahead(
     ledger: Ledger, tools: Tools, runtime: ToolRuntime, context: ActionContext, approved: str | None = None
 ) -> None:
@@ -222,8 +243,9 @@ async def check_ahead(
         for step_id in _steps_to_wind_up(ledger):
             undo = tools[ledger.call_of(step_id).action].callbacks.get("undo")
             if ledger.head.undoing and undo and not undo.can_run(context):
-                keys = undo.absent_keys(context)
-                raise Refused(f"The undo of {step_id} needs the context key {keys}. {_PASS_IT}")
+                absent = [each.key for each in undo.injected.values() if each.key and each.key not in context]
+                if keys := ", ".join(map(repr, await _not_from_scope(absent, ledger, context))):
+                    raise Refused(f"The undo of {step_id} needs the context key {keys}. {_PASS_IT}")
         return
     supplied, may_have_any_key, room = set(context), False, _CALLS_AHEAD
     # Once the run has written, check live choices only up to its next write. That write may change them.
@@ -232,7 +254,7 @@ async def check_ahead(
         step = ledger.calls[step_id]
         tool = tools[step.action]
         absent = [key for key, required in tool.context_needs.items() if required and key not in supplied]
-        if absent and not may_have_any_key:
+        if absent and not may_have_any_key and (absent := await _not_from_scope(absent, ledger, context)):
             raise Unfit(f"{step.id} ({step.action}) needs the context key {absent[0]!r}. {_PASS_IT}")
         limit = room if step.action == approved else None
         if limit != 0 and (

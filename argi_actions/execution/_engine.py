@@ -43,6 +43,7 @@ from argi_actions.tools._events import Listener, listen
 from argi_actions.tools._ownership import Caller
 from argi_actions.tools._policy import Approver
 from argi_actions.tools._runtime import ToolRuntime
+from argi_actions.tools._scoping import Scope
 from argi_actions.tools._tracing import span
 
 logger = logging.getLogger("argi_actions")
@@ -60,6 +61,7 @@ class Engine(ABC):
     limits: Limits
     _tools: dict[str, Tool]
     _runtime: ToolRuntime
+    _scope: Scope | None
     _threads: RunningThreads
     _approver: Approver | None
     _gate: Gate
@@ -134,6 +136,8 @@ class Engine(ABC):
 
     async def _worker(self, owner: str | None, account: Account, context: Context) -> Worker:
         own = await context_of(owner, context, self.context_for, account)
+        if self._scope:
+            own._scope = self._scope
         return Worker(self._tools, self._runtime, self._threads, self.limits, own, self._caps, self._load)
 
     async def _checked_worker(self, ledger: Ledger, context: Context, approved: str | None = None) -> Worker:

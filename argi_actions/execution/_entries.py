@@ -45,6 +45,8 @@ class Settings:
     notify: bool = False
     #: Ask up front again when a loop of writes learns its items. Runs of version 0.1 do not.
     ask_for_loops: bool = False
+    #: Under a scope: the keys that the plan's actions read and that the first caller's context had.
+    given_keys: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,6 +42,7 @@ from argi_actions.tools._ownership import Caller
 from argi_actions.tools._policy import Approver, Policy
 from argi_actions.tools._registry import as_registry
 from argi_actions.tools._runtime import ToolRuntime
+from argi_actions.tools._scoping import Scope, checked_scope
 
 # A run is listed under the status that it was last written with, and time alone can change that.
 _WRITTEN_AS = {RunStatus.STALLED: RunStatus.RUNNING, RunStatus.EXPIRED: RunStatus.AWAITING_APPROVAL}
@@ -65,6 +66,8 @@ class Executor(Engine):
         can_manage: `can_manage(run, command, by)` says who may "cancel", "undo", "resolve", "resume" and
             "reapprove". Without it, only those who may approve a write may undo it.
         context_for: `context_for(owner)` rebuilds the context when a run goes on. It may take `tenant` too.
+        scope: `scope(context)` is entered around each call of an action or its callbacks, and left before
+            the result is recorded. The dict that it yields is added to that call's context.
         validators: As a planner's. An approver's edit must pass them.
         caps: Each `Cap` bounds an amount or a number of calls, for a run or over time.
         notify: `notify(notice)` is told, at least once, of whatever needs a person.
@@ -88,6 +91,7 @@ class Executor(Engine):
         can_approve: CanApprove | None = None,
         can_manage: CanManage | None = None,
         context_for: ContextFor | None = None,
+        scope: Scope | None = None,
         validators: Iterable[Callable[..., object]] = (),
         caps: Iterable[Cap] = (),
         notify: Notify | None = None,
@@ -119,6 +123,7 @@ class Executor(Engine):
         self.limits = limits or Limits()
         self._tools = {tool.name: tool for tool in self.registry}
         self._runtime = ToolRuntime(policy)
+        self._scope = checked_scope(scope)
         self._threads = RunningThreads(self.store)
         self._approver = approver
         callbacks = [
@@ -208,6 +213,7 @@ class Executor(Engine):
                 ledger.add_context({name: _working_entry(name, value) for name, value in working.items()})
             ledger.announce("run_started", plan_id=plan.id)
             worker = await self._checked_worker(ledger, context)
+            checks.note_given_keys(ledger, worker.context({}))
             scheduled = ledger.head.not_before is not None
             progress.require_roles(ledger, await self._admit(ledger, worker, reserve=not scheduled))
             waits = scheduled and not next_moves(ledger, time.time())

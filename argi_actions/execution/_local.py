@@ -30,6 +30,7 @@ from argi_actions.storage._store import MARKER_KINDS
 from argi_actions.tools._context import Context
 from argi_actions.tools._events import Listener
 from argi_actions.tools._policy import Approver, Policy
+from argi_actions.tools._scoping import Scope
 
 logger = logging.getLogger("argi_actions")
 
@@ -53,6 +54,7 @@ class PlanExecutor(Executor):
         can_approve: CanApprove | None = None,
         can_manage: CanManage | None = None,
         context_for: ContextFor | None = None,
+        scope: Scope | None = None,
         validators: Iterable[Callable[..., object]] = (),
         caps: Iterable[Cap] = (),
         notify: Notify | None = None,
@@ -73,6 +75,7 @@ class PlanExecutor(Executor):
             can_approve=can_approve,
             can_manage=can_manage,
             context_for=context_for,
+            scope=scope,
             validators=validators,
             caps=caps,
             notify=notify,

@@ -20,6 +20,7 @@ from argi_actions.programs._evaluator import Findings
 from argi_actions.programs._program import Program
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools._callback import Callback
+from argi_actions.tools._context import MissingContext
 from argi_actions.tools._runtime import live_choices, report_crash
 from argi_actions.tools._tracing import span
 
@@ -202,7 +203,7 @@ class Checker:
                 key in self.choices.known
                 or key in self._crashed
                 or not callback
-                or not callback.can_run(self.context)
+                or not callback.may_run(self.context)
             ):
                 continue
             try:
@@ -210,6 +211,8 @@ class Checker:
                 if same_call not in fetched:
                     fetched[same_call] = await live_choices(parameter, values, self.context)
                 self.choices.known[key] = fetched[same_call]
+            except MissingContext:
+                continue  # An earlier step may give the key, so the executor checks these choices.
             except UsageError:
                 raise
             except Exception as error:

@@ -51,9 +51,11 @@ class LookUps:
             )
         if not isinstance(args, dict):
             return "The arguments must be a JSON object.", True
-        runtime = ToolRuntime() if tool is self._search else self._runtime
+        runtime, context = self._runtime, self._context
+        if tool is self._search:
+            runtime, context = ToolRuntime(), context._inside_scope({})
         try:
-            outcome = await runtime.call(await runtime.clear(tool, args, self._context), self._context)
+            outcome = await runtime.call(await runtime.clear(tool, args, context), context)
             if outcome.status != "succeeded":
                 return str(outcome.error), True
             if not tool.show_result:

@@ -42,6 +42,7 @@ from argi_actions.tools._events import Listener, emit, listen
 from argi_actions.tools._policy import Policy, visible_tools
 from argi_actions.tools._registry import as_registry
 from argi_actions.tools._runtime import ToolRuntime
+from argi_actions.tools._scoping import Scope, checked_scope
 from argi_actions.tools._tracing import span
 
 Model = str | ChatClient | Drafter | Tier
@@ -78,6 +79,8 @@ class Planner:
       `request` and the context, and give messages or None.
     - `search`: finds the actions to show for each request. Above 100 actions the default is keyword search.
     - `policy`: hides actions from a user, and judges each look-up.
+    - `scope`: `scope(context)` is entered around each look-up and each callback of an action. The dict that
+      it yields is added to that call's context.
     - `limits`: the most steps, items, look-ups and bytes.
     - `budgets`: limits on the tokens or cost of its model calls, for each owner or tenant.
     - `ask_inferred`: ask the user about every argument of a write that does not follow from their words.
@@ -103,6 +106,7 @@ class Planner:
         validators: Iterable[Callable[..., Any]] = (),
         search: ToolSearch | None = None,
         policy: Policy | None = None,
+        scope: Scope | None = None,
         limits: Limits | None = None,
         budgets: Iterable[Budget] = (),
         ask_inferred: bool = False,
@@ -121,7 +125,7 @@ class Planner:
             "model": model, "max_attempts": max_attempts, "fallbacks": fallbacks, "contributors": contributors,
             "lookups": lookups, "corrections": corrections, "validators": validators, "search": search,
             "policy": policy, "ask_inferred": ask_inferred, "deadline": deadline, "on_event": on_event,
-            "picker": picker, "locale": locale, "timezone": timezone,
+            "picker": picker, "locale": locale, "timezone": timezone, "scope": scope,
         }  # fmt: skip
         self.registry = as_registry(actions)
         if not isinstance(limits, Limits | None):
@@ -147,6 +151,7 @@ class Planner:
         self._corrections += as_callbacks([c for aid in aids for c in aid.corrections], "correction")
         self._validators = as_callbacks(validators, "validator")
         self._runtime = ToolRuntime(policy)
+        self._scope = checked_scope(scope)
         self._ask_inferred = ask_inferred
         self._on_event = on_event
         self._search_is_chosen = search is not None
@@ -275,6 +280,8 @@ class Planner:
 
     async def _checker(self, request: str, context: Context, dialogue: Dialogue | None) -> Checker:
         given, policy, tools = as_context(context), self.policy, self._tools
+        if self._scope:
+            given._scope = self._scope
         if self.locale or self.timezone:
             given = given.replace(
                 locale=given.locale or self.locale, timezone=given.timezone or self.timezone

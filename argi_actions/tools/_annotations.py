@@ -170,6 +170,9 @@ def injection_for(parameter: inspect.Parameter, annotation: Any, unknown: list[s
         if isinstance(item, FromContext) or item is FromContext:
             key = item.key if isinstance(item, FromContext) else None
             return Injection(key or parameter.name, parameter.default)
+    if any(map(_is_resource_dependency, (parameter.default, *metadata))):
+        is_default = _is_resource_dependency(parameter.default)
+        return Injection(parameter.name, EMPTY if is_default else parameter.default)
     is_union = typing.get_origin(bare) in (Union, types.UnionType)
     members = typing.get_args(bare) if is_union else (bare,)
     if any(type(member) is type(ActionContext) and issubclass(member, ActionContext) for member in members):
@@ -180,6 +183,17 @@ def injection_for(parameter: inspect.Parameter, annotation: Any, unknown: list[s
     if parameter.annotation is EMPTY and parameter.name == "ctx":
         return Injection(None)
     return None
+
+
+def _is_resource_dependency(marker: Any) -> bool:
+    """Whether it is FastAPI's `Depends` on a function that yields, such as one that opens a session.
+
+    Any other dependency may be a check of who is calling, which must not be skipped without a word.
+    """
+    if type(marker).__name__ != "Depends" or getattr(marker, "dependency", None) is None:
+        return False
+    opens = innermost(marker.dependency)
+    return inspect.isgeneratorfunction(opens) or inspect.isasyncgenfunction(opens)
 
 
 def bind_call(

@@ -15,7 +15,8 @@ from argi_actions.tools._annotations import (
     open_parameters,
     resolve_annotation,
 )
-from argi_actions.tools._context import ActionContext
+from argi_actions.tools._context import ActionContext, MissingContext
+from argi_actions.tools._scoping import invoke_in_scope
 
 
 class Callback:
@@ -23,6 +24,9 @@ class Callback:
 
     `offered` names the values that each call will bring, and `injected` the action's own context
     parameters, which its callbacks may name without repeating their annotations.
+
+    An action's callbacks always run in the context's scope. Any other, such as a validator, does so only if
+    it may need the scope's values.
     """
 
     def __init__(
@@ -36,6 +40,7 @@ class Callback:
     ) -> None:
         self.function = function.__func__ if isinstance(function, staticmethod) else function
         self._label = label
+        self._of_tool = injected is not None
         self.injected: dict[str, Injection] = {}
         #: The offered values that it names, each with its own default.
         self.arguments: dict[str, Any] = {}
@@ -89,6 +94,10 @@ class Callback:
             i.key is None or i.default is not EMPTY or i.key in context for i in self.injected.values()
         )
 
+    def may_run(self, context: ActionContext) -> bool:
+        """As `can_run`, but a scope may yet give the keys. If it does not, a call raises `MissingContext`."""
+        return context._scope is not None or self.can_run(context)
+
     def absent_keys(self, context: ActionContext) -> str:
         """The context keys that the callback names and the context lacks, as text for a message."""
         return ", ".join(repr(i.key) for i in self.injected.values() if i.key and i.key not in context)
@@ -97,7 +106,7 @@ class Callback:
         """The call, with what the callback names taken from `values` and `context`."""
         if not self.can_run(context):
             keys = self.absent_keys(context)
-            raise UsageError(f"{self._label} needs the context key {keys}. Pass it in context=.")
+            raise MissingContext(f"{self._label} needs the context key {keys}. Pass it in context=.")
         given = dict(values) if self.takes_all else {}
         for name, default in self.arguments.items():
             given[name] = values.get(name, None if default is EMPTY else default)
@@ -105,4 +114,9 @@ class Callback:
         return bind_call(self.function, self._by_position, given)
 
     async def __call__(self, values: Mapping[str, Any], context: ActionContext) -> Any:
+        if context._scope and (self._of_tool or self._reads_beyond(context)):
+            return await invoke_in_scope(self.function, functools.partial(self.prepare, values), context)
         return await invoke(self.prepare(values, context))
+
+    def _reads_beyond(self, context: ActionContext) -> bool:
+        return any(each.key is None or each.key not in context for each in self.injected.values())

@@ -1,15 +1,18 @@
 """What the app knows and the model never sees: the user, a connection, a tenant."""
 
 import contextvars
+import copy
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from typing import Any, TypedDict, Unpack
+from typing import Any, Generic, TypedDict, TypeVar, Unpack, cast
 
 from argi_actions.errors import UsageError
 from argi_actions.language._locales import checked_locale
 from argi_actions.tools._zones import zone_name, zone_named
+
+T = TypeVar("T")
 
 #: Set by an executor around a step, and signalled when the step's run is cancelled.
 cancellation: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(
@@ -22,6 +25,33 @@ class FromContext:
     """In `Annotated`: take this parameter from the context. `key` defaults to the parameter's name."""
 
     key: str | None = None
+
+
+@dataclass(frozen=True)
+class ContextKey(Generic[T]):
+    """A context key with a type that mypy and pyright check: `DB = ContextKey[Session]("db")`.
+
+    `name` is the key in the context, which stays an ordinary mapping.
+    """
+
+    name: str
+
+    @property
+    def injected(self) -> T:
+        """As a parameter's default, `db: Session = DB.injected`: take that parameter from the context."""
+        return cast("T", FromContext(self.name))
+
+    def provide(self, value: T) -> dict[str, Any]:
+        """A dict that holds `value` under this key, for a context or a scope. Join several with `|`."""
+        return {self.name: value}
+
+    def read(self, context: Mapping[str, Any]) -> T:
+        """This key's value in `context`. Raises `KeyError` if it has none."""
+        return cast("T", context[self.name])
+
+
+class MissingContext(UsageError):
+    """A function names a context key that neither the caller nor the scope gave."""
 
 
 class _Settings(TypedDict, total=False):
@@ -46,6 +76,9 @@ class ActionContext(Mapping[str, Any]):
         timezone: The user's time zone: an IANA name such as "Europe/Berlin", or a `ZoneInfo`.
         now: For tests: the time to use in place of the clock's. One with no zone is in the user's.
     """
+
+    #: The scope to enter around each call that is made with this context. Planners and executors set it.
+    _scope: "Callable[[ActionContext], Any] | None" = None
 
     def __init__(
         self,
@@ -106,7 +139,15 @@ class ActionContext(Mapping[str, Any]):
         self, values: Mapping[str, Any] | None = None, **changes: Unpack[_Settings]
     ) -> "ActionContext":
         """A copy, with other `values` if they are given. `changes` are the constructor's keywords."""
-        return ActionContext(self._values if values is None else values, **(self._settings() | changes))
+        made = ActionContext(self._values if values is None else values, **(self._settings() | changes))
+        made._scope = self._scope
+        return made
+
+    def _inside_scope(self, values: Mapping[str, Any]) -> "ActionContext":
+        """What one call sees: a copy with the `values` of its scope, which is not entered again."""
+        inside = copy.copy(self)
+        inside._values, inside._scope = {**self._values, **values}, None
+        return inside
 
     def _settings(self) -> _Settings:
         return {
@@ -177,6 +218,12 @@ class StepContext(ActionContext):
         self._idempotency_key = idempotency_key
         self._report = report
         self._cancellation = cancellation.get()
+        self._scope = context._scope
+
+    def _inside_scope(self, values: Mapping[str, Any]) -> ActionContext:
+        inside = cast("StepContext", super()._inside_scope(values))
+        inside._fixed = {*self._fixed, *values}
+        return inside
 
     @property
     def cancelled(self) -> bool:

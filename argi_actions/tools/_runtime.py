@@ -21,12 +21,13 @@ from argi_actions.errors import ActionFailed, InDoubt, UsageError, scrub
 from argi_actions.language._text import Phrase, join
 from argi_actions.tools._action import roles_of
 from argi_actions.tools._coerce import match_choice
-from argi_actions.tools._context import ActionContext, StepContext
+from argi_actions.tools._context import ActionContext, MissingContext, StepContext
 from argi_actions.tools._events import emit
 from argi_actions.tools._parameter import Choices, Parameter
 from argi_actions.tools._policy import Policy, Verdict, check_policy_shape, consult
 from argi_actions.tools._problems import describe_problem
 from argi_actions.tools._results import inexact_parts, why_inexact
+from argi_actions.tools._scoping import NotCommitted, Prepare, invoke_in_scope
 from argi_actions.tools._tool import Tool
 from argi_actions.tools._tracing import span
 
@@ -45,6 +46,9 @@ _UNDO = Phrase("call.undo", "The undo of {action}")
 _FAILED = Phrase("call.failed", "{action} failed.")
 _TIMED_OUT = Phrase("call.timed_out", "{action} gave no result within {seconds} s.")
 _EXITED = Phrase("call.exited", "{action} exited, and gave no result.")
+_UNSAVED = Phrase(
+    "call.unsaved", "{action} ran, but saving its work failed, so it may not have taken effect."
+)
 _CRASHED = Phrase("call.crashed", "{action} failed with an unexpected error.")
 
 #: The arguments that came from a result or an edit, each with the inexact parts of those results. They must
@@ -143,7 +147,7 @@ def _failing_closed(tool: Tool, context: ActionContext) -> Iterator[None]:
     """Turn any error in a check into `NotCleared`, so that the call is not made."""
     try:
         yield
-    except ActionFailed as error:
+    except (ActionFailed, MissingContext) as error:
         raise NotCleared(str(error)) from None
     except NotCleared:
         raise
@@ -189,7 +193,8 @@ class ToolRuntime:
         approval even where no rule does.
         """
         data, values = check_arguments(tool, args, verbatim)
-        if absent := [key for key, required in tool.context_needs.items() if required and key not in context]:
+        absent = [key for key, required in tool.context_needs.items() if required and key not in context]
+        if absent and not context._scope:
             raise NotCleared(f"{tool.name} needs the context key {absent[0]!r}. Pass it in context=.")
         with _failing_closed(tool, context):
             values = tool._with_defaults(values)
@@ -223,11 +228,12 @@ class ToolRuntime:
             values = tool._with_defaults(values) if complete else values
             await self.check_policy(tool, values, context, complete=complete)
             if choices and all(
-                p.live_choices.can_run(context) for p in tool.params.values() if p.live_choices
+                p.live_choices.may_run(context) for p in tool.params.values() if p.live_choices
             ):
-                await self._check_choices(
-                    tool, {name: each.data for name, each in checked.items()}, values, context
-                )
+                with suppress(MissingContext):  # An earlier step may yet give the key.
+                    await self._check_choices(
+                        tool, {name: each.data for name, each in checked.items()}, values, context
+                    )
 
     async def check_policy(
         self, tool: Tool, values: Mapping[str, Any], context: ActionContext, *, complete: bool = True
@@ -280,14 +286,14 @@ class ToolRuntime:
         fixed = set(context if fixed is None else fixed).difference(tool.provides)
         view = StepContext(context, fixed, idempotency_key, _progress_reporter(run_id, step_id))
 
-        tries = _Tries(tool, tool.name, view, left_running)
+        tries = _Tries(tool, tool._function, tool.name, view, left_running)
 
         def fresh_values() -> dict[str, Any]:
             # An earlier try may have changed the lists and objects that it was given.
             return cleared.values | check_arguments(tool, cleared.args)[1] if tool.retries else cleared.values
 
-        def prepare() -> "functools.partial[Any]":
-            return tool._prepare_call(fresh_values(), view)
+        def prepare(seen: ActionContext) -> "functools.partial[Any]":
+            return tool._prepare_call(fresh_values(), seen)
 
         async def same_quote() -> bool:
             with suppress(NotCleared), _failing_closed(tool, context):
@@ -333,12 +339,16 @@ class ToolRuntime:
         """Call a tool's `undo` with the arguments that it ran with, and its result."""
         view = StepContext(context, set(context), idempotency_key, _progress_reporter(run_id, step_id))
 
-        def prepare() -> "functools.partial[Any]":
+        undo = tool.callbacks["undo"]
+
+        def prepare(seen: ActionContext) -> "functools.partial[Any]":
             values = {"result": result, **tool._with_defaults(check_arguments(tool, args)[1])}
-            return tool.callbacks["undo"].prepare(values, view)
+            return undo.prepare(values, seen)
 
         with span("execute_tool", f"undo {tool.name}", {"gen_ai.tool.name": tool.name}):
-            return await _Tries(tool, _UNDO(action=tool.name), view, left_running).make(prepare)
+            return await _Tries(tool, undo.function, _UNDO(action=tool.name), view, left_running).make(
+                prepare
+            )
 
 
 def _progress_reporter(run_id: str | None, step_id: str | None) -> Callable[..., None]:
@@ -359,25 +369,30 @@ class _Tries:
     """The tries of one call, or of its undo. `label` names the call in messages."""
 
     tool: Tool
+    function: Callable[..., Any]
     label: str
     view: StepContext
     left_running: LeftRunning | None
     _thread: "Future[Any] | None" = None
 
-    async def make(self, prepare: "Callable[[], functools.partial[Any]]") -> Outcome:
+    async def make(self, prepare: Prepare) -> Outcome:
         """Make one try, within the tool's timeout. Only the caller's own cancellation is raised."""
         tool, label = self.tool, self.label
         cut_short: Literal["failed", "unknown"] = "failed" if tool.read_only else "unknown"
         deadline = asyncio.timeout(tool.timeout)
+        view = self.view
+        # An agent's tool passes the scope on to the agent. Its undo is the app's own function.
+        is_scoped = view._scope and (tool._enters_scope or self.function is not tool._function)
         try:
             async with deadline:
-                value = await invoke(
-                    prepare(),
+                start: Callable[..., Awaitable[Any]] = invoke_in_scope if is_scoped else invoke
+                value = await start(
+                    *((self.function, prepare, view) if is_scoped else (prepare(view),)),
                     abandonable=tool.timeout is not None,
                     must_finish=tool.timeout is None and not tool.read_only,
                     left_running=None if tool.read_only else self._note_thread,
                 )
-        except ActionFailed as error:
+        except (ActionFailed, MissingContext) as error:
             return Outcome("failed", error=str(error) or _FAILED(action=label), exception=error)
         except InDoubt as error:
             return Outcome(cut_short, error=str(error), exception=error)
@@ -391,6 +406,9 @@ class _Tries:
                     cut_short, error=_TIMED_OUT(action=label, seconds=f"{tool.timeout:g}"), exception=error
                 )
             report_crash(label, error, self.view)
+            if isinstance(error, NotCommitted) and not tool.read_only:
+                # The commit may have arrived and lost its answer, and the function may have done more besides.
+                return Outcome("unknown", error=_UNSAVED(action=label), exception=error.__cause__)
             if isinstance(error, Exited):
                 # A command-line program exits when it has succeeded, too.
                 return Outcome(cut_short, error=_EXITED(action=label), exception=error)

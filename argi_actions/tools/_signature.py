@@ -190,8 +190,9 @@ def _refuse_foreign_injection(markers: Iterable[Any], where: str) -> None:
         for kind in (marker if inspect.isclass(marker) else type(marker)).__mro__:
             if kind.__name__ in ("Depends", "InjectedToolArg"):
                 raise UsageError(
-                    f"{where}: {kind.__name__} has no effect in an action, so a model would fill it. "
-                    "Take it from the context with Annotated[..., FromContext('key')]."
+                    f"{where}: {kind.__name__} has no effect in an action, so a check in it would be skipped. "
+                    "Take the value from the context with Annotated[..., FromContext('key')], and put any "
+                    "check in a policy."
                 )
 
 

@@ -13,7 +13,7 @@ from argi_actions.tools._action import Declaration, OptionArguments, Options, ch
 from argi_actions.tools._annotations import EMPTY, bind_call, instance_of, name_of
 from argi_actions.tools._callback import Callback
 from argi_actions.tools._coerce import Problem
-from argi_actions.tools._context import ActionContext
+from argi_actions.tools._context import ActionContext, MissingContext
 from argi_actions.tools._fingerprint import fingerprint
 from argi_actions.tools._parameter import Parameter
 from argi_actions.tools._results import inexact_parts
@@ -31,6 +31,9 @@ class Tool(Options):
 
     Make one by registering an `@action`, or with `Tool.from_schema`.
     """
+
+    #: False for a tool that only runs other tools. Each of those then gets a scope of its own.
+    _enters_scope = True
 
     def __init__(
         self,
@@ -158,7 +161,12 @@ class Tool(Options):
 
     def _prepare_call(self, values: Mapping[str, Any], context: ActionContext) -> "functools.partial[Any]":
         """The call, ready to make. Only the tool runtime makes it."""
-        injected = {name: injection.take(context) for name, injection in self._signature.injected.items()}
+        try:
+            injected = {name: injection.take(context) for name, injection in self._signature.injected.items()}
+        except KeyError as error:
+            raise MissingContext(
+                f"{self.name} needs the context key {error}. Pass it in context=, or yield it from the scope."
+            ) from None
         return bind_call(self._function, self._signature.by_position, {**values, **injected})
 
     def dump_result(self, value: Any) -> Any:

@@ -3,7 +3,9 @@
 Each `type: ignore` marks a mistake that both must catch, as they report a comment that is not needed.
 """
 
-from collections.abc import Mapping
+import sqlite3
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager
 from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Any, assert_type
@@ -11,6 +13,7 @@ from typing import Annotated, Any, assert_type
 from argi_actions import (
     ActionContext,
     Approval,
+    ContextKey,
     Decision,
     Event,
     ExecutionResult,
@@ -91,6 +94,35 @@ planner = Planner(
     limits=Limits(steps=20),
 )
 executor = PlanExecutor(actions, store=store, policy=policy, approver=approver, on_event=listener, lease=5)
+
+
+DB = ContextKey[sqlite3.Connection]("db")
+
+
+@action
+def restock(product: str, db: sqlite3.Connection = DB.injected) -> None:
+    db.execute("UPDATE stock SET count = count + 1 WHERE product = ?", [product])
+
+
+@action
+def wants_another_type(db: str = DB.injected) -> str:  # type: ignore[assignment]
+    return db
+
+
+def transaction(context: ActionContext) -> Iterator[dict[str, Any]]:
+    with sqlite3.connect(f"{context.tenant}.db") as db:
+        yield DB.provide(db)
+
+
+@asynccontextmanager
+async def async_transaction(context: ActionContext) -> AsyncIterator[dict[str, Any]]:
+    yield DB.provide(f"{context.tenant}.db")  # type: ignore[arg-type]
+
+
+def context_values_have_types(context: ActionContext) -> None:
+    assert_type(DB.read(context), sqlite3.Connection)
+    PlanExecutor([restock], scope=transaction)
+    Planner("openai:gpt-5", [restock], scope=async_transaction)
 
 
 def a_plan_is_read_without_casts() -> None:

@@ -138,6 +138,7 @@ class ExportedAction(Exported):
     async def _checker(self, given: ActionContext) -> Checker:
         executor = self.executor
         context = await context_of(given.owner, given, executor.context_for)
+        context._scope = executor._scope or context._scope
         # First, so that a caller who may not use the action is not shown its choices.
         await executor._runtime.foresee(self.tool, {}, context, complete=False, choices=False)
         has_policy = executor.policy is not None
