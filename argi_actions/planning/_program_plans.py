@@ -51,14 +51,14 @@ def revised_by(program: Program, flag: object, open_plans: Sequence[Plan]) -> Pl
     """The open plan that a program says that it replaces."""
     if not open_plans or not (flag is True or "revise" in program.called):
         return None
-    named = {tool.name for tool in program.tools_in(program.tree)}
+    named = {tool.name for tool in program.tools}
     return next((plan for plan in open_plans if named & {step.action for step in plan.calls}), open_plans[0])
 
 
 def repeats(plan: Plan, previous: Plan, program: Program) -> bool:
     """Whether a program that did not say so is the open plan over again. Nothing of that plan is lost then."""
     if waits_in_program(previous):
-        writes = {tool.name for tool in program.tools_in(program.tree)}
+        writes = {tool.name for tool in program.tools}
         return not plan.errors and previous.calls[0].action in writes
     calls, tools = [{"action": s.action, "args": s.args} for s in plan.calls], list(program.actions.values())
     return bool(calls) and all(
@@ -101,7 +101,7 @@ def _nothing(message: str) -> Plan:
 def _reads_as_steps(evaluation: Evaluation) -> list[dict[str, Any]]:
     """A program that can only read, and says nothing, is a request to run those reads and show their results."""
     program = evaluation.program
-    if program.writes_in(program.tree) or "say" in program.called:
+    if program.writes or "say" in program.called:
         return []
     reads = [read for read in evaluation.made_reads.values() if read.tool.name in program.actions]
     return [
@@ -149,7 +149,7 @@ def _source_of(value: Value, facts: BindingFacts, *, is_strict: bool) -> Source:
 def _waiting(question: Question, run: ProgramRun, facts: BindingFacts) -> Plan:
     """One step stands for the whole program, as the answer may decide which steps there are."""
     program, findings = run.program, run.findings
-    tools = program.tools_in(program.tree)
+    tools = program.tools
     tool = next((tool for tool in tools if not tool.read_only), tools[-1] if tools else None)
     asked = PendingParam(
         "s1",
@@ -171,7 +171,7 @@ def _waiting(question: Question, run: ProgramRun, facts: BindingFacts) -> Plan:
         "untrusted": [name for name in results if name in findings.untrusted],
     }
     step = PendingActionStep(
-        "s1", tool.name if tool else "say", {}, writes=program.writes_in(program.tree), questions=(asked,)
+        "s1", tool.name if tool else "say", {}, writes=program.writes, questions=(asked,)
     )
     return Plan([step], program_state=state)
 

@@ -19,9 +19,6 @@ from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools._results import mask_inexact
 from argi_actions.tools._runtime import NotCleared, ToolRuntime
 
-# Each round of look-ups evaluates the program again. All rounds together get this many times the limit.
-_ROUNDS_OF_STEPS = 2
-
 
 @dataclass
 class ProgramAids:
@@ -57,13 +54,12 @@ class ProgramRun:
             raise ProgramError("its look-ups and picks ran out of time.", "lookup_failed") from None
 
     async def _rounds(self) -> Evaluation:
-        steps = 0
+        evaluation = Evaluation(self.program, self.findings, Meter(self.limits))
         while True:
-            evaluation = Evaluation(self.program, self.findings, Meter(self.limits))
             evaluation.evaluate()
             if not evaluation.waits:
                 return evaluation
-            if (steps := steps + evaluation.meter.steps) > _ROUNDS_OF_STEPS * self.limits.program_steps:
+            if evaluation.repeated_work > self.limits.program_steps:
                 raise too_large(
                     "it takes too many steps between its look-ups. Make them in one comprehension."
                 )

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from argi_actions._json import canonical
 from argi_actions._text import printable, shorten
@@ -100,8 +100,21 @@ class Findings:
     untrusted: Collection[str] = ()
 
 
+class _Checkpoint(NamedTuple):
+    """The state before a top-level line. What only grows is kept as its length."""
+
+    line: int
+    variables: dict[str, Value]
+    steps: int = 0
+    leaves: int = 0
+    said: int = 0
+    asked: int = 0
+    first_write: str | None = None
+    work: int = 0
+
+
 class Evaluation(Statements):
-    """One pass. If it leaves `wanted_reads` or `wanted_picks`, add those to the findings and make another."""
+    """If `evaluate` leaves `wanted_reads` or `wanted_picks`, add those to the findings and call it again."""
 
     def __init__(self, program: Program, findings: Findings, meter: Meter) -> None:
         super().__init__(meter)
@@ -121,6 +134,10 @@ class Evaluation(Statements):
         self._visits: Counter[ast.AST] = Counter()
         self._reads_awaited = 0
         self._reads_passed = 0
+        self._top_level = {statement: at for at, statement in enumerate(program.tree.body)}
+        self._checkpoint = _Checkpoint(0, {})
+        #: The steps of work that were thrown away, to be done again.
+        self.repeated_work = 0
 
     @property
     def waits(self) -> bool:
@@ -128,15 +145,43 @@ class Evaluation(Statements):
 
     def evaluate(self) -> None:
         """Raises `ProgramError`, `NotFound` or `Question`."""
+        self._go_back()
         try:
             with decimal.localcontext(EXACT):
-                self.run(self.program.tree.body)
+                self.run(self.program.tree.body[self._checkpoint.line :])
         except (Waiting, ProgramError, NotFound, Question) as stop:
             # A line that still waits may stop the program first, or lead it another way.
             if not self.waits or (isinstance(stop, ProgramError) and stop.code == "too_large"):
                 raise
         except RecursionError:
             raise too_large("a value nests too deeply.") from None
+
+    def _execute(self, statement: ast.stmt) -> None:
+        if statement in self._top_level and not self.waits:
+            self._checkpoint = _Checkpoint(
+                self._top_level[statement],
+                dict(self.variables),
+                len(self.steps),
+                len(self.leaves),
+                len(self.said),
+                len(self.asked),
+                self._first_write,
+                self.meter.steps,
+            )
+        super()._execute(statement)
+
+    def _go_back(self) -> None:
+        """Return to the first top-level line that waited."""
+        start = self._checkpoint
+        self.variables, self._first_write = dict(start.variables), start.first_write
+        del self.steps[start.steps :], self.said[start.said :], self.asked[start.asked :]
+        while len(self.leaves) > start.leaves:
+            self.leaves.popitem()
+        self.repeated_work += self.meter.steps - start.work
+        self.meter.steps = start.work
+        self.wanted_reads, self.wanted_picks = {}, {}
+        self._reads_awaited = self._reads_passed = 0
+        self._visits.clear()
 
     def goes_on_past(self, statement: ast.stmt) -> bool:
         """Look-ups are made in the order of their lines. Picks are collected, so that they share a model call."""
@@ -147,7 +192,7 @@ class Evaluation(Statements):
         return not awaits_read and not self.program.writes_in(statement)
 
     @contextmanager
-    def looping(self, node: ast.AST) -> Iterator[None]:
+    def looping(self, node: ast.stmt | ast.expr) -> Iterator[None]:
         before = self._in_writing_loop
         self._in_writing_loop = before or self.program.writes_in(node)
         try:

@@ -38,6 +38,7 @@ class Expressions(ABC):
         #: The condition and the list of a step that is recorded now.
         self.when: later.Test | None = None
         self.for_each: Value | None = None
+        self._constants: dict[ast.AST, Value] = {}
         self._assigned: dict[ast.AST, set[str]] = {}
 
     @abstractmethod
@@ -45,7 +46,7 @@ class Expressions(ABC):
         """Call an action or a function that plans. None if the name is neither."""
 
     @abstractmethod
-    def looping(self, node: ast.AST) -> AbstractContextManager[None]:
+    def looping(self, node: ast.stmt | ast.expr) -> AbstractContextManager[None]:
         """Entered around each loop over known items."""
 
     def _assigned_in(self, node: ast.AST) -> set[str]:
@@ -119,8 +120,10 @@ class Expressions(ABC):
             ) from None
 
     def _constant(self, node: ast.Constant) -> Value:
-        data: object = node.value
-        return self.meter.made(data, NO_MARKS if data is None else frozenset({Mark("literal", data)}))
+        if node not in self._constants:
+            marks = NO_MARKS if node.value is None else frozenset({Mark("literal", node.value)})
+            self._constants[node] = self.meter.made(node.value, marks)
+        return self._constants[node]
 
     def _name(self, node: ast.Name) -> Value:
         return self._variable(node.id)

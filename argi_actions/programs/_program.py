@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Mapping
 
-from argi_actions.programs._syntax import called_names, parse, python_name
+from argi_actions.programs._syntax import parse, python_name
 from argi_actions.tools import Tool
 
 _MOST_WORDS_QUOTED = 4
@@ -14,23 +14,31 @@ class Program:
 
     def __init__(self, source: str, actions: Mapping[str, Tool], lookups: Mapping[str, Tool]) -> None:
         self.source = source
-        self.tree = parse(source)
+        self.tree, calls = parse(source)
         self.actions = actions
         self.lookups = lookups
         #: Every tool, by the name that a program calls it.
         self.functions = spelled_names({**actions, **lookups})
         #: The names of all the functions that it calls.
-        self.called = called_names(self.tree)
-        self._writes: dict[ast.AST, bool] = {}
+        self.called = [name.id for name in calls]
+        #: The tools among those, in the order of the text.
+        self.tools = [self.functions[name] for name in self.called if name in self.functions]
+        self._writes = {
+            name for name in calls if name.id in self.functions and not self.functions[name.id].read_only
+        }
+        self._writes_in: dict[ast.AST, bool] = {}
 
-    def tools_in(self, node: ast.AST) -> list[Tool]:
-        names = self.called if node is self.tree else called_names(node)
-        return [self.functions[name] for name in names if name in self.functions]
+    @property
+    def writes(self) -> bool:
+        return bool(self._writes)
 
-    def writes_in(self, node: ast.AST) -> bool:
-        if node not in self._writes:
-            self._writes[node] = any(not tool.read_only for tool in self.tools_in(node))
-        return self._writes[node]
+    def writes_in(self, node: ast.stmt | ast.expr) -> bool:
+        if node not in self._writes_in:
+            is_near = any(
+                node.lineno <= name.lineno <= (node.end_lineno or name.lineno) for name in self._writes
+            )
+            self._writes_in[node] = is_near and not self._writes.isdisjoint(ast.walk(node))
+        return self._writes_in[node]
 
     def subject_of(self, call: ast.Call) -> tuple[str, str]:
         """Words for what a `one` looks for: the name that it is given, and the texts that it is searched by."""

@@ -4,7 +4,7 @@ import ast
 import keyword
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from argi_actions.programs._errors import ProgramError, too_large
@@ -23,6 +23,22 @@ _ALLOWED = (
     *(ast.Compare, ast.cmpop, ast.BoolOp, ast.boolop, ast.UnaryOp, ast.Not, ast.USub, ast.UAdd, ast.BinOp),
     *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
 )
+# The kinds of node that may be refused for where they stand or what they hold.
+_PARTICULAR = frozenset(
+    {
+        ast.Name,
+        ast.Attribute,
+        ast.arg,
+        ast.Subscript,
+        ast.Constant,
+        ast.For,
+        ast.comprehension,
+        ast.Call,
+        ast.Slice,
+        ast.Lambda,
+    }
+)
+_ALWAYS_ALLOWED = frozenset({*_ALLOWED, *ast.cmpop.__subclasses__(), ast.And, ast.Or}) - _PARTICULAR
 _REFUSALS: dict[type[ast.AST], str] = {
     ast.While: "`while` is not allowed. Use `for` over a list",
     ast.FunctionDef: "`def` is not allowed. Write its lines where they are needed",
@@ -56,8 +72,8 @@ def python_name(name: str) -> str:
     return f"{spelled}_" if keyword.iskeyword(spelled) else spelled
 
 
-def parse(source: str) -> ast.Module:
-    """The syntax tree of a program, with each fraction as an exact `Decimal`. Raises `ProgramError`."""
+def parse(source: str) -> tuple[ast.Module, list[ast.Name]]:
+    """The syntax tree, with each fraction as a `Decimal`, and the functions that it calls. Raises `ProgramError`."""
     if len(source) > _LONGEST_SOURCE:
         raise too_large(f"it has {len(source):,} characters, and the limit is {_LONGEST_SOURCE:,}.")
     source = textwrap.dedent(source)
@@ -71,23 +87,41 @@ def parse(source: str) -> ast.Module:
         raise too_large("it nests too deeply. Use more lines, each simpler.") from None
     lines = source.encode().splitlines()
     pending: list[tuple[ast.AST, ast.AST, int, int]] = [(tree, tree, 1, 0)]
-    needs_rewriting = False
+    needs_rewriting, called = False, []
     while pending:
         node, parent, line, depth = pending.pop()
         line = getattr(node, "lineno", line)
         if depth > _DEEPEST:
             raise ProgramError("this nests too deeply. Use more lines, each simpler.", "too_large", line)
-        if refusal := _refusal(node, parent):
+        if type(node) not in _ALWAYS_ALLOWED and (refusal := _refusal(node, parent)):
             raise ProgramError(f"{refusal}.", line=line)
-        if isinstance(node, ast.Constant) and isinstance(node.value, float):
-            node.value = _as_written(node, lines)  # type: ignore[assignment]
-        if isinstance(node, ast.Constant) and is_too_long(node.value):
-            raise ProgramError(TOO_MANY_DIGITS, "too_large", line)
-        needs_rewriting |= isinstance(node, ast.AugAssign) or bool(_appended_to(node))
-        pending += [(child, node, line, depth + 1) for child in ast.iter_child_nodes(node)][::-1]
+        if isinstance(node, ast.Constant):
+            if isinstance(node.value, float):
+                node.value = _as_written(node, lines)  # type: ignore[assignment]
+            if is_too_long(node.value):
+                raise ProgramError(TOO_MANY_DIGITS, "too_large", line)
+        elif isinstance(node, ast.Name):
+            if isinstance(parent, ast.Call) and node is parent.func:
+                called.append(node)
+        else:
+            if isinstance(node, ast.stmt):
+                needs_rewriting |= isinstance(node, ast.AugAssign) or bool(_appended_to(node))
+            pending += [(child, node, line, depth + 1) for child in _children(node)]
     if needs_rewriting:
         tree.body = _with_plain_assignments(tree)
-    return tree
+    return tree, called
+
+
+def _children(node: ast.AST) -> list[ast.AST]:
+    """The nodes inside one, last first."""
+    found: list[ast.AST] = []
+    for name in node._fields:
+        inner = getattr(node, name)
+        if type(inner) is list:
+            found += filter(None, inner)
+        elif name != "ctx" and isinstance(inner, ast.AST):
+            found.append(inner)
+    return found[::-1]
 
 
 def _as_written(node: ast.Constant, lines: list[bytes]) -> Decimal:
@@ -102,11 +136,15 @@ def _as_written(node: ast.Constant, lines: list[bytes]) -> Decimal:
 
 
 def _refusal(node: ast.AST, parent: ast.AST) -> str | None:
-    # A set that is only searched is the same as a list.
-    is_searched = isinstance(parent, ast.Compare) and isinstance(parent.ops[-1], ast.In | ast.NotIn)
-    if isinstance(node, ast.Set) and is_searched and node is parent.comparators[-1]:  # type: ignore[attr-defined]
+    if type(node) is ast.Name and node.id[0] != "_":
         return None
-    if not isinstance(node, _ALLOWED):
+    # A set that is only searched is the same as a list.
+    is_compared = (
+        isinstance(node, ast.Set) and isinstance(parent, ast.Compare) and node is parent.comparators[-1]
+    )
+    if is_compared and isinstance(parent.ops[-1], ast.In | ast.NotIn):  # type: ignore[attr-defined]
+        return None
+    if type(node) not in _PARTICULAR:
         return _REFUSALS.get(type(node), f"this Python ({type(node).__name__}) is not allowed. Do without it")
     match node:
         case ast.Name("_", ast.Store()) if not isinstance(parent, ast.Assign | ast.AugAssign):
@@ -188,15 +226,15 @@ def _shared_names(tree: ast.Module) -> Iterator[str]:
 
 
 def assigned_names(node: ast.AST) -> set[str]:
-    """The variables that a statement may set. Those of a comprehension are its own."""
-    if isinstance(node, ast.Name):
-        return {node.id} if isinstance(node.ctx, ast.Store) else set()
-    if isinstance(node, ast.comprehension):
-        return set()
-    return {name for child in ast.iter_child_nodes(node) for name in assigned_names(child)}
-
-
-def called_names(node: ast.AST) -> list[str]:
-    """The functions that are called anywhere inside a node, in the order of the text."""
-    names = [n.func for n in ast.walk(node) if isinstance(n, ast.Call) and isinstance(n.func, ast.Name)]
-    return [name.id for name in sorted(names, key=lambda name: (name.lineno, name.col_offset))]
+    """The variables that a statement or a target may set. Those of a comprehension are its own."""
+    inside: Sequence[ast.AST] = ()
+    match node:
+        case ast.Name(name):
+            return {name}
+        case ast.Assign(targets) | ast.Tuple(targets) | ast.List(targets):
+            inside = targets
+        case ast.If(_, body, orelse):
+            inside = [*body, *orelse]
+        case ast.For(target, _, body):
+            inside = [target, *body]
+    return {name for child in inside for name in assigned_names(child)}

@@ -123,19 +123,22 @@ class Meter:
         self.spend(size // _ITEMS_PER_STEP)
 
     def size_of(self, value: Value) -> int:
-        return value.size or self._measure(value.data)
+        if not value.size:
+            value.size = self._measure(value.data)
+        return value.size
 
     def _measure(self, data: object) -> int:
-        if not isinstance(data, list | tuple | dict):
+        if not isinstance(data, (list, tuple, dict)):
             return len(data) + 1 if isinstance(data, str) else 1
         if id(data) not in self._sizes:
-            members = [*data, *data.values()] if isinstance(data, dict) else data
-            self._sizes[id(data)] = 1 + sum(map(self._measure, members)), data
+            members = (*data, *data.values()) if isinstance(data, dict) else data
+            sizes = [len(each) + 1 if type(each) is str else self._measure(each) for each in members]
+            self._sizes[id(data)] = 1 + sum(sizes), data
         return self._sizes[id(data)][0]
 
     def made(self, data: Any, marks: Marks) -> Value:
         """A value that was computed, all of whose parts have the same marks."""
-        if isinstance(data, str | list | tuple):
+        if isinstance(data, (str, list, tuple)):
             self.allow(self._measure(data))
         elif is_too_long(data):
             raise too_large(TOO_MANY_DIGITS)
