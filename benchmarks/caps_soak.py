@@ -208,7 +208,7 @@ def _has_exactly(desk: Desk, owner: str, room: Decimal) -> bool:
 
 def soak(url: str, folder: Path, rounds: int, processes: int = 8, seed: int = 1) -> dict[str, int]:
     """How each refund ended, the kills, and each of `FAULTS`."""
-    _PROCESSES.set_forkserver_preload(["benchmarks.caps_soak", "psycopg"])
+    _PROCESSES.set_forkserver_preload(["argi_actions.execution", "argi_actions.testing", "psycopg"])
     log, hour = Path(tempfile.mkdtemp(dir=folder)) / "log", time.gmtime().tm_hour
     owners = [f"{hour}.{number}" for number in range(rounds)]
     with open_store(url) as store:
