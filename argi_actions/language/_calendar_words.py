@@ -15,7 +15,7 @@ from argi_actions.language._pieces import UNSPACED, fold, without_accents
 #   from: between a count and a day           the: makes the number after it a day of the month
 #   glue: means nothing inside a date         past: shows that the sentence may be about the past
 #   since: between a day and a count          for: makes a count a length of stay
-#   other: only looks like a date
+#   other: only looks like a date             weeks_on: after a day, that many weeks later
 _TABLES = {
     "en": """
         day: yesterday,last_night=-1 today,tonight,this_morning,this_afternoon,this_evening=0 tomorrow,tmrw=1
@@ -76,6 +76,7 @@ _TABLES = {
         shift: ce,cette=0 prochain,prochaine,suivant,suivante=1 dernier,dernière,passé,passée=-1
         in: dans,d'ici=1 il_y_a=-1
         later: plus_tard=1
+        weeks_on: en_huit=1 en_quinze=2
         from: après,à_partir=1 avant=-1
         the: le,du,au
         glue: de,la,l',d'

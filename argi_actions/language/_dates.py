@@ -18,7 +18,7 @@ from argi_actions.language._pieces import UNSPACED, compiled
 # n: a number, o: a day of the month, y: a year, D: a date in digits, _: any other word.
 _LETTERS = {
     "day": "d", "month": "m", "weekday": "w", "unit": "u", "shift": "s", "coming": "c", "in": "i", "later": "l",
-    "from": "f", "since": "F", "for": "k", "one": "n", "past": "_", "other": "_",
+    "from": "f", "since": "F", "for": "k", "one": "n", "weeks_on": "x", "past": "_", "other": "_",
 }  # fmt: skip
 _HAN_UNITS = {"年": "y", "月": "m", "日": "o", "号": "o", "號": "o"}
 _PERIOD = "(?:[sc]u|u[sc])"
@@ -26,7 +26,7 @@ _CALENDAR_DAY = "(?:y[no]m|ym[no]|[no]m(?!o)(?:i?y)?|m[no](?:i?y)?|ooy?|D)"
 _DAY = (
     rf"(?:[sc]?w)?{_PERIOD}?{_CALENDAR_DAY}{_PERIOD}?w?"
     rf"|{_PERIOD}w|[sc]?w{_PERIOD}|w?[no]{_PERIOD}|{_PERIOD}ow?"
-    r"|wfs|winu|wnul|inuw|[sc]?wu?[no](?!u)|ow|[sc]w|w[sc](?![uw])|w|d|o"
+    r"|[wd]x|dinu|wfs|winu|wnul|inuw|[sc]?wu?[no](?!u)|ow|[sc]w|w[sc](?![uw])|w|d|o"
 )
 _EXPRESSION = (
     rf"knuf|(?P<offset>i?n?u[fi])(?P<anchor>{_DAY})|(?P<start>{_DAY})F(?P<count>nul?)"
@@ -74,7 +74,7 @@ class Dates:
             # "The second" is seldom a day, and "two hours ago" names none.
             if match[0] == "o" and not re.search(r"\d|[日号號]", self._text[tokens[0].start : tokens[0].end]):
                 continue
-            if any(token.value in ("hour", "minute") for token in tokens):
+            if any(token.value in ("hour", "minute") for token in tokens) and match[0] != "dinu":
                 continue
             readings: list[date] = []
             past = None
@@ -121,6 +121,13 @@ class Dates:
 
     def _append(self, token: _Token, article: int | None) -> None:
         last = self._tokens[-1] if self._tokens else _Token("_", "", 0, 0)
+        is_apart = bool(self._text[last.end : token.start].strip())
+        if last.letter in "wd" and not is_apart and self._text[token.start : token.end] == "morgen":
+            # "Freitag Morgen" is Friday morning.
+            token = token._replace(letter="_")
+        if last.letter == "d" and token.letter == "i" and is_apart:
+            # "Tomorrow, in two weeks" names two days.
+            self._tokens.append(_Token("_", "", token.start, token.start))
         if token.letter == "u" and last.letter in "ny":
             # Chinese and Japanese dates are numbers with units: 2026年3月5日.
             letter = _HAN_UNITS.get(self._text[token.start : token.end])
@@ -217,8 +224,13 @@ class Dates:
             return _on_weekday([date(year, month, numbers[0])], weekday), None
         if today is None or letters == "wfs":
             return [], None
+        if "x" in values:
+            days, _ = self._day(tokens[:1])
+            return [day + timedelta(weeks=int(values["x"])) for day in days], None
         if "d" in values:
-            return [today + timedelta(int(values["d"]))], None
+            day = today + timedelta(int(values["d"]))
+            is_moved = values.get("u") not in (None, "hour", "minute")
+            return [_moved(day, tokens) if is_moved else day], None
         if ("i" in values or "l" in values) and weekday is not None:
             later = _moved(today, tokens)
             return [later + timedelta(weekday - later.weekday())] if values["u"] == "week" else [], None

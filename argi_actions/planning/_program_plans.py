@@ -77,7 +77,8 @@ async def plan_of(run: ProgramRun, facts: BindingFacts, bind: Bind, message: str
         failed = [entry["error"] for entry in run.trace if entry["error"] and entry["error"] in error.message]
         return failure([error], failed[0] if failed else "")
     except NotFound as nothing:
-        return _nothing(translate(_NOT_FOUND(what=str(nothing)), facts.locale))
+        text = _NOT_FOUND(what=str(nothing)) if str(nothing) else _NOTHING_TO_DO()
+        return _nothing(translate(text, facts.locale))
     except Question as question:
         return _waiting(question, run, facts)
     said = " ".join(filter(None, evaluation.said))

@@ -111,6 +111,7 @@ class _Checkpoint(NamedTuple):
     asked: int = 0
     first_write: str | None = None
     work: int = 0
+    questions: int = 0
 
 
 class Evaluation(Statements):
@@ -129,6 +130,8 @@ class Evaluation(Statements):
         self.leaves: dict[Path, Value] = {}
         self.said: list[str] = []
         self.asked: list[str] = []
+        #: The questions that the steps hold, by their keys.
+        self._questions: dict[str, Question] = {}
         self._first_write: str | None = None
         self._in_writing_loop = False
         self._visits: Counter[ast.AST] = Counter()
@@ -167,6 +170,7 @@ class Evaluation(Statements):
                 len(self.asked),
                 self._first_write,
                 self.meter.steps,
+                len(self._questions),
             )
         super()._execute(statement)
 
@@ -177,6 +181,8 @@ class Evaluation(Statements):
         del self.steps[start.steps :], self.said[start.said :], self.asked[start.asked :]
         while len(self.leaves) > start.leaves:
             self.leaves.popitem()
+        while len(self._questions) > start.questions:
+            self._questions.popitem()
         self.repeated_work += self.meter.steps - start.work
         self.meter.steps = start.work
         self.wanted_reads, self.wanted_picks = {}, {}
@@ -279,6 +285,7 @@ class Evaluation(Statements):
             raise too_large(
                 f"it makes more than the limit of {self.limits.steps:,} steps. Act on fewer items."
             )
+        self._ask_once(tool, args)
         step_id = f"s{len(self.steps) + 1}"
         step = {"id": step_id, "action": tool.name, "args": self._written(tool, args, step_id, self.leaves)}
         if self.when:
@@ -296,12 +303,16 @@ class Evaluation(Statements):
             self._first_write = self._first_write or tool.name
         return Value(result, frozenset({LATER}))
 
+    def _ask_once(self, tool: Tool, args: Mapping[str, Value]) -> None:
+        """Each `ask` in a plan is a question of its own. So a program waits for an answer that it uses twice."""
+        for question in _questions(tool, args):
+            if first := self._questions.get(question.key):
+                raise first if first.schema or not question.schema else question
+            self._questions[question.key] = question
+
     def _look_up(self, tool: Tool, args: Mapping[str, Value], may_fail: bool) -> Value:
-        for name, value in args.items():
-            for asked in later.stand_ins(value):
-                assert isinstance(asked, later.Asked)
-                parameter = tool.parameter(name) if value.data is asked else None
-                raise Question(asked.key, name, asked.question, parameter.schema if parameter else {})
+        for question in _questions(tool, args):
+            raise question
         data = {name: _unescaped(each) for name, each in self._written(tool, args, "", {}).items()}
         key, given = canonical([tool.name, data]), marks_of(args.values()) | self.influence
         if (read := self.findings.reads.get(key)) is None:
@@ -366,7 +377,7 @@ class Evaluation(Statements):
         what = self._for_user(self.value(given["what"]), "one") if "what" in given else ""
         if not items:
             found(values)
-            raise NotFound(what or f"{noun} {wanted}".strip())
+            raise NotFound(what or (f"{noun} ({wanted})" if noun and wanted else noun or wanted))
         if HIDDEN in values.marks:
             raise ProgramError(
                 "one got several items of a hidden result, which no question can show. Filter more."
@@ -383,7 +394,9 @@ class Evaluation(Statements):
             reason = _GONE()
         labels = labels_for([item.data for item in items])
         text = _WHICH(what=what) if what else _WHICH_ONE()
-        raise Question(key, noun.replace(" ", "_"), text, {"enum": choices}, choices, labels, reason)
+        raise Question(
+            key, noun.replace(" ", "_") or "item", text, {"enum": choices}, choices, labels, reason
+        )
 
     def _pick(self, values: Value, wanted: Value, several: bool) -> Value:
         items, criterion = self._candidates(values), self._for_user(wanted, "pick")
@@ -424,6 +437,15 @@ class Evaluation(Statements):
         if LATER not in value.marks and not (self.when or self.for_each):
             self.said.append(self._for_user(value, "say"))
             self.meter.allow(sum(map(len, self.said)))
+
+
+def _questions(tool: Tool, args: Mapping[str, Value]) -> Iterator[Question]:
+    """A question for each answer that these arguments wait for."""
+    for name, value in args.items():
+        for asked in later.stand_ins(value):
+            if isinstance(asked, later.Asked):
+                parameter = tool.parameter(name) if value.data is asked else None
+                yield Question(asked.key, name, asked.question, parameter.schema if parameter else {})
 
 
 def _count_leaves(data: object) -> int:

@@ -276,6 +276,11 @@ class Expressions(ABC):
         value = self.value(node.value)
         if LATER in value.marks and not node.format_spec and node.conversion in (-1, ord("s")):
             return value
+        if isinstance(value.data, later.Result):
+            raise later.NotKnownYet(
+                f"a value that is not known until the plan runs cannot be formatted: {value.data.why}. "
+                "Put it in the f-string with no `:` or `!` after it."
+            )
         spec = known(self.value(node.format_spec)) if node.format_spec else Value("")
         text = operations.as_text(self.meter, known(value), spec.data, node.conversion)
         return self.meter.made(text, value.marks | spec.influence)

@@ -55,8 +55,8 @@ class Program:
             node for node in ast.walk(searched) if isinstance(node, ast.Constant) and node not in keys
         ]
         texts = list(dict.fromkeys(f'"{c.value[:60]}"' for c in constants if isinstance(c.value, str)))
-        wanted = f"({', '.join(texts[:_MOST_WORDS_QUOTED])})" if texts else ""
-        return name.replace("_", " ") if len(name) > 2 else "item", wanted
+        wanted = ", ".join(texts[:_MOST_WORDS_QUOTED])
+        return name.replace("_", " ") if len(name) > 2 else "", wanted
 
 
 def spelled_names(tools: Mapping[str, Tool]) -> dict[str, Tool]:

@@ -180,6 +180,8 @@ class _TypeChecker:
         if tool := self.program.functions.get(name):
             self.arguments(node, tool)
             return tool.returns or {}
+        if name == "next":
+            return self.fault(node, "there is no function next. Filter, and take one(...).", "unknown_action")
         if name not in FUNCTIONS and name not in PLANNING:
             hint = suggestion(name, [*self.program.functions, *PLANNING, *FUNCTIONS])
             return self.fault(node, f"{name} is not an action or a function ({hint}).", "unknown_action")
@@ -234,6 +236,8 @@ class _TypeChecker:
             return self.fault(
                 node, f"a value cannot be changed by .{name}(). Make a new one, with + or a comprehension."
             )
+        if name == "format":
+            return self.fault(node, "there is no method format. Use an f-string.")
         if name not in _ALL_METHODS:
             return self.fault(node, f"there is no method {name} ({suggestion(name, _ALL_METHODS)}).")
         if node.keywords:

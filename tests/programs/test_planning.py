@@ -223,6 +223,39 @@ def test_a_waiting_program_does_not_run():
     assert desk.writes == []
 
 
+def test_an_answer_that_several_calls_use_is_asked_for_once():
+    planner = Desk().planner()
+    program = "a = ask('How much?')\nfor n in ['W1', 'W2']:\n    refund(get_order(n).id, a)"
+    plan = Plan.from_json(planner.bind({"program": program}, "W1 W2").to_json())
+    assert [(q.name, q.question) for q in plan.pending_params] == [("amount", "How much?")]
+    assert calls(planner.revise(plan, {"amount": "2.50"})) == [
+        ("refund", {"order_id": name, "amount": "2.50"}) for name in ("W1", "W2")
+    ]
+
+
+def test_an_answer_that_one_call_uses_is_a_question_of_that_step():
+    plan = Desk().bind("a = ask('How much?')\nfor n in ['W1']:\n    refund(get_order(n).id, a)")
+    assert calls(plan) == [("refund", {"order_id": "W1"})]
+
+
+@pytest.mark.parametrize("program", ["send(one([]))", "send(one(find_users('Zoe')).email)"])
+def test_what_was_not_found_has_no_english_word_of_the_library(program):
+    message = Desk().bind(program, locale="de").message
+    assert message.startswith("Ich habe") and "item" not in message
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("send('a', f'{refund(\"W1\", 1).total:.2f}')", "no `:` or `!`"),
+        ("send('{}'.format(1))", "Use an f-string"),
+        ("send(next(u.email for u in find_users('Ann')))", "take one(...)"),
+    ],
+)
+def test_a_habit_from_python_is_refused_with_its_fix(line, fix):
+    assert fix in problem(Desk().bind(line))
+
+
 def test_a_look_up_that_needs_an_asked_value_waits_for_it():
     desk = Desk()
     plan = desk.bind("o = get_order(ask('Which order?'))\nrefund(o.id, ask('How much?'))")
