@@ -7,7 +7,7 @@ call just before it is made, and is what guarantees the cap. `settle` gives back
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -100,7 +100,7 @@ class _Meter:
 
 def _meters(caps: Iterable[Cap], tools: Mapping[str, Tool]) -> list[_Meter]:
     meters: dict[str, _Meter] = {}
-    namesakes: Counter[str] = Counter()
+    namesakes: Counter[object] = Counter()
     identities: dict[object, object] = {}
     for cap in caps:
         if not isinstance(cap, Cap):
@@ -108,11 +108,17 @@ def _meters(caps: Iterable[Cap], tools: Mapping[str, Tool]) -> list[_Meter]:
         what = cap.what if callable(cap.what) else tuple(sorted(set(as_list(cap.what))))
         own_name = getattr(what, "__name__", type(what).__name__) if callable(what) else " + ".join(what)
         name, period = cap.name or own_name, period_of(cap)
-        # Two lambdas have one name, so their order tells them apart.
-        if (counted := (name, id(what) if callable(what) else what)) not in identities:
-            identities[counted] = (name, namesakes[name])
-            namesakes[name] += 1
-        key = digest(identities[counted], period and (period.length or "day"), period and cap.by)
+        scope = (period and (period.length or "day"), period and cap.by)
+        # Two lambdas have one name. Their order tells them apart within a run, but may change in a deploy.
+        if (counted := (name, scope, id(what) if callable(what) else what)) not in identities:
+            if period and namesakes[name, scope]:
+                raise UsageError(
+                    f"Two caps that count different things are both called {name!r}, and a count is stored "
+                    "under its cap's name. Give the newer cap a name= of its own."
+                )
+            identities[counted] = (name, namesakes[name, scope])
+            namesakes[name, scope] += 1
+        key = digest(identities[counted], *scope)
         meter = meters.setdefault(key, _Meter(key, name, Measure(name, what, tools), period, cap.by))
         most = require_amount("max", cap.max)
         if cap.over:
@@ -195,6 +201,10 @@ class CapKeeper:
     def covers(self, action: str) -> bool:
         """Whether a cap may count the action's calls. The run must be stored before `reserve` judges one."""
         return any(meter.measure.covers(action) for meter in self._meters)
+
+    def names_on(self, actions: Collection[str]) -> tuple[str, ...]:
+        """The names of the caps that may count calls of these actions."""
+        return tuple(sorted({each.name for each in self._meters if any(map(each.measure.covers, actions))}))
 
     async def admit(self, ledger: Ledger, context: ActionContext, *, reserve: bool = True) -> Roles:
         """Judge a run that has not started, all or nothing. Gives the roles that its calls need.

@@ -445,3 +445,13 @@ def test_an_account_of_format_1_opens(till):
 def test_a_mistaken_cap_raises_at_once(till, make, told):
     with pytest.raises(UsageError, match=told):
         PlanExecutor(till, caps=[make()])
+
+
+def test_a_deploy_that_adds_a_second_unnamed_function_cannot_lose_the_first_ones_count(till):
+    old = Cap(lambda tool, args, context: args.get("amount"), 500, per="day")
+    store = MemoryStore()
+    assert refunds(PlanExecutor(till, store=store, caps=[old]), till, 400).status == "SUCCEEDED"
+    with pytest.raises(UsageError, match="name= of its own"):
+        PlanExecutor(till, caps=[Cap(lambda tool, args, context: 1, 9, per="day"), old])
+    deployed = PlanExecutor(till, store=store, caps=[Cap(lambda tool, args, context: 1, 9), old])
+    assert refunds(deployed, till, 400).status == "REFUSED"
