@@ -8,6 +8,7 @@ from typing import Any, Unpack
 from argi_actions._options import as_list, require_count, require_name
 from argi_actions._sync import iterate_sync, sync_form
 from argi_actions.agents import _commands as commands
+from argi_actions.agents._caps import require_same_caps
 from argi_actions.agents._delegation import agent_tool
 from argi_actions.agents._driver import AgentTool, Driver
 from argi_actions.agents._interceptors import Interceptor
@@ -121,6 +122,9 @@ class Agent:
         self.store = executor.store if store is None else store
         self.registry = executor.registry if actions is None else _subset_of_executor(actions, executor)
         self._check_stores()
+        for tool in self.registry:
+            if isinstance(tool, AgentTool):
+                require_same_caps(executor, tool.driver.executor, tool.driver.name)
         proposer: ToolLoop | Replanning
         if isinstance(model, Planner):
             proposer, clients = Replanning(model), model.chat_clients

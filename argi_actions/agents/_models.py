@@ -32,8 +32,10 @@ class Models:
             self._tiers.append((client, tier))
         self.clients = [client for client, _ in self._tiers]
 
-    async def reply(self, request: ChatRequest, streamed: bool) -> ChatResponse:
-        """Raises the last `ModelError` if every attempt fails."""
+    async def reply(
+        self, request: ChatRequest, streamed: bool, authors: list[str] | None = None
+    ) -> ChatResponse:
+        """Raises the last `ModelError` if every attempt fails. The model that answers is added to `authors`."""
         outcomes: list[ChatResponse | ModelError] = []
 
         async def ask(index: int, seconds: float) -> Next | ModelError:
@@ -44,6 +46,8 @@ class Models:
                 emit("model_failed", model=client.name, error=type(error).__name__)
                 outcomes.append(error)
                 return error
+            if authors is not None:
+                authors.append(client.name)
             return Next.STOP
 
         await try_tiers([tier for _, tier in self._tiers], ask)

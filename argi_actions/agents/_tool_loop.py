@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from argi_actions._json import DECODER, depth_exceeds
@@ -49,7 +49,9 @@ class ToolLoop:
         texts = (self._instructions, offer.prompt, today_line(context))
         system = [Message("system", text) for text in texts if text]
         request = ChatRequest([*system, *session.messages], offer.specs)
-        response = await self._ask(self._interceptors, turn, streamed, request)
+        authors: list[str] = []
+        reply = functools.partial(self._models.reply, streamed=streamed, authors=authors)
+        response = await self._ask(self._interceptors, turn, reply, request)
         session.request.usage += response.usage
         session.messages.append(response.message)
         if not (calls := response.message.tool_calls):
@@ -77,7 +79,9 @@ class ToolLoop:
             for step_id, problem in self._problems(plan, session):
                 faults[step_id] = f"{faults.get(step_id, 'Not run:')} {problem}"
             if not faults:
-                return session.queue(plan, answers)
+                return session.queue(
+                    dataclasses.replace(plan, model=authors[-1] if authors else None), answers
+                )
         for step_id, call in _numbered(calls):
             text = faults.get(step_id) or faults.get("", _NOT_RUN)
             session.messages.append(answers.get(step_id) or _error(call, text))
@@ -110,11 +114,15 @@ class ToolLoop:
         return [step.action for step in session.batch.plan.calls if step.action not in offer.tools]
 
     async def _ask(
-        self, interceptors: Sequence[Interceptor], turn: AgentTurn, streamed: bool, request: ChatRequest
+        self,
+        interceptors: Sequence[Interceptor],
+        turn: AgentTurn,
+        reply: Callable[[ChatRequest], Awaitable[ChatResponse]],
+        request: ChatRequest,
     ) -> ChatResponse:
         if not interceptors:
-            return await self._models.reply(request, streamed)
-        proceed = functools.partial(self._ask, interceptors[1:], turn, streamed)
+            return await reply(request)
+        proceed = functools.partial(self._ask, interceptors[1:], turn, reply)
         response = await call_app(interceptors[0].around_model, request, proceed, turn)
         if not isinstance(response, ChatResponse):
             raise UsageError(

@@ -3,7 +3,7 @@
 import pytest
 from mcp import Client
 
-from argi_actions import ActionContext, NotFound, PlanExecutor, action
+from argi_actions import ActionContext, NotFound, PlanExecutor, UsageError, action
 from argi_actions.adapters.mcp import export_tools
 from argi_actions.agents import Agent, Member, Team
 from argi_actions.execution import Cap
@@ -98,3 +98,18 @@ def test_a_teams_runs_keep_to_their_tenant():
         team.get("r", context=ActionContext(tenant="bolt"))
     operator = ActionContext(tenant="acme")
     assert team.approve("r", waiting.approvals[0].id, by="bob", context=operator).status == "SUCCEEDED"
+
+
+@pytest.mark.parametrize(("lacks", "told_of"), [("caps", "which it lacks"), ("store", "in another store")])
+def test_a_sub_agent_that_could_pass_its_parents_cap_is_refused_when_it_is_set_up(lacks, told_of):
+    till, options = Till(), {"store": MemoryStore(), "caps": [Cap("refund.amount", 500, per="day")]}
+    own = PlanExecutor(till, **{key: value for key, value in options.items() if key != lacks})
+    clerk = Agent(model(), executor=own, name="clerk").as_tool(description="Refunds.")
+    with pytest.raises(UsageError, match=told_of):
+        Agent(model(), executor=PlanExecutor([till, clerk], **options))
+
+
+def test_the_history_of_an_agents_run_names_the_model():
+    agent = Agent(client := model(*refunding(1)), Till())
+    (run_id,) = agent.run("Refund it.").run_ids
+    assert agent.executor.get(run_id).history[0].details["model"] == client.name
