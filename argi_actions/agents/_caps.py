@@ -1,4 +1,4 @@
-"""A sub-agent has its own executor, which must not be a way around its parent's caps."""
+"""A sub-agent or a team's agent has its own executor, which must not be a way around its parent's caps."""
 
 from argi_actions.errors import UsageError
 from argi_actions.execution import Executor

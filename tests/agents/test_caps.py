@@ -109,6 +109,12 @@ def test_a_sub_agent_that_could_pass_its_parents_cap_is_refused_when_it_is_set_u
         Agent(model(), executor=PlanExecutor([till, clerk], **options))
 
 
+def test_a_member_that_lacks_its_teams_cap_is_refused_when_it_is_set_up():
+    executor = PlanExecutor(till := Till(), caps=[Cap("refund.amount", 500)])
+    with pytest.raises(UsageError, match="which it lacks"):
+        Team.sequential([till, Member(Agent(model(), till), writes="report")], executor=executor)
+
+
 def test_the_history_of_an_agents_run_names_the_model():
     agent = Agent(client := model(*refunding(1)), Till())
     (run_id,) = agent.run("Refund it.").run_ids

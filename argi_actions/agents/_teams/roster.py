@@ -5,6 +5,7 @@ from typing import Any
 
 from argi_actions._json import exact_data
 from argi_actions.agents._agent import Agent
+from argi_actions.agents._caps import require_same_caps
 from argi_actions.agents._teams.members import ActionMember, AgentMember, BaseMember, Member
 from argi_actions.errors import UsageError
 from argi_actions.execution import Executor, PlanExecutor
@@ -32,6 +33,7 @@ def by_name(members: Sequence[Tool | Member], executor: Executor, store: Store) 
         if member.name in named:
             raise UsageError(f"Two members are named {member.name!r}. Give one another name=.")
         if isinstance(member, Member):
+            require_same_caps(executor, member.agent.executor, member.name)
             named[member.name], theirs = AgentMember(member), member.agent.store
         elif tool := executor.registry.get(member.name):
             named[member.name] = ActionMember(tool, executor)
