@@ -25,6 +25,8 @@ class Text(str):
     code: str
     #: What fills the message's fields.
     values: Mapping[str, Any]
+    #: The locale that `translate` worded it for. It is not stored.
+    locale: str | None = None
 
     def __new__(cls, wording: str, code: str = "", values: Mapping[str, Any] | None = None) -> Self:
         text = super().__new__(cls, wording)
@@ -57,8 +59,11 @@ def translate(text: str, locale: str | None) -> str:
     """
     if not isinstance(text, Text):
         return text
-    wording = _word(text, locale)
-    return text if wording is None else Text(wording, text.code, text.values)
+    if (wording := _word(text, locale)) is None:
+        return text
+    translated = Text(wording, text.code, text.values)
+    translated.locale = locale
+    return translated
 
 
 def _word(text: Text, locale: str | None) -> str | None:

@@ -423,6 +423,11 @@ class Evaluation(Statements):
         key = self._key_of(node)
         if key in self.findings.answers:
             return Value(from_result(self.findings.answers[key], {}), frozenset({ANSWER}))
+        if UNTRUSTED in question.marks:
+            # The model is shown an open question in later turns.
+            raise ProgramError(
+                "ask cannot use an untrusted value. Show it with say, and ask in your own words."
+            )
         self.asked.append(self._for_user(question, "ask"))
         return Value(later.Asked(self.asked[-1], key), frozenset({LATER}))
 

@@ -326,6 +326,11 @@ def test_an_id_is_labelled_by_the_record_that_any_look_up_had():
     assert [dict(step.labels) for step in plan.calls] == [{"order_id": "Mug"}, {}]
 
 
+def test_an_outsider_cannot_word_a_question():
+    assert "Show it with say" in problem(Desk().bind("refund('W1', ask(read_mail().sender))"))
+    assert Desk().bind("if read_mail().order:\n    refund('W1', ask('How much?'))").status == "PENDING"
+
+
 def test_a_question_that_no_step_takes_is_put_to_the_user():
     plan = Desk().bind("ask('Who are you?')")
     assert (plan.no_action, plan.message) == (True, "Who are you?")
