@@ -3,6 +3,7 @@
 import builtins
 import json
 import random
+import re
 import subprocess
 import sys
 from decimal import Decimal, InvalidOperation
@@ -49,6 +50,20 @@ def test_a_program_gives_the_values_that_cpython_gives(app, first_seed):
         assert same([step.args["values"] for step in plan.calls], expected), report
         values_compared += len(expected)
     assert values_compared > 100
+
+
+def test_look_ups_inside_branches_and_loops_change_no_value(app):
+    compared = 0
+    for seed in range(400, 500):
+        expected = kept_by_cpython(program(seed))
+        body = re.sub(r"keep\(values=(.*)\)", r"seen = seen + [echo(value=\1)]", program(seed))
+        plan = app.plan(f"seen = []\n{body}\nkeep(values=seen)")
+        if expected:
+            assert plan.status == "READY" and same(plan.calls[0].args["values"], expected), body
+            compared += 1
+        elif expected is None:
+            assert not plan.calls, body
+    assert compared > 40
 
 
 def doubled(start, step, times=60):
