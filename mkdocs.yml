@@ -27,6 +27,7 @@ nav:
       - adapters.md
       - frameworks.md
       - mcp.md
+      - openapi.md
   - Shipping:
       - cli.md
       - studio.md

@@ -8,14 +8,14 @@ from rich.text import Text
 
 from argi_actions.cli._display import Screen, text
 from argi_actions.cli._loading import load_app
-from argi_actions.cli._options import AppArgument, JsonOption
+from argi_actions.cli._options import AppArgument, BaseUrlOption, JsonOption
 from argi_actions.tools import Tool
 from argi_actions.tools._registry import as_registry
 
 
-def command(spec: AppArgument, as_json: JsonOption = False) -> None:
+def command(spec: AppArgument, as_json: JsonOption = False, base_url: BaseUrlOption = None) -> None:
     """List what an app can do."""
-    tools = as_registry(load_app(spec).actions)
+    tools = as_registry(load_app(spec, base_url=base_url).actions)
     if as_json:
         print(json.dumps([_as_json(tool) for tool in tools]))
     else:

@@ -23,6 +23,7 @@ from argi_actions.cli._options import (
     MEMORY,
     AppArgument,
     AskInferredOption,
+    BaseUrlOption,
     ModelOption,
     OwnerOption,
     StoreOption,
@@ -54,6 +55,7 @@ _KEEP = "--store sqlite:///argi.db"
 def command(
     spec: AppArgument,
     model: ModelOption = None,
+    base_url: BaseUrlOption = None,
     store: StoreOption = MEMORY,
     session: Annotated[
         str | None, typer.Option(metavar="ID", help="With --store: the one to go on with.")
@@ -73,7 +75,7 @@ def command(
     """Talk to an app. Each plan is shown, and nothing is changed until you say yes."""
     screen = Screen()
     keyboard = Keyboard(screen, script)
-    app = load_app(spec, store)
+    app = load_app(spec, store, base_url=base_url)
     planning_model, context = (
         chosen_model(app, model),
         localised(context_of(app, owner, tenant), locale, timezone),

@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import inspect
 import itertools
+import os
 import pkgutil
 import sys
 import sysconfig
@@ -23,6 +24,7 @@ from argi_actions.planning import Planner
 from argi_actions.tools import Tool, ToolRegistry
 from argi_actions.tools._action import declaration_of
 
+_OPENAPI_SUFFIXES = (".json", ".yaml", ".yml")
 _USUAL_NAMES = ("create_app", "app", "planner", "registry", "actions")
 _NAMED_PARAMETERS = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
@@ -31,11 +33,18 @@ def scenario_names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(scenarios.__path__) if module.ispkg]
 
 
-def load_app(spec: str, store_url: str = "memory://") -> App:
-    """The app that `spec` names: a scenario, `module`, `file.py`, or either with `:object`.
+def load_app(spec: str, store_url: str = "memory://", *, base_url: str | None = None) -> App:
+    """The app that `spec` names: a scenario, `module`, `file.py`, either with `:object`, or an OpenAPI file.
 
     A factory that has a parameter `store_url` is given it, so that it can keep its own data as long.
     """
+    # "shop.json" may also be a module, so only a file or a URL option makes it a spec.
+    if spec.lower().endswith(_OPENAPI_SUFFIXES) and (base_url or Path(spec).expanduser().is_file()):
+        return _openapi_app(spec, base_url)
+    if base_url:
+        raise UsageError(
+            "--base-url goes with an OpenAPI file, such as openapi.json. For a model's URL, set ARGI_BASE_URL."
+        )
     where, _, name = spec.rpartition(":")
     if not where or not all(part.isidentifier() for part in name.split(".")) or name.endswith(".py"):
         where, name = spec, ""
@@ -47,6 +56,20 @@ def load_app(spec: str, store_url: str = "memory://") -> App:
         app = _as_app(found, spec, records_url(store_url))
     label = Path(where).stem if where.endswith(".py") else where
     return dataclasses.replace(app, name=label) if app.name == App.name else app
+
+
+def _openapi_app(spec: str, base_url: str | None) -> App:
+    from argi_actions.adapters.openapi import import_tools
+
+    if not (base_url := base_url or os.environ.get("ARGI_OPENAPI_URL")):
+        raise UsageError(
+            f"Say where the API of {spec} is, with --base-url or ARGI_OPENAPI_URL. Its own servers are never used."
+        )
+    authorization = os.environ.get("ARGI_OPENAPI_AUTHORIZATION")
+    tools = import_tools(
+        spec, base_url=base_url, headers={"Authorization": authorization} if authorization else {}
+    )
+    return App(tools, name=Path(spec).stem, planner_options={"lookups": True})
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from argi_actions.cli._loading import load_app
 from argi_actions.cli._options import (
     MEMORY,
     AppArgument,
+    BaseUrlOption,
     ModelOption,
     OwnerOption,
     StoreOption,
@@ -45,12 +46,13 @@ def command(
         bool, typer.Option("--assistant", help="Serve one tool that plans and runs a request, with --model.")
     ] = False,
     model: ModelOption = None,
+    base_url: BaseUrlOption = None,
     store_url: StoreOption = MEMORY,
     owner: OwnerOption = None,
 ) -> None:
     """Serve an app's actions to MCP clients, under its validation, policy and approval."""
     wire = None if http or host or port is not None else _take_stdout()
-    app = load_app(spec, store_url)
+    app = load_app(spec, store_url, base_url=base_url)
     context = context_of(app, owner)
     with open_executor(app, store_url) as (executor, store):
         if assistant:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 MEMORY = "memory://"
 _SECONDS_FOR_NOTICES = 5
-APP_HELP = "A scenario's name (such as shopping), module:object or file.py:object."
+APP_HELP = "A scenario's name (such as shopping), module:object, file.py:object or an OpenAPI file."
 
 AppArgument = Annotated[str, typer.Argument(metavar="APP", help=APP_HELP, show_default=False)]
 ModelOption = Annotated[
@@ -55,6 +55,9 @@ TenantOption = Annotated[
 ]
 AskInferredOption = Annotated[
     bool, typer.Option("--ask-inferred", help="Ask about each value of a write that you did not give.")
+]
+BaseUrlOption = Annotated[
+    str | None, typer.Option("--base-url", metavar="URL", help="Where the API is, if APP is an OpenAPI file.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

@@ -12,6 +12,7 @@ from argi_actions.cli._locale_options import LocaleOption, TimezoneOption, local
 from argi_actions.cli._options import (
     AppArgument,
     AskInferredOption,
+    BaseUrlOption,
     JsonOption,
     ModelOption,
     OwnerOption,
@@ -27,6 +28,7 @@ def command(
     spec: AppArgument,
     request: Annotated[list[str], typer.Argument(metavar="REQUEST", help="What to do, or - to read it.")],
     model: ModelOption = None,
+    base_url: BaseUrlOption = None,
     owner: OwnerOption = None,
     tenant: TenantOption = None,
     locale: LocaleOption = None,
@@ -35,7 +37,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Show the plan for one request. Nothing is run."""
-    app = load_app(spec)
+    app = load_app(spec, base_url=base_url)
     words = sys.stdin.read() if request == ["-"] else " ".join(request)
     with redirect_stdout(sys.stderr):
         planner = app.planner(chosen_model(app, model), **planner_options(ask_inferred))

@@ -19,6 +19,7 @@ from argi_actions.cli._options import (
     MEMORY,
     AppArgument,
     AskInferredOption,
+    BaseUrlOption,
     ModelOption,
     OwnerOption,
     StoreOption,
@@ -36,6 +37,7 @@ _LOOPBACK, _USUAL_PORT = "127.0.0.1", 8321
 def command(
     spec: AppArgument,
     model: ModelOption = None,
+    base_url: BaseUrlOption = None,
     store: StoreOption = MEMORY,
     owner: OwnerOption = None,
     ask_inferred: AskInferredOption = False,
@@ -56,7 +58,7 @@ def command(
         from argi_actions.studio import User
         from argi_actions.studio._standalone import Standalone
 
-    token, app = _token(), load_app(spec, store)
+    token, app = _token(), load_app(spec, store, base_url=base_url)
     user = User(
         owner or user_name(), owner=owner, context=context_of(app, owner), reviewer=not owner, developer=True
     )
