@@ -26,6 +26,7 @@ from argi_actions.storage import MemoryStore, Store
 from argi_actions.storage._store import require_store
 from argi_actions.tools._context import ActionContext, Context, as_context
 from argi_actions.tools._events import emit
+from argi_actions.tools._masking import collecting
 from argi_actions.tools._ownership import Caller
 from argi_actions.tools._tracing import span
 
@@ -339,11 +340,12 @@ class ConversationManager:
             local = self._sessions.localise(session, given)
             if turn_id is not None and (recorded := session.recorded_turn(turn_id, request, local.locale)):
                 return recorded, session, None
-            turn = await take(
-                TurnAttempt(
-                    session, self.planner, self._runs, self._memory, local, self._max_asks, save_midway
+            with collecting(self.planner._has_sensitive):
+                turn = await take(
+                    TurnAttempt(
+                        session, self.planner, self._runs, self._memory, local, self._max_asks, save_midway
+                    )
                 )
-            )
             if turn_id is not None:
                 session.record_turn(turn_id, request, turn)
             delivery = session.outbox_for_owner().claim(self._memory) if self._memory else None

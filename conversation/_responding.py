@@ -47,6 +47,7 @@ async def word_answer(
     stream: bool,
 ) -> AsyncGenerator[str, None]:
     """The answer in pieces, from the first chat model that gives one. Without any, it gives nothing."""
+    request = run._masker().text(request)
     plan = [shown_document(step) for step in run.plan.calls] if run.plan else []
     cut = cut_of(planner, request)
     data = {"plan": cut(plan, _PLAN_CHARS), **describe(run, hidden, _RESULT_CHARS, cut)}

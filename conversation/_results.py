@@ -30,7 +30,7 @@ def describe(
     run: ExecutionResult, hidden: Collection[str], room: int, cut: Cut, prefix: str = ""
 ) -> dict[str, object]:
     """A run's status, and what became of each step, in about `room` characters."""
-    results = shown_results(run, hidden)
+    results, masker = shown_results(run, hidden), run._masker()
     outcomes: dict[str, list[StepResult]] = {}
     for step in run.steps:
         outcomes.setdefault(parent_id(step.id), []).append(step)
@@ -45,11 +45,11 @@ def describe(
             "status": statuses[0] if len(statuses) == 1 else counts,
         }
         if errors := [step.error for step in outcomes.get(call.id, ()) if step.error]:
-            entry["error"] = cut(str(errors[0]), 300)
+            entry["error"] = cut(masker.text(str(errors[0])), 300)
         if unstored := [step.unstored for step in outcomes.get(call.id, ()) if step.unstored]:
             entry["result_not_stored"] = cut(unstored[0], 300)
         if call.id in results:
-            entry["result"] = cut(results[call.id], share)
+            entry["result"] = cut(masker.data(results[call.id]), share)
         steps[f"{prefix}{call.id}"] = entry
     earlier = {"earlier_steps_not_listed": len(calls) - _MOST_STEPS} if len(calls) > _MOST_STEPS else {}
     return {"status": str(run.status), **earlier, "steps": steps}

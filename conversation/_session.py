@@ -20,6 +20,7 @@ from argi_actions.execution import RunStatus
 from argi_actions.plans import Plan
 from argi_actions.storage import Record
 from argi_actions.storage._repository import Stored
+from argi_actions.tools._masking import Masker
 
 KIND = "session"
 
@@ -282,6 +283,12 @@ class Session(Stored):
 
     def last_report(self, run_id: str) -> Line | None:
         return next((line for line in reversed(self.transcript) if line.run_id == run_id), None)
+
+    def mask(self, masker: Masker) -> None:
+        """Mask values in the earlier messages, which may have come before they were known to be sensitive."""
+        self.transcript = [line._replace(text=masker.text(line.text)) for line in self.transcript]
+        self.history = [message._replace(text=masker.text(message.text)) for message in self.history]
+        self.answers = masker.data(self.answers)
 
     def tell_model(self, role: Role, text: str) -> None:
         self.history.append(HistoryMessage(role, shorten(text, _HISTORY_CHARS // 4)))

@@ -21,9 +21,11 @@ from argi_actions.language._text import join, translate
 from argi_actions.planning import Dialogue, Planner
 from argi_actions.plans import Plan
 from argi_actions.plans._revision import step_document
+from argi_actions.plans._sensitive import masker_for
 from argi_actions.plans._steps import call_key
 from argi_actions.plans._words import tokens
 from argi_actions.tools import ActionContext
+from argi_actions.tools._masking import Masker, collected
 
 _STOPPED = (RunStatus.CANCELLED, RunStatus.REJECTED, RunStatus.EXPIRED)
 
@@ -380,6 +382,11 @@ class TurnAttempt:
         turn = dataclasses.replace(turn, reply=reply, pending_params=in_language(turn.pending_params, locale))
         session.turns += 1
         session.plan_expired = False
+        if self._planner._has_sensitive:
+            held = (value for task in session.tasks for value in masker_for(task.plan.steps).values)
+            masker = Masker([*collected().values, *held])
+            text, told = masker.data(text), masker.data(told)
+            session.mask(masker)
         if text and text.strip():
             session.show("user", text)
             session.tell_model("user", told or text)

@@ -25,6 +25,7 @@ from argi_actions.execution import Executor, PlanExecutor
 from argi_actions.execution._executor import require_executor
 from argi_actions.planning import Budget, Persona, Planner, Tier
 from argi_actions.planning._budgets import checked_budgets
+from argi_actions.planning._redaction import Redact
 from argi_actions.storage import MemoryStore, Store
 from argi_actions.storage._repository import Repository
 from argi_actions.storage._store import require_store
@@ -60,6 +61,7 @@ class Agent:
     - `store`: where its sessions are kept. The default is the executor's store, or memory.
     - `executor`: runs its calls. Give your own to set `caps`, `can_approve`, `context_for` and the like.
     - `policy`: hides the tools that a context may not use, and judges each call.
+    - `redact`: as a planner's. The models get placeholders for private text, and the tools get the real values.
     - `search`: lets the model search for tools, in place of seeing them all.
     - `skills`: a folder of skills, or a `Skills`.
     - `interceptors`: hooks around each model call and tool call. The first is the outermost.
@@ -84,6 +86,7 @@ class Agent:
         store: Store | None = None,
         executor: Executor | None = None,
         policy: Policy | None = None,
+        redact: Redact | None = None,
         search: ToolSearch | None = None,
         skills: Skills | str | os.PathLike[str] | None = None,
         interceptors: Iterable[Interceptor] = (),
@@ -100,10 +103,10 @@ class Agent:
             raise UsageError("Each interceptor is an instance of a subclass of Interceptor.")
         limits, scope = None, None
         if isinstance(model, Planner):
-            if any([actions, instructions, fallbacks, policy, search, skills, hooks]):
+            if any([actions, instructions, fallbacks, policy, redact, search, skills, hooks]):
                 raise UsageError(
-                    "Agent(planner) takes its actions, persona, fallbacks, policy, search and skills from the "
-                    "planner, so give them to the Planner. Interceptors are for the tool loop alone."
+                    "Agent(planner) takes its actions, persona, fallbacks, policy, redact, search and skills from "
+                    "the planner, so give them to the Planner. Interceptors are for the tool loop alone."
                 )
             actions, limits, scope = model.registry, model.limits, model._scope
             policy = None if executor else model.policy
@@ -130,7 +133,7 @@ class Agent:
             proposer, clients = Replanning(model), model.chat_clients
             executor._adopt_validators(model._validators)
         else:
-            models, policy = Models([model, *fallbacks]), executor.policy
+            models, policy = Models([model, *fallbacks], redact), executor.policy
             library = skills if isinstance(skills, Skills | None) else Skills(skills)
             toolbox = Toolbox(self.registry, policy, search, library, hooks)
             binder = Planner(
@@ -140,6 +143,7 @@ class Agent:
                 policy=policy,
                 limits=executor.limits,
                 scope=executor._scope,
+                redact=redact,
             )
             proposer = ToolLoop(models, binder, toolbox, str(instructions or ""), hooks)
             clients = models.clients

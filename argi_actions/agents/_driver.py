@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from argi_actions._json import compact
 from argi_actions._options import require_name
 from argi_actions._sync import call_app
+from argi_actions.agents._masking import mask_earlier_requests
 from argi_actions.agents._models import why_no_reply
 from argi_actions.agents._replanning import Replanning
 from argi_actions.agents._result import AgentResult, AgentStatus
@@ -140,6 +141,9 @@ class Driver:
             error = f"The agent had no answer after {self.max_turns} turns, which is its max_turns."
             session.end(AgentStatus.LIMIT_REACHED, error=error)
             return None
+        tools = self.executor.registry
+        if tools._has_sensitive and not session.request.turns:
+            mask_earlier_requests(session, tools)
         session.request.turns += 1
         emit("agent_turn", agent=self.name, session_id=session.id, number=session.request.turns)
         try:

@@ -15,14 +15,17 @@ from argi_actions.errors import UsageError
 from argi_actions.planning import Tier
 from argi_actions.planning._budgets import OverBudget
 from argi_actions.planning._model_calls import Next, traced_reply, try_tiers, within
+from argi_actions.planning._redaction import Redact
+from argi_actions.planning._tiers import redacted
 from argi_actions.tools._events import emit
 
 
 class Models:
-    def __init__(self, models: Sequence[str | ChatClient | Tier]) -> None:
+    def __init__(self, models: Sequence[str | ChatClient | Tier], redact: Redact | None = None) -> None:
         self._tiers: list[tuple[ChatClient, Tier]] = []
         for model in models:
             tier = model if isinstance(model, Tier) else Tier(model)
+            tier = tier if redact is None else redacted(tier, redact)
             client = open_model(tier.model) if isinstance(tier.model, str) else tier.model
             if not isinstance(client, ChatClient) or not client.capabilities.tools:
                 raise UsageError(

@@ -22,6 +22,7 @@ from argi_actions.planning import Dialogue, Planner
 from argi_actions.planning._templates import today_line
 from argi_actions.plans import Plan
 from argi_actions.tools import ActionContext
+from argi_actions.tools._masking import collecting
 
 _NOT_RUN = "Not run, because another call of this turn was refused. Send it again if it is still needed."
 
@@ -51,7 +52,8 @@ class ToolLoop:
         request = ChatRequest([*system, *session.messages], offer.specs)
         authors: list[str] = []
         reply = functools.partial(self._models.reply, streamed=streamed, authors=authors)
-        response = await self._ask(self._interceptors, turn, reply, request)
+        with collecting(self._binder._has_sensitive):
+            response = await self._ask(self._interceptors, turn, reply, request)
         session.request.usage += response.usage
         session.messages.append(response.message)
         if not (calls := response.message.tool_calls):

@@ -77,7 +77,11 @@ def rebind(
         bind(document, tools, BindingFacts(known_sources=vouched, limits=limits)).steps,
         strict=True,
     ):
-        if isinstance(new, ActionStep) and _essence(new) == _essence(old):
+        if (
+            isinstance(new, ActionStep)
+            and _essence(new) == _essence(old)
+            and set(new.sensitive) <= set(old.sensitive)
+        ):
             steps.append(old)
         elif isinstance(new, ActionStep):
             # A write that has run stays a write, even if its tool is now read-only.
@@ -96,7 +100,8 @@ def rebind(
                     labels=old.labels,
                     summary=old.summary,
                     untrusted=old.untrusted or new.untrusted,
-                    hidden=old.hidden,
+                    hidden=tuple(sorted({*old.hidden, *new.hidden})),
+                    sensitive=tuple(sorted({*old.sensitive, *new.sensitive})),
                 )
             )
         elif old.id in finished:

@@ -6,6 +6,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, get_args
 
@@ -32,6 +33,7 @@ from argi_actions.execution._status import Raced, Refused, RunStatus, StepStatus
 from argi_actions.execution._threads import RunningThreads
 from argi_actions.execution._worker import ContextFor
 from argi_actions.plans import Limits, Plan
+from argi_actions.plans._sensitive import masker_for
 from argi_actions.storage import MemoryStore, Query, Store
 from argi_actions.storage._store import require_store
 from argi_actions.tools import Decision
@@ -466,7 +468,7 @@ class Executor(Engine):
             group=current_group.get(),
         )
         if origin != Origin():
-            ledger.set_origin(origin)
+            ledger.set_origin(replace(origin, request=masker_for(bound.steps).data(origin.request)))
         return ledger
 
 

@@ -10,6 +10,7 @@ from argi_actions._json import fields_of
 from argi_actions.execution._entries import ApprovalEntry, CallState, Note
 from argi_actions.execution._ledger import Ledger
 from argi_actions.execution._status import RunStatus, StepStatus
+from argi_actions.tools._masking import Masker
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,7 @@ class HistoryEntry:
 
 def history_of(ledger: Ledger) -> list[HistoryEntry]:
     """The oldest first. The request leads even where the clocks of two machines disagree."""
+    masker = ledger.masker()
     return [
         HistoryEntry(
             datetime.fromtimestamp(note.at, UTC),
@@ -46,10 +48,18 @@ def history_of(ledger: Ledger) -> list[HistoryEntry]:
             note.by,
             note.step_id,
             ledger.call_of(note.step_id).action if note.step_id else None,
-            copy.deepcopy({name: value for name, value in (note.details or {}).items() if value is not None}),
+            _details(note, ledger, masker),
         )
         for note in (_request(ledger), *sorted(_notes(ledger), key=lambda note: note.at))
     ]
+
+
+def _details(note: Note, ledger: Ledger, masker: Masker) -> dict[str, Any]:
+    details: dict[str, Any] = {k: copy.deepcopy(v) for k, v in (note.details or {}).items() if v is not None}
+    for key in details.keys() & {"args", "edited_args"} if note.step_id else ():
+        details[key] = ledger.masked(str(note.step_id), details[key])
+    worded = details.keys() & {"args", "request", "quote", "reason", "error"}
+    return details | {key: masker.data(details[key]) for key in worded}
 
 
 def _request(ledger: Ledger) -> Note:

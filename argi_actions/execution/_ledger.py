@@ -42,9 +42,11 @@ from argi_actions.execution._search import labels, words_of
 from argi_actions.execution._status import RunStatus, StepStatus
 from argi_actions.plans import Plan
 from argi_actions.plans._forms import Unresolvable
+from argi_actions.plans._sensitive import masker_for
 from argi_actions.plans._steps import CallStep, call_key, parent_id
 from argi_actions.storage._store import Record, check_format
 from argi_actions.tools._events import EventKind
+from argi_actions.tools._masking import Masker, masked_args
 
 KIND = "run"
 #: Format 2 is for a run that version 0.1 would misread: one with a WAITING step, several approvals of one call,
@@ -187,17 +189,32 @@ class Ledger:
             terms.update(labels(owner=self.owner, tenant=self.tenant))
             terms.update(*(labels(action=call.action) for call in calls))
             terms |= words_of(self.origin.request)
-            terms |= words_of([[call.action, call.args] for call in calls])
+            terms |= words_of([[call.action, self.masked(call.id, call.args)] for call in calls])
         for name in self.parts if changed is None else changed:
             kind, _, key = name.partition(":")
             if kind == "approval":
-                terms |= words_of(self.approvals[key].final_args)
+                terms |= words_of(self.masked(self.approvals[key].step_id, self.approvals[key].final_args))
             elif kind == "step" and key in self.steps:
                 call = self.call_of(key)
                 # Only a write's arguments, and only where the plan does not hold them: most steps add nothing.
                 if call.writes and (self.traits[call.id].uses or key != call.id):
-                    terms |= words_of(self.steps[key].args)
+                    terms |= words_of(self.masked(key, self.steps[key].args))
         return terms
+
+    def masked(self, step_id: str, args: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+        """A step's arguments, with a mask for each sensitive one."""
+        sensitive = self.call_of(step_id).sensitive
+        return masked_args(args, sensitive) if args and sensitive else args
+
+    def masker(self) -> Masker:
+        """Masks every value that a sensitive argument has had in this run."""
+
+        def calls() -> Iterator[tuple[str, Mapping[str, Any] | None]]:
+            yield from ((step_id, entry.args) for step_id, entry in self.steps.items())
+            for each in self.approvals.values():
+                yield from ((each.step_id, each.args), (each.step_id, each.edited_args))
+
+        return masker_for(self.plan.steps, calls())
 
     def copy(self) -> Self:
         """A ledger that changes apart from this one. Entries are frozen, so the two share them."""

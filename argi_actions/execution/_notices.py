@@ -47,7 +47,7 @@ class Notice:
         tenant: The tenant of the run.
         step_id: The step that it is about, if any.
         action: That step's action.
-        args: The arguments of that call, as JSON.
+        args: The arguments of that call, as JSON, with a mask for each sensitive one.
         approval_id: The approval that it is about, if any.
         role: Who must decide the approval. None means anyone.
         quote: What the action's `quote` gave for the approval.
@@ -92,10 +92,12 @@ def notice_of(ledger: Ledger, notice_id: str, entry: NoticeEntry, tools: Tools) 
     )
     if entry.approval_id:
         asked = approval_of(ledger, entry.approval_id, ledger.approvals[entry.approval_id], tools)
-        call = replace(notice, action=asked.action, args=asked.args)
-        return replace(call, role=asked.role, quote=asked.quote, expires_at=asked.expires_at)
+        call = replace(notice, action=asked.action, args=ledger.masked(asked.step_id, asked.args))
+        return replace(
+            call, role=asked.role, quote=ledger.masker().data(asked.quote), expires_at=asked.expires_at
+        )
     if entry.step_id:
-        args = copied(ledger.step(entry.step_id).args)
+        args = ledger.masked(entry.step_id, copied(ledger.step(entry.step_id).args))
         return replace(notice, action=ledger.call_of(entry.step_id).action, args=args)
     return notice
 

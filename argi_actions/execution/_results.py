@@ -16,10 +16,12 @@ from argi_actions.execution._status import RunStatus, StepStatus
 from argi_actions.execution._totals import totals_of
 from argi_actions.language._text import join, translate
 from argi_actions.plans import Plan
-from argi_actions.plans._public import public_plan
+from argi_actions.plans._public import masked_step, public_plan
+from argi_actions.plans._sensitive import masker_for
 from argi_actions.plans._steps import CallStep, parent_id, trees_of
 from argi_actions.plans._tree import has_form
 from argi_actions.tools import Approval
+from argi_actions.tools._masking import Masker, masked_args
 
 _LONGEST_VALUE_SHOWN = 500
 
@@ -137,7 +139,20 @@ class ExecutionResult(_LazyFields):
     def explain(self, locale: str | None = None) -> str:
         """What happened in plain text, for an end user. `locale` defaults to the plan's."""
         locale = locale or (self.plan.locale if self.plan else None)
-        return "\n".join(printable(translate(line, locale)) for line in self._lines())
+        return self._masker().text("\n".join(printable(translate(line, locale)) for line in self._lines()))
+
+    def __repr__(self) -> str:
+        return self._masker().repr_of(self)
+
+    def _masker(self) -> Masker:
+        """Masks every value that a sensitive argument has had in this run."""
+
+        def calls() -> Iterator[tuple[str, Mapping[str, Any] | None]]:
+            yield from ((step.id, step.args) for step in self.steps)
+            for each in (*self.approvals, *self.decisions):
+                yield from ((each.step_id, each.args), (each.step_id, each.edited_args))
+
+        return masker_for(self.plan.steps if self.plan else (), calls())
 
     def _lines(self) -> Iterator[str]:
         scheduled = self.status is RunStatus.WAITING and all(s.status != "WAITING" for s in self.steps)
@@ -146,9 +161,10 @@ class ExecutionResult(_LazyFields):
         for approval in (*self.decisions, *self.approvals):
             if approval.status in ("open", "approved"):
                 asked[approval.step_id].append(approval)
+        masker = self._masker()
         for step in self.steps:
             shown = step.shown and step.data is not None
-            detail = step.error or (quoted(step.data, _LONGEST_VALUE_SHOWN) if shown else "")
+            detail = step.error or (quoted(masker.data(step.data), _LONGEST_VALUE_SHOWN) if shown else "")
             detail = detail or (wording.UNSTORED(reason=step.unstored) if step.unstored else "")
             yield join([f"{step.id}. {step.action}", wording.status_text(step.status), detail], ": ")
             for approval in asked[step.id]:
@@ -158,11 +174,13 @@ class ExecutionResult(_LazyFields):
         if self.error and self.error != heading and not any(s.error for s in self.steps):
             yield self.error
 
-    def to_dict(self, *, public: bool = False) -> dict[str, Any]:
+    def to_dict(self, *, public: bool = False, reveal: bool = False) -> dict[str, Any]:
         """The run as JSON data, with each step's `value` in its JSON form.
 
         Use `public` for an end user. It leaves out each result of an action that says `show_result=False`,
         each argument that was made from one, and the history.
+
+        Sensitive values are masked. With `reveal`, for an approver, the steps, approvals and plan have them.
         """
         steps = [
             {**_json_fields(step, "value", "exception", "data", "inexact"), "value": step.data}
@@ -171,12 +189,15 @@ class ExecutionResult(_LazyFields):
         approvals = [_json_fields(approval, "values") for approval in self.approvals]
         decisions = [_json_fields(approval, "values") for approval in self.decisions]
         plan = self.plan.to_dict() if self.plan else None
+        if plan and not reveal:
+            self._mask_sensitive(plan, [*steps, *approvals, *decisions])
         if public:
             self._hide_results(steps, approvals + decisions)
         return {
             "format": 1,
             **_json_fields(self, "plan", "data", "context", "history"),
             **({} if public else {"history": [entry.to_dict() for entry in self.history]}),
+            "error": self._masker().data(self.error),
             "outdated": list(self.outdated),
             "steps": steps,
             "approvals": approvals,
@@ -188,6 +209,19 @@ class ExecutionResult(_LazyFields):
     def to_json(self, *, public: bool = False) -> str:
         """`to_dict` as text. Use `public` for an end user."""
         return json.dumps(self.to_dict(public=public))
+
+    def _mask_sensitive(self, plan: dict[str, Any], calls: list[dict[str, Any]]) -> None:
+        names, masker = {step["id"]: step.get("sensitive", ()) for step in plan["steps"]}, self._masker()
+        if not any(names.values()):
+            return
+        plan["steps"] = [masked_step(step, "sensitive") for step in plan["steps"]]
+        plan |= {key: masker.data(plan[key]) for key in plan.keys() & {"request", "message", "program"}}
+        for each in calls:
+            for key in filter(each.get, ("args", "edited_args")):
+                each[key] = masked_args(each[key], names.get(parent_id(each.get("step_id", each["id"])), ()))
+            each |= {
+                k: masker.data(each[k]) for k in each.keys() & {"args", "value", "error", "quote", "reason"}
+            }
 
     def _hidden_arguments(self) -> dict[str, set[str]]:
         """For each step of the plan, the arguments that are made from a result which may not be shown."""

@@ -5,6 +5,7 @@ from argi_actions.planning._dialogue import Dialogue
 from argi_actions.planning._drafter import Draft, Drafter, DraftRequest
 from argi_actions.planning._planner import Planner, PlanningAids
 from argi_actions.planning._prompt import Persona, Prompt
+from argi_actions.planning._redaction import Redact
 from argi_actions.planning._shortlist import tool_search
 from argi_actions.planning._tiers import Tier
 
@@ -18,6 +19,7 @@ __all__ = [
     "Planner",
     "PlanningAids",
     "Prompt",
+    "Redact",
     "Tier",
     "tool_search",
 ]

@@ -21,6 +21,7 @@ from argi_actions.programs._program import Program
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools._callback import Callback
 from argi_actions.tools._context import MissingContext
+from argi_actions.tools._masking import collected
 from argi_actions.tools._runtime import live_choices, report_crash
 from argi_actions.tools._tracing import span
 
@@ -129,7 +130,7 @@ class Checker:
         facts.revised = revised
         run = ProgramRun(program, findings, self.programs, self.context, self.limits)
         with span("program") as current:
-            current.content("argi.program.source", lambda: program.source)
+            current.prose("argi.program.source", lambda: program.source)
             plan = await program_plans.plan_of(
                 run, facts, lambda steps: self.bind(steps, facts, revised), message
             )
@@ -216,6 +217,6 @@ class Checker:
             except UsageError:
                 raise
             except Exception as error:
-                report_crash(f"The choices for {key[1]} in {key[0]}", error, self.context)
+                report_crash(f"The choices for {key[1]} in {key[0]}", error, self.context, collected())
                 self._crashed.add(key)
         return len(self.choices.known) > before

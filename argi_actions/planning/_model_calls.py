@@ -171,7 +171,7 @@ async def traced_reply(
         "gen_ai.output.type": "json" if request.output else None,
     }
     with span("chat", client.name, attributes) as current:
-        current.content("gen_ai.input.messages", lambda: compact([_traced(m) for m in request.messages]))
+        current.prose("gen_ai.input.messages", lambda: compact([_traced(m) for m in request.messages]))
         response = await _reply(client, request, on_text, payer)
         reason, usage = response.finish_reason, response.usage
         current.set(
@@ -184,7 +184,7 @@ async def traced_reply(
             }
         )
         finish = {"finish_reason": _FINISH_REASONS.get(reason, str(reason))}
-        current.content("gen_ai.output.messages", lambda: compact([_traced(response.message) | finish]))
+        current.prose("gen_ai.output.messages", lambda: compact([_traced(response.message) | finish]))
         return response
 
 

@@ -17,6 +17,7 @@ from argi_actions.planning._checker import Checker, as_callbacks
 from argi_actions.planning._dialogue import Dialogue
 from argi_actions.planning._drafter import Drafter, DraftRequest
 from argi_actions.planning._lookups import LookUps
+from argi_actions.planning._masked_words import with_masked_words, written_in
 from argi_actions.planning._metering import charged_to
 from argi_actions.planning._picks import Picker, open_picker
 from argi_actions.planning._program_plans import waits_in_program
@@ -31,14 +32,17 @@ from argi_actions.planning._prompt import (
     prompts_used,
 )
 from argi_actions.planning._reading import read_reply
+from argi_actions.planning._redaction import Redact, redacting
 from argi_actions.planning._templates import today_line
-from argi_actions.planning._tiers import Escalation, OpenTier, Tier
+from argi_actions.planning._tiers import Escalation, OpenTier, Tier, redacted
 from argi_actions.plans import Limits, Plan, PlanMetrics
 from argi_actions.plans._binding import BadDocument, read_document
 from argi_actions.plans._revision import edit
+from argi_actions.plans._sensitive import masker_for
 from argi_actions.tools import ActionContext, KeywordSearch, Tool, ToolRegistry, ToolSearch
 from argi_actions.tools._context import Context, as_context
 from argi_actions.tools._events import Listener, emit, listen
+from argi_actions.tools._masking import collect, collected, collecting
 from argi_actions.tools._policy import Policy, visible_tools
 from argi_actions.tools._registry import as_registry
 from argi_actions.tools._runtime import ToolRuntime
@@ -81,6 +85,8 @@ class Planner:
     - `policy`: hides actions from a user, and judges each look-up.
     - `scope`: `scope(context)` is entered around each look-up and each callback of an action. The dict that
       it yields is added to that call's context.
+    - `redact`: a compiled pattern, or `redact(text)`, which gives the private pieces of a text. The models get
+      placeholders for those, and the plan gets the real values.
     - `limits`: the most steps, items, look-ups and bytes.
     - `budgets`: limits on the tokens or cost of its model calls, for each owner or tenant.
     - `ask_inferred`: ask the user about every argument of a write that does not follow from their words.
@@ -107,6 +113,7 @@ class Planner:
         search: ToolSearch | None = None,
         policy: Policy | None = None,
         scope: Scope | None = None,
+        redact: Redact | None = None,
         limits: Limits | None = None,
         budgets: Iterable[Budget] = (),
         ask_inferred: bool = False,
@@ -125,7 +132,7 @@ class Planner:
             "model": model, "max_attempts": max_attempts, "fallbacks": fallbacks, "contributors": contributors,
             "lookups": lookups, "corrections": corrections, "validators": validators, "search": search,
             "policy": policy, "ask_inferred": ask_inferred, "deadline": deadline, "on_event": on_event,
-            "picker": picker, "locale": locale, "timezone": timezone, "scope": scope,
+            "picker": picker, "locale": locale, "timezone": timezone, "scope": scope, "redact": redact,
         }  # fmt: skip
         self.registry = as_registry(actions)
         if not isinstance(limits, Limits | None):
@@ -137,6 +144,8 @@ class Planner:
         defaults = ActionContext(locale=locale, timezone=timezone)
         self.locale, self.timezone = defaults.locale, defaults.timezone
         self._picker = open_picker(picker)
+        if redact is not None and isinstance(self._picker, ChatClient):
+            self._picker = redacting(self._picker, redact)
         style: Style = "program" if lookups is True else "calls"
         lookups = list(filter(_can_be_look_up, self.registry)) if lookups is True else lookups
         self._lookups = list(ToolRegistry([lookups, *(aid.lookups for aid in aids)]))
@@ -150,6 +159,7 @@ class Planner:
         self._corrections = as_callbacks(corrections, "correction")
         self._corrections += as_callbacks([c for aid in aids for c in aid.corrections], "correction")
         self._validators = as_callbacks(validators, "validator")
+        self._has_sensitive = redact is not None or any(t.sensitive for t in (*self.registry, *self._lookups))
         self._runtime = ToolRuntime(policy)
         self._scope = checked_scope(scope)
         self._ask_inferred = ask_inferred
@@ -163,6 +173,7 @@ class Planner:
             persona, contributors, self.limits, tools_are_fixed=not (policy or self._shortlister)
         )
         tiers = [_as_tier(model, max_attempts), *(_as_tier(fallback, 1) for fallback in fallbacks)]
+        tiers = tiers if redact is None else [redacted(tier, redact) for tier in tiers]
         self._tiers = [
             OpenTier(tier, self.limits, tools_vary=search is not None, default_style=style) for tier in tiers
         ]
@@ -186,7 +197,7 @@ class Planner:
             plan = self._refusal(request)
             if plan is None and not request.strip():
                 plan = Plan.failed("no_action", "The request is empty.", "What would you like me to do?")
-            plan = plan or await self._plan(await self._checker(request, context, dialogue))
+            plan = plan or await self._masked(self._plan(await self._checker(request, context, dialogue)))
             current.set({"argi.plan.id": plan.id, "argi.plan.status": plan.status.value})
             if plan.errors and not plan.no_action:
                 current.fail(plan.errors[0].code)
@@ -213,7 +224,7 @@ class Planner:
                 document = read_reply(document, self.limits, [*checker.tools, *checker.programs.lookups])
         except BadDocument as fault:
             return Plan.failed(fault.code, str(fault))
-        return await self._may_pick(checker.check(document), context)
+        return await self._masked(self._may_pick(checker.check(document), context))
 
     async def arevise(
         self,
@@ -231,14 +242,14 @@ class Planner:
         checker = await self._checker("", context, None)
         drop = [drop] if isinstance(drop, str) else list(drop)
         if waits_in_program(plan) and not drop:
-            return await self._may_pick(checker.resume(plan, values or {}), context)
+            return await self._masked(self._may_pick(checker.resume(plan, values or {}), context))
         facts = checker.facts(plan)
         document = edit(plan, values or {}, drop, self._tools, facts)
         try:
             document = read_document({"steps": document.steps, "message": document.message}, self.limits)
         except BadDocument as fault:
             return Plan.failed(fault.code, str(fault))
-        return await checker.bind(document, facts, plan)
+        return await self._masked(checker.bind(document, facts, plan))
 
     async def apreview_prompt(
         self, request: str, *, context: Context = None, dialogue: Dialogue | None = None
@@ -254,6 +265,15 @@ class Planner:
     bind = sync_form(abind)
     revise = sync_form(arevise)
     preview_prompt = sync_form(apreview_prompt)
+
+    async def _masked(self, planning: Awaitable[Plan]) -> Plan:
+        """Await a plan, and mask in its words each sensitive value that was met on the way."""
+        if not self._has_sensitive:
+            return await planning
+        with collecting(True):
+            plan = await planning
+            collect(written_in(plan.program, self._tools))
+            return with_masked_words(plan, collected())
 
     async def _may_pick(self, checking: Awaitable[Plan], context: Context) -> Plan:
         """Await a check outside any attempt. If it runs a program, that may ask the picker."""
@@ -360,6 +380,9 @@ class Planner:
         return briefing.prompt(self._tiers[0].style)
 
     async def _plan(self, checker: Checker) -> Plan:
+        for earlier in checker.dialogue.open_plans if self._has_sensitive else ():
+            collect(masker_for(earlier.steps))
+            collect(written_in(earlier.program, self._tools))
         escalation = Escalation(self._tiers, checker, self._corrections, self._deadline)
         shown = await self._shown(checker, shortlist.NARROW)
         briefing, for_attempt = await self._prepare(checker, shown)

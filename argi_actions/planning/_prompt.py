@@ -19,6 +19,7 @@ from argi_actions.plans import Limits, Plan
 from argi_actions.plans._revision import shown_document
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools._callback import Callback
+from argi_actions.tools._masking import collected
 
 #: Fixed text, or a function that may name `request`, `tools` and the context, and gives text or None.
 Contributor = str | Callable[..., Any]
@@ -327,5 +328,6 @@ def _open_plan(plan: Plan) -> dict[str, Any]:
         }
         for q in plan.pending_params
     ]
-    shown = {"steps": [shown_document(step) for step in plan.calls], "asked": asked, "program": plan.program}
+    program = collected().data(plan.program)
+    shown = {"steps": [shown_document(step) for step in plan.calls], "asked": asked, "program": program}
     return {key: value for key, value in shown.items() if value or key == "steps"}

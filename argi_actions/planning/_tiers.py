@@ -23,6 +23,7 @@ from argi_actions.planning._metering import metered
 from argi_actions.planning._model_calls import Next, try_tiers, within
 from argi_actions.planning._prompt import Briefing, Style
 from argi_actions.planning._reading import read_reply
+from argi_actions.planning._redaction import Redact, redacting
 from argi_actions.planning._templates import template
 from argi_actions.plans import Attempt, AttemptOutcome, Limits, Plan
 from argi_actions.plans._binding import BadDocument
@@ -67,6 +68,11 @@ class Tier:
             require_count("max_tokens", self.max_tokens)
         if self.max_retries is not None:
             require_count("max_retries", self.max_retries, least=0)
+
+
+def redacted(tier: Tier, redact: Redact) -> Tier:
+    model = open_model(tier.model) if isinstance(tier.model, str) else tier.model
+    return dataclasses.replace(tier, model=redacting(model, redact))
 
 
 class OpenTier:

@@ -14,6 +14,7 @@ from argi_actions.plans._choices import closest
 from argi_actions.plans._limits import Limits
 from argi_actions.plans._plan import Plan
 from argi_actions.plans._scope import BindingFacts, EarlierStep, Scope
+from argi_actions.plans._sensitive import with_copies_marked
 from argi_actions.plans._step_binding import StepBinder
 from argi_actions.plans._steps import ActionStep, CallStep, ErrorStep, Step, call_key, trees_of
 from argi_actions.plans._tree import Invented, has_form
@@ -146,6 +147,7 @@ def bind(
             isinstance(steps[-1], CallStep) and steps[-1].untrusted,
         )
     warnings = [translate(warning, facts.locale) for warning in _repeated_writes(steps, tools)]
+    steps = with_copies_marked(steps) if facts.hidden else steps
     return Plan(steps, document.message, warnings, revises=revises, **_background(facts))
 
 

@@ -17,6 +17,7 @@ from argi_actions.plans import _render as render
 from argi_actions.plans._confirmation import confirmation
 from argi_actions.plans._frozen import freeze, thaw
 from argi_actions.plans._metrics import Attempt, AttemptOutcome, PlanMetrics
+from argi_actions.plans._sensitive import masker_for
 from argi_actions.plans._steps import (
     ActionStep,
     CallStep,
@@ -40,7 +41,7 @@ _PLAN_EXTRAS: dict[str, type] = {
     "lookups": list,
     "program_state": dict,
 }
-_STEP_EXTRAS = ("origins", "labels", "summary", "untrusted", "decimals", "hidden")
+_STEP_EXTRAS = ("origins", "labels", "summary", "untrusted", "decimals", "hidden", "sensitive")
 
 
 class PlanStatus(StrEnum):
@@ -91,6 +92,9 @@ class Plan:
         object.__setattr__(self, "warnings", freeze(list(self.warnings)))
         object.__setattr__(self, "lookups", freeze(list(self.lookups)))
         object.__setattr__(self, "program_state", freeze(self.program_state))
+
+    def __repr__(self) -> str:
+        return masker_for(self.steps).repr_of(self)
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -302,6 +306,7 @@ def _step_from_dict(data: Mapping[str, Any], coded: Callable[[object], str]) -> 
         "summary": _typed(data.get("summary"), str | None),
         "untrusted": _typed(data.get("untrusted", False), bool),
         "hidden": tuple(_typed(data.get("hidden", []), list)),
+        "sensitive": tuple(_typed(data.get("sensitive", []), list)),
         "decimals": tuple(_typed(data.get("decimals", []), list)),
     }
     step: ActionStep | PendingActionStep

@@ -12,8 +12,8 @@ def public_plan(data: Mapping[str, Any]) -> dict[str, Any]:
     return kept | {"steps": list(map(masked_step, data["steps"]))}
 
 
-def masked_step(step: dict[str, Any]) -> dict[str, Any]:
-    hidden = step.get("hidden", ())
+def masked_step(step: dict[str, Any], which: str = "hidden") -> dict[str, Any]:
+    hidden = step.get(which, ())
     masks: dict[str, object] = {
         key: {name: MASK if name in hidden else value for name, value in step[key].items()}
         for key in ("args", "draft")

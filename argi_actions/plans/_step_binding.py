@@ -12,8 +12,10 @@ from argi_actions.plans._arguments import CheckedArgument
 from argi_actions.plans._conditions import COMPARISONS, PLAIN_TESTS, Condition
 from argi_actions.plans._confirmation import summary_of
 from argi_actions.plans._forms import Unresolvable, form_of, locate, put_at
+from argi_actions.plans._frozen import thaw
 from argi_actions.plans._scope import EarlierStep, Scope, type_of
-from argi_actions.plans._steps import ActionStep, ErrorStep, PendingActionStep, PendingParam, Step
+from argi_actions.plans._sensitive import holds_a_mask, literals
+from argi_actions.plans._steps import MASK, ActionStep, ErrorStep, PendingActionStep, PendingParam, Step
 from argi_actions.plans._tree import (
     OMIT,
     Ask,
@@ -30,6 +32,7 @@ from argi_actions.plans._tree import (
     unparse,
 )
 from argi_actions.tools._coerce import Hole, Path, coerce
+from argi_actions.tools._masking import Masker, collect, is_collecting
 from argi_actions.tools._problems import describe_problem
 from argi_actions.tools._schema import allowed_values, own_branches
 from argi_actions.tools._tool import Tool
@@ -48,6 +51,8 @@ class StepBinder:
         self.tool = tool
         self.scope = scope
         self.faults: list[tuple[str, str]] = []
+        #: The sensitive arguments as they were written, with the `for_each` that one is made from.
+        self.sensitive: dict[str, object] = {}
         self.arguments: dict[str, CheckedArgument] = {}
         self.item_questions: dict[Path, PendingParam] = {}
         self.item_arguments: list[CheckedArgument] = []
@@ -58,6 +63,8 @@ class StepBinder:
         return max(found, default=Invented.NO)
 
     def bind(self, args: Mapping[str, object], for_each: object, when: object) -> Step:
+        if self.tool.sensitive:
+            args = self._hide_sensitive(args, for_each)
         items = None if for_each is None else self._read_items(for_each)
         condition = None if when is None else self._read_condition(when)
         for name in dict.fromkeys([*self.tool.params, *args]):
@@ -65,6 +72,10 @@ class StepBinder:
         self._apply_choices(self.arguments)
         if isinstance(items, list):
             self._check_each(items)
+        if isinstance(for_each, list) and is_collecting() and holds_a_mask(for_each):
+            self.faults.append(
+                ("bad_step", "for_each holds a mask, which is not a value; ask the user for it")
+            )
         if for_each == [] and not has_form(parse(list(args.values())), "from_item"):
             self.faults.append(("bad_step", "an empty for_each would skip the step; leave it out"))
         self.faults += [fault for argument in self.arguments.values() for fault in argument.faults]
@@ -91,6 +102,27 @@ class StepBinder:
             ]
         told = list(dict.fromkeys(message for _, message in self.faults))[:_MOST_FAULTS_REPORTED]
         return ErrorStep(self.faults[0][0], "; ".join(told), self.scope.step_id, self.tool.name)
+
+    def _hide_sensitive(self, args: Mapping[str, object], for_each: object) -> Mapping[str, object]:
+        """Mark the sensitive values. Where a correction repeats a mask, give it the value that it stood for."""
+        facts, given = self.scope.facts, dict(args)
+        earlier = [s for s in facts.revised.calls if s.action == self.tool.name] if facts.revised else []
+        is_plain = len(earlier) == 1 and earlier[0].for_each is None and not earlier[0].depends_on
+        old = earlier[0] if is_plain and earlier[0].id == self.scope.step_id else None
+        for name in self.tool.sensitive:
+            if given.get(name) == MASK and old and name in old.sources:
+                given[name] = thaw(old.args.get(name))
+                facts.known_sources[self.scope.step_id, "args", name] = old.sources[name]
+            self.sensitive[name] = given.get(name)
+            if has_form(parse(given.get(name)), "from_item"):
+                self.sensitive["for_each"] = for_each
+        facts.hidden |= {(self.scope.step_id, name) for name in self.sensitive}
+        collect(Masker(literals(list(self.sensitive.values()))))
+        return given
+
+    def _is_a_mask(self, argument: CheckedArgument, given: object) -> bool:
+        """A model that was shown a mask may give it back, and that is not the value."""
+        return is_collecting() and holds_a_mask(given) and not self.scope.known_source(argument.at)
 
     def _read_items(self, for_each: object) -> Tree:
         try:
@@ -168,7 +200,9 @@ class StepBinder:
         if args.get(name) == "null" and not self._means_the_word_null(argument):
             given = None
         is_given = given is not None or (name in args and parameter.nullable) or argument.is_from_result()
-        if is_given and not argument.is_blank(args.get(name)):
+        if self._is_a_mask(argument, args.get(name)):
+            argument.ask(())
+        elif is_given and not argument.is_blank(args.get(name)):
             argument.check(argument.without_blanks(given))
         elif parameter.required:
             argument.ask(())
@@ -328,6 +362,7 @@ class StepBinder:
             origins=self._origins(sources),
             labels=self._labels(sources),
             hidden=tuple(name for name in self._hidden() if name in sources or name not in self.arguments),
+            sensitive=tuple(sorted(self.sensitive)) if self.sensitive else (),
             untrusted=tool.untrusted or Source.UNTRUSTED in (*sources.values(), items_source),
             decimals=tuple(dict.fromkeys(n for a in self._all_arguments() for n in a.decimals())),
         )

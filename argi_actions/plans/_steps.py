@@ -111,6 +111,8 @@ class CallStep(_TreeCache):
     decimals: tuple[str, ...] = ()
     #: The arguments, or "when" and "for_each", that hold a look-up's result whose `show_result` is False.
     hidden: tuple[str, ...] = ()
+    #: Those that hold the value of a sensitive parameter. They are in `hidden` too.
+    sensitive: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         _freeze_fields(self, *_STEP_CONTAINERS)

@@ -135,7 +135,7 @@ def _may_see(user: User, run: ExecutionResult) -> bool:
 
 def _as_data(run: ExecutionResult, user: User) -> dict[str, Any]:
     """A reviewer must see all that they approve, even an argument that was made from a hidden result."""
-    return run.to_dict(public=not user.reviewer)
+    return run.to_dict(public=not user.reviewer, reveal=user.reviewer)
 
 
 def _without_values(run: ExecutionResult, user: User) -> dict[str, Any]:

@@ -40,6 +40,8 @@ class Param:
         ask: The question that the user gets when the value is missing, or a dict of questions by locale.
         examples: Typical values, for the model.
         grounded: The value must be in the user's words, or come from a result. Otherwise the user is asked.
+        sensitive: Mask the value in events, traces, logs, reports, notices and later prompts. The action, its
+            callbacks and its approver get the real one.
         choices: The valid values: a list, or a read-only callback that gives the present ones. A dict in
             place of the list maps each value to the label that the user sees.
     """
@@ -49,6 +51,7 @@ class Param:
     ask: Wording | None = None
     examples: Sequence[Any] = ()
     grounded: bool = False
+    sensitive: bool = False
     choices: Iterable[Any] | Callable[..., Any] | None = None
 
 

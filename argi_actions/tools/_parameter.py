@@ -80,6 +80,7 @@ class Parameter:
     metadata: tuple[Any, ...] = ()
     #: The choices that `Param` lists.
     fixed_choices: Choices = field(default_factory=Choices)
+    sensitive: bool = False
 
     @property
     def description(self) -> str:

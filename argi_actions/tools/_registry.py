@@ -34,6 +34,7 @@ class ToolRegistry:
                 )
             as_sent[plain] = tool.name
             self._tools[tool.name] = tool
+        self._has_sensitive = any(tool.sensitive for tool in self._tools.values())
 
     def __getitem__(self, name: str) -> Tool:
         if name not in self._tools:

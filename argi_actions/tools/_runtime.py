@@ -23,6 +23,7 @@ from argi_actions.tools._action import roles_of
 from argi_actions.tools._coerce import match_choice
 from argi_actions.tools._context import ActionContext, MissingContext, StepContext
 from argi_actions.tools._events import emit
+from argi_actions.tools._masking import NOTHING_TO_MASK, Masker, collect, masked_args
 from argi_actions.tools._parameter import Choices, Parameter
 from argi_actions.tools._policy import Policy, Verdict, check_policy_shape, consult
 from argi_actions.tools._problems import describe_problem
@@ -116,14 +117,18 @@ def check_arguments(
             data[name], values[name], problems = parameter.check(
                 given, computed=name not in edited, verbatim=name in verbatim
             )
-            faults += [describe_problem(name, problem) for problem in problems]
+            if problems and parameter.sensitive:
+                faults.append(f"{name} is not valid")
+            else:
+                faults += [describe_problem(name, problem) for problem in problems]
             if name in verbatim and not problems:
                 loss = why_inexact(data[name], values[name], parameter.validator, verbatim[name])
                 faults += [f"{name} would not arrive as it was given: it holds {loss}"] if loss else []
     faults += [f"{name} is missing" for name, p in tool.params.items() if p.required and name not in data]
     faults = faults or [describe_problem("the arguments", problem) for problem in tool.check_together(data)]
     if faults:
-        raise NotCleared(_INVALID(action=tool.name, problems=join(faults[:10], "; ")))
+        told = _INVALID(action=tool.name, problems=join(faults[:10], "; "))
+        raise NotCleared(tool._masker(args).text(told))
     return data, values
 
 
@@ -136,23 +141,25 @@ async def live_choices(parameter: Parameter, values: Mapping[str, Any], context:
     return Choices(offered)
 
 
-def report_crash(what: str, error: BaseException, context: ActionContext) -> None:
+def report_crash(
+    what: str, error: BaseException, context: ActionContext, masker: Masker = NOTHING_TO_MASK
+) -> None:
     """Log an exception. The context's text values are blanked, as they are often secrets."""
-    text = "".join(traceback.format_exception(error))
+    text = masker.text("".join(traceback.format_exception(error)))
     logger.error("%s failed:\n%s", what, scrub(text, *(v for v in context.values() if isinstance(v, str))))
 
 
 @contextmanager
-def _failing_closed(tool: Tool, context: ActionContext) -> Iterator[None]:
+def _failing_closed(tool: Tool, args: Mapping[str, Any], context: ActionContext) -> Iterator[None]:
     """Turn any error in a check into `NotCleared`, so that the call is not made."""
     try:
         yield
     except (ActionFailed, MissingContext) as error:
-        raise NotCleared(str(error)) from None
-    except NotCleared:
-        raise
+        raise NotCleared(tool._masker(args).text(str(error))) from None
+    except NotCleared as refusal:
+        raise NotCleared(tool._masker(args).text(refusal.args[0])) from None
     except Exception as error:
-        report_crash(f"A check before {tool.name}", error, context)
+        report_crash(f"A check before {tool.name}", error, context, tool._masker(args))
         raise NotCleared(_UNCHECKED(action=tool.name)) from error
 
 
@@ -192,11 +199,13 @@ class ToolRuntime:
         `again` skips the live choices, since an earlier try of the call may have changed them. `ask` requires
         approval even where no rule does.
         """
+        if tool.sensitive:
+            collect(tool._masker(args))
         data, values = check_arguments(tool, args, verbatim)
         absent = [key for key, required in tool.context_needs.items() if required and key not in context]
         if absent and not context._scope:
             raise NotCleared(f"{tool.name} needs the context key {absent[0]!r}. Pass it in context=.")
-        with _failing_closed(tool, context):
+        with _failing_closed(tool, data, context):
             values = tool._with_defaults(values)
             verdict = await self.check_policy(tool, values, context)
             if not again:
@@ -224,7 +233,7 @@ class ToolRuntime:
         """
         checked = {name: p.check(given) for name, given in known.items() if (p := tool.parameter(name))}
         values = {name: each.value for name, each in checked.items()}
-        with _failing_closed(tool, context):
+        with _failing_closed(tool, known, context):
             values = tool._with_defaults(values) if complete else values
             await self.check_policy(tool, values, context, complete=complete)
             if choices and all(
@@ -284,9 +293,9 @@ class ToolRuntime:
         if cleared.needs_approval and not approved:
             return Outcome("failed", error=_UNAPPROVED(action=tool.name))
         fixed = set(context if fixed is None else fixed).difference(tool.provides)
-        view = StepContext(context, fixed, idempotency_key, _progress_reporter(run_id, step_id))
-
-        tries = _Tries(tool, tool._function, tool.name, view, left_running)
+        masker = tool._masker(cleared.args)
+        view = StepContext(context, fixed, idempotency_key, _progress_reporter(run_id, step_id, masker))
+        tries = _Tries(tool, tool._function, tool.name, view, left_running, masker)
 
         def fresh_values() -> dict[str, Any]:
             # An earlier try may have changed the lists and objects that it was given.
@@ -296,7 +305,7 @@ class ToolRuntime:
             return tool._prepare_call(fresh_values(), seen)
 
         async def same_quote() -> bool:
-            with suppress(NotCleared), _failing_closed(tool, context):
+            with suppress(NotCleared), _failing_closed(tool, cleared.args, context):
                 return (
                     not cleared.needs_approval or await _quote(tool, fresh_values(), context) == cleared.quote
                 )
@@ -304,7 +313,9 @@ class ToolRuntime:
 
         attributes = {"gen_ai.tool.name": tool.name, "gen_ai.tool.call.id": step_id}
         with span("execute_tool", tool.name, attributes) as current:
-            current.content("gen_ai.tool.call.arguments", lambda: compact(cleared.args))
+            current.content(
+                "gen_ai.tool.call.arguments", lambda: compact(masked_args(cleared.args, tool.sensitive))
+            )
             emit("tool_called", run_id, step_id, action=tool.name)
             outcome = await tries.make(prepare)
             for retry in range(tool.retries):
@@ -337,8 +348,10 @@ class ToolRuntime:
         left_running: LeftRunning | None = None,
     ) -> Outcome:
         """Call a tool's `undo` with the arguments that it ran with, and its result."""
-        view = StepContext(context, set(context), idempotency_key, _progress_reporter(run_id, step_id))
-
+        masker = tool._masker(args)
+        view = StepContext(
+            context, set(context), idempotency_key, _progress_reporter(run_id, step_id, masker)
+        )
         undo = tool.callbacks["undo"]
 
         def prepare(seen: ActionContext) -> "functools.partial[Any]":
@@ -346,19 +359,19 @@ class ToolRuntime:
             return undo.prepare(values, seen)
 
         with span("execute_tool", f"undo {tool.name}", {"gen_ai.tool.name": tool.name}):
-            return await _Tries(tool, undo.function, _UNDO(action=tool.name), view, left_running).make(
-                prepare
-            )
+            return await _Tries(
+                tool, undo.function, _UNDO(action=tool.name), view, left_running, masker
+            ).make(prepare)
 
 
-def _progress_reporter(run_id: str | None, step_id: str | None) -> Callable[..., None]:
+def _progress_reporter(run_id: str | None, step_id: str | None, masker: Masker) -> Callable[..., None]:
     """Listeners are called on the event loop, whichever thread the action reports from."""
     loop, variables = asyncio.get_running_loop(), contextvars.copy_context()
 
     def report(**data: Any) -> None:
         if not loop.is_closed():
             loop.call_soon_threadsafe(
-                functools.partial(emit, "progress", run_id, step_id, **data), context=variables
+                functools.partial(emit, "progress", run_id, step_id, **masker.data(data)), context=variables
             )
 
     return report
@@ -373,6 +386,7 @@ class _Tries:
     label: str
     view: StepContext
     left_running: LeftRunning | None
+    masker: Masker
     _thread: "Future[Any] | None" = None
 
     async def make(self, prepare: Prepare) -> Outcome:
@@ -393,9 +407,11 @@ class _Tries:
                     left_running=None if tool.read_only else self._note_thread,
                 )
         except (ActionFailed, MissingContext) as error:
-            return Outcome("failed", error=str(error) or _FAILED(action=label), exception=error)
+            return Outcome(
+                "failed", error=self.masker.text(str(error)) or _FAILED(action=label), exception=error
+            )
         except InDoubt as error:
-            return Outcome(cut_short, error=str(error), exception=error)
+            return Outcome(cut_short, error=self.masker.text(str(error)), exception=error)
         except (Exception, asyncio.CancelledError) as error:
             # An action that awaits a cancelled task has failed. Only a cancelled caller stops the run.
             task = asyncio.current_task()
@@ -405,7 +421,7 @@ class _Tries:
                 return Outcome(
                     cut_short, error=_TIMED_OUT(action=label, seconds=f"{tool.timeout:g}"), exception=error
                 )
-            report_crash(label, error, self.view)
+            report_crash(label, error, view, self.masker)
             if isinstance(error, NotCommitted) and not tool.read_only:
                 # The commit may have arrived and lost its answer, and the function may have done more besides.
                 return Outcome("unknown", error=_UNSAVED(action=label), exception=error.__cause__)

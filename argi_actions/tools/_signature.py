@@ -264,6 +264,8 @@ def _read_parameter(
     made = Parameter(parameter.name, schema, make_default is None, validator, None, ask, param.grounded)
     made.fixed_choices = listed
     made.metadata = (*metadata, *_nested_metadata(bare, set()))
+    # A sensitive field makes the whole argument sensitive.
+    made.sensitive = any(isinstance(item, Param) and item.sensitive for item in made.metadata)
     if make_default and default is not _LEFT_OUT:
         _set_default(made, make_default, factory, read)
     return made, choices

@@ -15,6 +15,7 @@ from argi_actions.tools._callback import Callback
 from argi_actions.tools._coerce import Problem
 from argi_actions.tools._context import ActionContext, MissingContext
 from argi_actions.tools._fingerprint import fingerprint
+from argi_actions.tools._masking import NOTHING_TO_MASK, Masker
 from argi_actions.tools._parameter import Parameter
 from argi_actions.tools._results import inexact_parts
 from argi_actions.tools._schema import Schema, check_keywords, object_members, object_schema, self_contained
@@ -51,6 +52,8 @@ class Tool(Options):
         self.parameters = parameters
         self.returns = returns
         self.params = signature.params
+        #: The names of the parameters whose values are masked.
+        self.sensitive = tuple(p.name for p in self.params.values() if p.sensitive)
         self._function = function
         self._signature = signature
         self.callbacks: dict[str, Callback] = {
@@ -96,6 +99,7 @@ class Tool(Options):
         *,
         returns: Mapping[str, Any] | None = None,
         grounded: Iterable[str] = (),
+        sensitive: Iterable[str] = (),
         **options: Unpack[OptionArguments],
     ) -> Self:
         """A tool declared by a JSON Schema.
@@ -107,6 +111,7 @@ class Tool(Options):
             fn: Called as `fn(**args)`, with only the arguments given. Like an action, it may also take the context.
             returns: The JSON Schema of its result, against which references are checked.
             grounded: The parameters whose values must be in the user's words, or come from a result.
+            sensitive: The parameters whose values are masked, as with `Param(sensitive=True)`.
             **options: Those of `action`.
         """
         if not isinstance(parameters, Mapping) or parameters.get("type", "object") != "object":
@@ -122,12 +127,13 @@ class Tool(Options):
         for key, member in members.items():
             schema = self_contained(member, root)
             signature.params[key] = Parameter(key, schema, key in required, SchemaValidator(schema))
-        for key in as_list(grounded):
-            if key not in members:
-                raise UsageError(
-                    f"Tool {name!r}: grounded names {key!r}. The parameters are: {', '.join(members) or 'none'}."
-                )
-            signature.params[key].grounded = True
+        for mark, keys in (("grounded", grounded), ("sensitive", sensitive)):
+            for key in as_list(keys):
+                if key not in members:
+                    raise UsageError(
+                        f"Tool {name!r}: {mark} names {key!r}. The parameters are: {', '.join(members) or 'none'}."
+                    )
+                setattr(signature.params[key], mark, True)
         result = None if returns is None else self_contained(to_data(returns), to_data(returns))
         return cls(name, description or "", declared, fn, signature, result, options)
 
@@ -168,6 +174,10 @@ class Tool(Options):
                 f"{self.name} needs the context key {error}. Pass it in context=, or yield it from the scope."
             ) from None
         return bind_call(self._function, self._signature.by_position, {**values, **injected})
+
+    def _masker(self, args: Mapping[str, Any]) -> Masker:
+        """Masks the sensitive ones of these JSON arguments."""
+        return Masker(map(args.get, self.sensitive)) if self.sensitive else NOTHING_TO_MASK
 
     def dump_result(self, value: Any) -> Any:
         """A result as JSON data. Raises `ValueError` if it has no such form."""

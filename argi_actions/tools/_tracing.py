@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from argi_actions.tools._masking import is_collecting
+
 _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 
@@ -27,6 +29,11 @@ class Span:
             "span_and_event",
         ):
             self._span.set_attribute(key, text())
+
+    def prose(self, key: str, text: Callable[[], str]) -> None:
+        """As `content`, for what a model reads and writes. That may hold a sensitive value that is not known yet."""
+        if self._span is not None and not is_collecting():
+            self.content(key, text)
 
     def fail(self, kind: str) -> None:
         """Mark an error by its kind alone, as its text may hold a user's data."""
