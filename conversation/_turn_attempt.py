@@ -382,15 +382,16 @@ class TurnAttempt:
         turn = dataclasses.replace(turn, reply=reply, pending_params=in_language(turn.pending_params, locale))
         session.turns += 1
         session.plan_expired = False
-        if self._planner._has_sensitive:
-            held = (value for task in session.tasks for value in masker_for(task.plan.steps).values)
-            masker = Masker([*collected().values, *held])
+        held = session.tasks if self._planner._has_sensitive else ()
+        if masker := Masker(
+            [*collected().values, *(v for t in held for v in masker_for(t.plan.steps).values)]
+        ):
             text, told = masker.data(text), masker.data(told)
             session.mask(masker)
         if text and text.strip():
             session.show("user", text)
             session.tell_model("user", told or text)
-            session.tell_model("assistant", as_document(turn))
+            session.tell_model("assistant", masker.text(as_document(turn)))
             if plan.is_answer and not any(each["action"] in self._runs.untrusted for each in plan.lookups):
                 session.note_answer(plan.message)
             if self._memory and (plan.no_action or not plan.errors):
