@@ -74,8 +74,10 @@ async def plan_of(run: ProgramRun, facts: BindingFacts, bind: Bind, message: str
     try:
         evaluation = await run.finish()
     except ProgramError as error:
-        failed = [entry["error"] for entry in run.trace if entry["error"] and entry["error"] in error.message]
-        return failure([error], failed[0] if failed else "")
+        # The user is told why a look-up failed only where the model is.
+        causes = (entry["error"] for entry in run.trace if entry["error"])
+        cause = next((cause for cause in causes if f"failed: {cause}" in error.message), "")
+        return failure([error], translate(cause, facts.locale))
     except NotFound as nothing:
         text = _NOT_FOUND(what=str(nothing)) if str(nothing) else _NOTHING_TO_DO()
         return _nothing(translate(text, facts.locale))

@@ -116,7 +116,7 @@ class ProgramRun:
         except NotCleared as refusal:
             return Read(error=str(refusal)), False
         if outcome.status != "succeeded":
-            return Read(error=str(outcome.error)), not isinstance(
+            return Read(error=outcome.error or ""), not isinstance(
                 outcome.exception, ActionFailed | TimeoutError | None
             )
         try:

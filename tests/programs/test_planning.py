@@ -96,6 +96,16 @@ def test_a_failure_on_real_data_is_corrected():
     assert "line 1: the look-up get_order failed: There is no order 1." in told(desk.client)
 
 
+def test_the_library_words_a_failed_look_up_in_the_users_language():
+    @action(read_only=True)
+    def crash() -> str:
+        raise KeyError("x")
+
+    planner = Planner(ScriptedClient([]), [crash], lookups=True, locale="de")
+    assert "fehlgeschlagen" in planner.bind({"program": "say(crash())"}).message
+    assert Desk().bind("say(get_order(get_risk().note).id)").message == ""
+
+
 def test_a_failed_look_up_stops_the_later_ones_unless_it_is_only_attempted():
     desk = Desk()
     assert desk.bind("a = get_order('X')\nb = get_order('W1')\nsay(b.id)").errors[0].code == "lookup_failed"
