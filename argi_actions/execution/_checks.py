@@ -144,14 +144,16 @@ def traits_of(step: CallStep, tool: Tool | None) -> Traits:
     )
 
 
-def reapproval(ledger: Ledger, tools: Tools, limits: Limits, by: str | None, args: object) -> Reapprove:
+def reapproval(
+    ledger: Ledger, tools: Tools, limits: Limits, caps: tuple[str, ...], by: str | None, args: object
+) -> Reapprove:
     """The command that binds a run to today's tools. A step that has begun need not bind again."""
     ended = ledger.head.undoing or ledger.stopped_as not in (None, RunStatus.EXPIRED)
     begun = {*ledger.having(StepStatus.IN_DOUBT, StepStatus.WAITING), *filter(ledger.done, ledger.order)}
     added = {} if args is None else _added_arguments(ledger, tools, args)
     plan = rebind(ledger.plan, tools, limits, ledger.order if ended else begun, added)
     bound = {step.id: traits_of(step, tools[step.action]) for step in plan.calls if step.action in tools}
-    return Reapprove(plan.to_dict(), ledger.traits | bound, by, added or None)
+    return Reapprove(plan.to_dict(), ledger.traits | bound, by, added or None, caps)
 
 
 def _added_arguments(ledger: Ledger, tools: Tools, given: object) -> dict[str, Arguments]:

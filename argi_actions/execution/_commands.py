@@ -160,14 +160,17 @@ class Reapprove:
     by: str | None = None
     #: By step: the arguments that the changed tool requires, which `plan` already has.
     added: dict[str, Arguments] | None = None
+    #: As in `Head`.
+    caps: tuple[str, ...] = ()
 
     def apply(self, ledger: Ledger, now: float) -> bool:
         if ledger.head.lease:
             raise Refused("The run is still going. Bind it again once it has stopped.")
-        if self.plan != ledger.plan.to_dict() or ledger.stopped_as is RunStatus.EXPIRED:
-            ledger.add_note(
-                Note("reapproved", now, self.by, details={"args": self.added} if self.added else None)
-            )
+        dropped = [name for name in ledger.head.caps if name not in self.caps]
+        if dropped or self.plan != ledger.plan.to_dict() or ledger.stopped_as is RunStatus.EXPIRED:
+            given: dict[str, object] = {"args": self.added, "dropped_caps": dropped}
+            details = {key: value for key, value in given.items() if value}
+            ledger.add_note(Note("reapproved", now, self.by, details=details or None))
         ledger.set_plan(Plan.from_json(self.plan), self.traits)
         for step_id, step in list(ledger.steps.items()) if self.added else ():
             if step.edited_args is not None and (added := (self.added or {}).get(parent_id(step_id))):
@@ -181,7 +184,7 @@ class Reapprove:
             # A changed tool may not know the first attempt's idempotency key, so a person must decide.
             if ledger.step(step_id).fingerprint != ledger.call_of(step_id).fingerprint:
                 ledger.set_step(step_id, again=False)
-        ledger.set_head(asked_upfront=False)
+        ledger.set_head(asked_upfront=False, caps=self.caps)
         return True
 
 

@@ -70,6 +70,7 @@ def step_call(ledger: Ledger, step_id: str, args: Arguments) -> StepCall:
         created_at=ledger.head.created_at,
         edits=_edits_of(ledger, step_id) if entry.edited_args is not None else 0,
         group=ledger.head.group,
+        caps=ledger.head.caps,
     )
 
 

@@ -106,6 +106,10 @@ class Engine(ABC):
             return {}
         return await self._caps.admit(ledger, worker.context(ledger.context), reserve=reserve)
 
+    def _caps_on(self, ledger: Ledger) -> tuple[str, ...]:
+        """The names of this executor's caps that may count the run's calls."""
+        return self._caps.names_on({step.action for step in ledger.calls.values()}) if self._caps else ()
+
     async def _settle(self, ledger: Ledger) -> None:
         """Give back the room that the run no longer needs under the caps."""
         if self._caps:
@@ -142,6 +146,11 @@ class Engine(ABC):
 
     async def _checked_worker(self, ledger: Ledger, context: Context, approved: str | None = None) -> Worker:
         worker = await self._worker(ledger.owner, ledger.account, context)
+        # A stopped run spends nothing more, but its undo must give room back.
+        if (ledger.head.undoing or not ledger.head.stop) and (
+            problem := worker.lacking_cap(ledger.head.caps)
+        ):
+            raise Unfit(problem)
         await checks.check_ahead(ledger, self._tools, self._runtime, worker.context(ledger.context), approved)
         return worker
 

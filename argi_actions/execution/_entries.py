@@ -136,6 +136,8 @@ class Head:
     timezone: str | None = None
     #: The runs of one group, such as an agent's for one request, share their caps on a run.
     group: str | None = None
+    #: The names of the caps that hold the run. An executor that lacks one may not go on with it.
+    caps: tuple[str, ...] = ()
     #: No step starts while this is set. `Start` clears it, once the time has come and the run is checked.
     not_before: float | None = None
     blocked: Blocked | None = None

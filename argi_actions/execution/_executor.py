@@ -303,7 +303,7 @@ class Executor(Engine):
         args: Mapping[str, Mapping[str, Any]] | None = None,
         context: Context = None,
     ) -> ExecutionResult:
-        """Bind the run to tools that have changed, or revive one that expired, and ask again.
+        """Bind the run to tools or caps that have changed, or revive one that expired, and ask again.
 
         `args` gives each step the arguments that its tool now requires, as in `{"s1": {"reason": "late"}}`.
         """
@@ -311,7 +311,9 @@ class Executor(Engine):
             run_id,
             by,
             context,
-            lambda run, person: checks.reapproval(run, self._tools, self.limits, person, args),
+            lambda run, person: checks.reapproval(
+                run, self._tools, self.limits, self._caps_on(run), person, args
+            ),
         )
 
     async def aresolve(
@@ -459,13 +461,15 @@ class Executor(Engine):
         ledger = Ledger.new(run_id, user.owner, content_of(given), self._settings, now)
         ledger.set_plan(bound, {s.id: checks.traits_of(s, self._tools.get(s.action)) for s in bound.calls})
         not_before = origin.not_before if origin.not_before and origin.not_before > now else None
+        caps = self._caps_on(ledger)
         ledger.set_head(
-            format=2 if user.tenant or not_before or not self._settings.self_approval else 1,
+            format=2 if caps or user.tenant or not_before or not self._settings.self_approval else 1,
             tenant=user.tenant,
             locale=user.locale,
             timezone=user.timezone,
             not_before=not_before,
             group=current_group.get(),
+            caps=caps,
         )
         if origin != Origin():
             ledger.set_origin(replace(origin, request=masker_for(bound.steps).data(origin.request)))

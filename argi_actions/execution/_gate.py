@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+import unicodedata
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from argi_actions._json import exact_data
@@ -167,7 +168,12 @@ async def _allows(name: str, rule: Callable[..., object], *args: object) -> bool
 
 
 def _same_person(one: str, other: str | None) -> bool:
-    return other is not None and one.strip().casefold() == other.strip().casefold()
+    return other is not None and _plain_name(one) == _plain_name(other)
+
+
+def _plain_name(name: str) -> str:
+    """Keyboards differ in whether an accent is a character of its own."""
+    return unicodedata.normalize("NFD", name.strip()).casefold()
 
 
 def _answers_for(ledger: Ledger, approval: ApprovalEntry) -> str | None:

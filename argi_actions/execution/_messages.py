@@ -41,6 +41,7 @@ class StepCall:
     edits: int = 0
     #: As in `Head`.
     group: str | None = None
+    caps: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)

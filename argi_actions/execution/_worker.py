@@ -4,7 +4,7 @@ import functools
 import inspect
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 
@@ -126,6 +126,16 @@ class Worker:
         computed = callable(tool.approval) or tool.quote or any(p.live_choices for p in tool.params.values())
         return bool(computed or self._runtime.policy or (self._caps and self._caps.covers(action)))
 
+    def lacking_cap(self, names: Collection[str]) -> str | None:
+        """Why this worker may not go on with a run that these caps hold, or None if it may."""
+        known = self._caps.names_on(self._tools) if names and self._caps else ()
+        if (lacking := next((name for name in names if name not in known), None)) is None:
+            return None
+        return (
+            f"The run is held to the cap on {lacking}, which this executor lacks. Give it the same caps. "
+            "If that cap was removed or renamed on purpose, call reapprove()."
+        )
+
     def context(self, recorded: Mapping[str, ContextEntry]) -> ActionContext:
         """A session's working values, overridden by the caller's context, and then by what steps added."""
         if not recorded:
@@ -171,6 +181,8 @@ class Worker:
     ) -> tuple[Clearance, CapVerdict]:
         if call.cancelled:  # No policy or cap may keep an action from stopping.
             return Clearance(tool, *check_arguments(tool, to_data(call.args))), CapVerdict()
+        if problem := self.lacking_cap(call.caps):
+            raise NotCleared(problem)
 
         async def clear(ask: bool) -> Clearance:
             args, again = to_data(call.args), call.again or call.waited

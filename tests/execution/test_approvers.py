@@ -130,3 +130,12 @@ def test_a_rule_that_answers_in_words_allows_nothing(rule):
     with pytest.raises(UsageError, match=rule):
         approve(runner, run) if rule == "can_approve" else runner.cancel(run.run_id, by="ann")
     assert runner.get(run.run_id).status == "AWAITING_APPROVAL"
+
+
+def test_an_accent_that_is_typed_another_way_makes_no_second_person():
+    @action(approval=["manager", "finance"])
+    def wire() -> None: ...
+
+    runner = PlanExecutor([wire])
+    half = approve(runner, runner.execute(bind([wire], step("wire"))), by="Jos\u00e9")
+    assert approve(runner, half, by="Jose\u0301").status == "REFUSED"
