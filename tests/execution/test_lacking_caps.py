@@ -39,10 +39,10 @@ def test_a_sweep_without_the_cap_leaves_a_scheduled_run_waiting(monkeypatch):
     assert capped.resume(plan.id).status == "SUCCEEDED"
 
 
-def test_reapprove_frees_a_run_of_a_removed_cap_and_the_history_says_so():
-    capped = PlanExecutor(till := Till(), caps=[DAILY])
+def test_reapprove_frees_a_run_of_a_removed_cap_and_the_history_says_so(executor):
+    capped = executor(till := Till(), caps=[Cap("refund.amount", 500), Cap("refund", 5)])
     waiting = refunds(capped, till, 100, ask=True)
-    deployed = PlanExecutor(till, store=capped.store, caps=[Cap("refund", 5)])
+    deployed = executor(till, caps=[Cap("refund", 5)])
     done = approve(deployed, deployed.reapprove(waiting.run_id, by="bob"))
     assert (done.status, till.paid) == ("SUCCEEDED", [100])
     (entry,) = (each for each in done.history if each.kind == "reapproved")
