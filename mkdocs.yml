@@ -36,6 +36,7 @@ nav:
       - stores.md
       - deployment.md
       - operations.md
+      - privacy.md
   - Reference:
       - errors.md
       - reference.md

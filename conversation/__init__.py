@@ -1,6 +1,7 @@
 """Sessions, follow-up answers and long-term memory."""
 
 from argi_actions.conversation._app import App
+from argi_actions.conversation._erasing import Erasure
 from argi_actions.conversation._manager import ConversationManager
 from argi_actions.conversation._memory import CapturedTurn, Memory, StoreMemory
 from argi_actions.conversation._turn import SessionState, TranscriptEntry, Turn
@@ -9,6 +10,7 @@ __all__ = [
     "App",
     "CapturedTurn",
     "ConversationManager",
+    "Erasure",
     "Memory",
     "SessionState",
     "StoreMemory",

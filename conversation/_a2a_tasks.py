@@ -140,7 +140,9 @@ class StoredTasks(TaskStore):
             raise UnsupportedOperationError("Only a caller who is known can list tasks.")
         size, after = params.page_size or _PAGE, params.page_token or None
         try:
-            records = await self._records.list(caller.owns, owner=caller.owner, limit=size, after=after)
+            records = await self._records.list(
+                caller.owns, owner=caller.owner, tenant=caller.tenant, limit=size, after=after
+            )
         except NotFound:
             raise InvalidParamsError("That page token is not known.") from None
         current = []

@@ -7,12 +7,14 @@ from datetime import datetime
 from typing import Any
 
 from argi_actions._json import compact, to_data
-from argi_actions._options import Duration, as_list, require_count, seconds
+from argi_actions._options import Duration, as_list, require_count, require_name, seconds
 from argi_actions._sync import iterate_sync, sync_form
 from argi_actions._text import shorten
+from argi_actions.conversation._approvers import deciding_context
 from argi_actions.conversation._capture import Delivery
+from argi_actions.conversation._erasing import Eraser, Erasure
 from argi_actions.conversation._memory import Memory
-from argi_actions.conversation._repository import WRITE_ATTEMPTS, Sessions
+from argi_actions.conversation._repository import WRITE_ATTEMPTS, Create, Sessions
 from argi_actions.conversation._responding import word_answer
 from argi_actions.conversation._runs import SessionRuns
 from argi_actions.conversation._session import Session
@@ -39,8 +41,8 @@ class ConversationManager:
     """Carries plans from turn to turn. It holds no state of a session, so any worker can take any turn.
 
     Every call that names a session takes `context`. Its owner and tenant say whose session it is, and its
-    values go to actions and callbacks. Anyone else's session raises `NotFound`. The session keeps the latest
-    locale and time zone that it was given.
+    values go to actions and callbacks. Two users may use the same id, and each reaches only their own
+    session. The session keeps the latest locale and time zone that it was given.
 
     Args:
         planner: Makes and revises the plans.
@@ -101,7 +103,9 @@ class ConversationManager:
         """
         if not isinstance(text, str):
             raise UsageError(f"A message is text, not {type(text).__name__}. A form's values go to answer().")
-        return await self._turn(session_id, turn_id, text, context, lambda a: a.converse(text), create=True)
+        return await self._turn(
+            session_id, turn_id, text, context, lambda a: a.converse(text), create="always"
+        )
 
     async def aanswer(
         self,
@@ -162,8 +166,9 @@ class ConversationManager:
             session_id: The session in which the user decided. In an app with no owners, it shows that they
                 have seen the outcome.
         """
+        deciding = await deciding_context(self.executor, run_id, [approval_id], by, context)
         run = await self.executor.aapprove(
-            run_id, approval_id, by=by, args=args, resume=resume, context=context
+            run_id, approval_id, by=by, args=args, resume=resume, context=deciding
         )
         return await self._reported(run, session_id, context)
 
@@ -181,7 +186,9 @@ class ConversationManager:
 
         `resume` and `session_id` are as for `approve`.
         """
-        run = await self.executor.aapprove_all(run_id, approval_ids, by=by, resume=resume, context=context)
+        ids = list(approval_ids) if isinstance(approval_ids, Iterator) else approval_ids
+        deciding = await deciding_context(self.executor, run_id, ids, by, context)
+        run = await self.executor.aapprove_all(run_id, ids, by=by, resume=resume, context=deciding)
         return await self._reported(run, session_id, context)
 
     async def areject(
@@ -198,7 +205,8 @@ class ConversationManager:
 
         `reason` is recorded, and shown to the user. `session_id` is as for `approve`.
         """
-        run = await self.executor.areject(run_id, approval_id, by=by, reason=reason, context=context)
+        deciding = await deciding_context(self.executor, run_id, [approval_id], by, context)
+        run = await self.executor.areject(run_id, approval_id, by=by, reason=reason, context=deciding)
         return await self._reported(run, session_id, context)
 
     async def arespond(self, session_id: str, run_id: str, *, context: Context = None) -> str:
@@ -272,13 +280,38 @@ class ConversationManager:
 
     async def adelete(self, session_id: str, *, context: Context = None) -> bool:
         """Cancel the session's runs and remove it. False if it is not there, or the caller may not cancel one."""
+        key = session_id
         with suppress(FormatError):  # A damaged session must be deletable too.
-            session = await self._sessions.load(session_id, Caller.of(context), create=True)
+            key, _ = await self._sessions.locate(session_id, Caller.of(context), "if free")
+            session = await self._sessions.load(session_id, Caller.of(context), create="if free")
             if _refused(await self._runs.cancel_all(session, None, None, as_context(context))):
                 return False
             for note in session.runs:
                 await self._sessions.links.delete(note.id)
-        return await self._sessions.records.delete(session_id)
+        return await self._sessions.records.delete(key)
+
+    async def aerase(
+        self, owner: str, *, tenant: str | None = None, force: bool = False, context: Context = None
+    ) -> Erasure:
+        """Cancel an owner's runs, remove all that the library holds of them, and report it. A repeat is safe.
+
+        Raises `Conflict`, and removes nothing, if one of their writes is in doubt or under way.
+
+        Args:
+            tenant: The owner's tenant. The default is the context's. With none, no tenant's user is erased.
+            force: Erase even a write in doubt, which then can never be settled.
+            context: Who asks. A user reaches only themselves, and an operator only their tenant.
+        """
+        caller = Caller.of(context)
+        user = Caller(
+            require_name("owner", owner), caller.tenant if tenant is None else require_name("tenant", tenant)
+        )
+        if not caller.sees(user):
+            raise NotFound(f"There is no owner {owner!r} that this context reaches.")
+        eraser = Eraser(owner, user.tenant, self.executor, force)
+        return await eraser.erase(
+            [self.store, *(budget._store for budget in self.planner._budgets)], self._memory
+        )
 
     async def aprune(self) -> int:
         """Remove every session that has expired, and say how many. Run it now and then."""
@@ -307,6 +340,7 @@ class ConversationManager:
     cancel = sync_form(acancel)
     state = sync_form(astate)
     delete = sync_form(adelete)
+    erase = sync_form(aerase)
     prune = sync_form(aprune)
     flush_memory = sync_form(aflush_memory)
 
@@ -324,7 +358,7 @@ class ConversationManager:
         context: Context,
         take: Callable[[TurnAttempt], Awaitable[Turn]],
         *,
-        create: bool = False,
+        create: Create = "never",
     ) -> Turn:
         if turn_id is not None and not isinstance(turn_id, str):
             raise UsageError(f"A turn_id is a string, not {type(turn_id).__name__}. Pass str(value).")

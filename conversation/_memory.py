@@ -15,7 +15,7 @@ from argi_actions.storage import Record, Store
 from argi_actions.storage._store import check_format, require_store
 from argi_actions.tools._search_text import terms
 
-_KIND, _FORMAT = "memory", 1
+KIND, _FORMAT = "memory", 1
 _THREADS_KEPT, _NOTE_CHARS = 200, 500
 
 
@@ -133,10 +133,10 @@ class StoreMemory(Memory):
 
     def forget(self, owner: str, *, tenant: str | None = None) -> bool:
         """Remove all that is remembered of an owner, and say whether there was anything."""
-        return self._store.delete(_KIND, memory_name(owner, tenant))
+        return self._store.delete(KIND, memory_name(owner, tenant))
 
     def _read(self, owner: str) -> _Notes:
-        if (record := self._store.get(_KIND, owner)) is None:
+        if (record := self._store.get(KIND, owner)) is None:
             return _Notes({}, [])
         check_format(record, _FORMAT)
         threads = {name: _Thread(*thread) for name, thread in record.data["threads"].items()}
@@ -148,5 +148,5 @@ class StoreMemory(Memory):
             change(held := self._read(owner))
             data = {"format": _FORMAT, "threads": held.threads, "notes": held.notes}
             with suppress(Conflict):
-                self._store.put(Record(_KIND, owner, data, held.version, owner=owner))
+                self._store.put(Record(KIND, owner, data, held.version, owner=owner))
                 return

@@ -6,18 +6,22 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Literal, Self, TypeVar
 
-from argi_actions.conversation._session import KIND, Session
+from argi_actions.conversation._session import KIND, SCOPED, Session, scoped_key
 from argi_actions.errors import Conflict, UsageError
 from argi_actions.storage import Record, Store
 from argi_actions.storage._repository import Repository, Stored
+from argi_actions.storage._store import with_tenant
 from argi_actions.tools import ActionContext
-from argi_actions.tools._ownership import Caller
+from argi_actions.tools._ownership import APP, Caller
 
 T = TypeVar("T")
 
 WRITE_ATTEMPTS = 50
+
+#: When a caller who has no session of an id gets a new one: never, if nobody has that id, or in any case.
+Create = Literal["never", "if free", "always"]
 
 
 class _LostRace(Exception):
@@ -70,7 +74,7 @@ class Sessions:
         caller: Caller,
         change: Callable[[Session], Awaitable[T]],
         *,
-        create: bool = False,
+        create: Create = "never",
         first: Session | None = None,
         attempts: Callable[[], int] = lambda: WRITE_ATTEMPTS,
     ) -> T:
@@ -89,15 +93,35 @@ class Sessions:
             f"The session {session_id!r} kept changing during this call, which has had no effect. Try it again."
         )
 
-    async def load(self, session_id: str, caller: Caller, *, create: bool = False) -> Session:
-        if not isinstance(session_id, str) or not session_id:
-            raise UsageError(f"A session id is a non-empty string, not {session_id!r}.")
-        session = await self.records.find(session_id, caller.may_join)
-        if session is None:
-            if not create:
-                raise self.records.not_found(session_id)
-            session = Session(session_id)
-        elif self._ttl and time.time() - session.updated_at > self._ttl:
+    async def locate(self, session_id: str, caller: Caller, create: Create) -> tuple[str, Record | None]:
+        """The key of the caller's session, and its record if it has one.
+
+        The first to use an id gets it as the key, as in version 0.1. Anyone else gets a key of their own.
+        """
+        if not isinstance(session_id, str) or not session_id or session_id.startswith(SCOPED):
+            raise UsageError(
+                f"A session id is a non-empty string that starts with no control character, not {session_id!r}."
+            )
+        store, found = self.records.store, list[Record]()
+        scopes = dict.fromkeys(each for each in (caller, Caller(None, caller.tenant)) if each != APP)
+        for key in (session_id, *(scoped_key(session_id, each) for each in scopes)):
+            if record := await store.call(store.get, KIND, key):
+                if caller.owns(record := with_tenant(record)):
+                    return key, record
+                found.append(record)
+        if guests := next(filter(caller.may_join, found), None):
+            return guests.key, guests
+        taken = {record.key for record in found}
+        if create != "never" and session_id not in taken:
+            return session_id, None
+        if create == "always" and scopes and (key := scoped_key(session_id, caller)) not in taken:
+            return key, None
+        raise self.records.not_found(session_id)
+
+    async def load(self, session_id: str, caller: Caller, *, create: Create = "never") -> Session:
+        key, record = await self.locate(session_id, caller, create)
+        session = Session(key) if record is None else self.records.read(record)
+        if record and self._ttl and time.time() - session.updated_at > self._ttl:
             session = session.after_expiry()
         # A session that began before its user signed in becomes theirs with the next save.
         session.owner, session.tenant = caller.owner, caller.tenant

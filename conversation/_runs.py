@@ -112,7 +112,7 @@ class SessionRuns:
                 await self._sessions.save(session)
             return session
 
-        session = await self._sessions.change(session_id, Caller.of(context), claim, create=True)
+        session = await self._sessions.change(session_id, Caller.of(context), claim, create="if free")
         note, task = session.run(plan_id), session.task(plan_id)
         context = self._sessions.localise(session, context)
         if note is None or note.withdrawn:

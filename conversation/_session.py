@@ -21,8 +21,12 @@ from argi_actions.plans import Plan
 from argi_actions.storage import Record
 from argi_actions.storage._repository import Stored
 from argi_actions.tools._masking import Masker
+from argi_actions.tools._ownership import Caller
 
 KIND = "session"
+
+#: Starts the key of a session whose id someone else had taken. No session id may start with it.
+SCOPED = "\x1f"
 
 MOST_PARKED = 3
 _TRANSCRIPT_ENTRIES, _TRANSCRIPT_CHARS = 100, 100_000
@@ -145,7 +149,8 @@ class RunNote:
 
 @dataclass
 class Session(Stored):
-    id: str
+    #: The record's key: the session's id, or its `scoped_key`.
+    key: str
     version: int = 0
     owner: str | None = None
     tenant: str | None = None
@@ -178,6 +183,10 @@ class Session(Stored):
     _parts: dict[str, str] = field(default_factory=dict)
     _changed_parts: dict[str, str | None] = field(default_factory=dict)
 
+    @property
+    def id(self) -> str:
+        return self.key.split(SCOPED, 2)[2] if self.key.startswith(SCOPED) else self.key
+
     @classmethod
     def from_record(cls, record: Record) -> Self:
         data = _reader().validate_python(record.data)
@@ -207,7 +216,7 @@ class Session(Stored):
             if not data[name]:
                 del data[name]
         return Record(
-            kind, self.id, data, self.version, self._changed_parts, owner=self.owner, tenant=self.tenant
+            kind, self.key, data, self.version, self._changed_parts, owner=self.owner, tenant=self.tenant
         )
 
     def _trim(self) -> None:
@@ -221,7 +230,7 @@ class Session(Stored):
     def after_expiry(self) -> "Session":
         """An empty session in this one's place. It still knows the runs that `cancel` must reach."""
         return Session(
-            self.id,
+            self.key,
             self.version,
             self.owner,
             self.tenant,
@@ -376,6 +385,10 @@ def _latest(messages: list[_Message], most: int, chars: int) -> list[_Message]:
 
 def _task_data(task: Task) -> dict[str, object]:
     return {name: value for name, value in fields_of(task).items() if name != "earlier_runs"}
+
+
+def scoped_key(session_id: str, caller: Caller) -> str:
+    return f"{SCOPED}{_digest(canonical([caller.tenant, caller.owner]))}{SCOPED}{session_id}"
 
 
 def _digest(text: str) -> str:

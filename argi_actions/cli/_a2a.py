@@ -14,6 +14,7 @@ from argi_actions.cli._options import (
     ModelOption,
     OwnerOption,
     StoreOption,
+    TenantOption,
     chosen_model,
     context_of,
     open_executor,
@@ -27,6 +28,7 @@ def command(
     model: ModelOption = None,
     store: StoreOption = MEMORY,
     owner: OwnerOption = None,
+    tenant: TenantOption = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8322,
 ) -> None:
     """Serve an app to other agents on this machine, over A2A. Callers send the token in ARGI_A2A_TOKEN."""
@@ -36,7 +38,7 @@ def command(
         from argi_actions.conversation.a2a import a2a_app
 
     app, chosen = load_app(spec, store), os.environ.get("ARGI_A2A_TOKEN")
-    token, context = chosen or secrets.token_urlsafe(24), context_of(app, owner)
+    token, context = chosen or secrets.token_urlsafe(24), context_of(app, owner, tenant)
 
     def authenticate(request: Any) -> ActionContext | None:
         given = request.headers.get("authorization", "")

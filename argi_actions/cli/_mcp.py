@@ -19,6 +19,7 @@ from argi_actions.cli._options import (
     ModelOption,
     OwnerOption,
     StoreOption,
+    TenantOption,
     chosen_model,
     context_of,
     open_executor,
@@ -49,11 +50,12 @@ def command(
     base_url: BaseUrlOption = None,
     store_url: StoreOption = MEMORY,
     owner: OwnerOption = None,
+    tenant: TenantOption = None,
 ) -> None:
     """Serve an app's actions to MCP clients, under its validation, policy and approval."""
     wire = None if http or host or port is not None else _take_stdout()
     app = load_app(spec, store_url, base_url=base_url)
-    context = context_of(app, owner)
+    context = context_of(app, owner, tenant)
     with open_executor(app, store_url) as (executor, store):
         if assistant:
             manager = app.manager(chosen_model(app, model), store, executor=executor)

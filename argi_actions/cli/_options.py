@@ -12,12 +12,13 @@ import typer
 
 from argi_actions._sync import call_app, run_sync
 from argi_actions.chat import open_model
-from argi_actions.cli._temporal_url import is_temporal, records_url, temporal_options
+from argi_actions.cli._keys import open_records
+from argi_actions.cli._temporal_url import is_temporal, temporal_options
 from argi_actions.conversation import App
 from argi_actions.errors import UsageError
 from argi_actions.execution import Executor
 from argi_actions.planning._planner import Model
-from argi_actions.storage import Store, open_store
+from argi_actions.storage import Store
 from argi_actions.tools._context import ActionContext, as_context
 
 if TYPE_CHECKING:
@@ -117,7 +118,7 @@ def user_name() -> str:
 @contextmanager
 def open_executor(app: App, url: str) -> Iterator[tuple[Executor, Store]]:
     """The executor for a `--store` URL, and the store that keeps its sessions."""
-    with open_store(records_url(url)) as store:
+    with open_records(url) as store:
         if is_temporal(url):
             yield temporal_executor(app, url, store), store
             return

@@ -20,6 +20,7 @@ _COMMANDS = {
     "chat": "Talk to an app: see each plan, answer its questions, and run it.",
     "actions": "List what an app can do.",
     "runs": "Find and export stored runs, and decide those that wait.",
+    "reencrypt": "Encrypt a store's records with the first key in ARGI_KEYS.",
     "eval": "Score models on an app's cases. No action is run.",
     "mcp": "Serve an app's actions to MCP clients.",
     "worker": "Start the runs that are due, resume those that stalled, and deliver notices.",

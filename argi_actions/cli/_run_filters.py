@@ -29,11 +29,11 @@ def filters_of(
     until: str | None,
 ) -> dict[str, Any]:
     statuses = [name.upper().replace("-", "_") for name in status] if status else None
-    period = {"since": _time("--since", since), "until": _time("--until", until)}
+    period = {"since": moment_of("--since", since), "until": moment_of("--until", until)}
     return {"status": statuses, "owner": owner, "tenant": tenant, "action": action, "text": words, **period}
 
 
-def _time(option: str, given: str | None) -> datetime | None:
+def moment_of(option: str, given: str | None) -> datetime | None:
     if given is None:
         return None
     try:

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -16,6 +15,7 @@ from argi_actions._json import DECODER
 from argi_actions.cli import _reports as reports
 from argi_actions.cli._display import Screen, table, text
 from argi_actions.cli._export import write_csv, write_json_lines
+from argi_actions.cli._keys import require_existing
 from argi_actions.cli._loading import load_app
 from argi_actions.cli._options import (
     APP_HELP,
@@ -28,6 +28,7 @@ from argi_actions.cli._options import (
     user_name,
 )
 from argi_actions.cli._run_filters import Action, Since, Statuses, Until, Words, filters_of
+from argi_actions.cli._runs_prune import prune
 from argi_actions.conversation import App
 from argi_actions.errors import ArgiError, NotFound, UsageError
 from argi_actions.execution import ExecutionResult, Executor, RunStatus
@@ -220,6 +221,9 @@ def reject(
     _act(decide, app, store, tenant, as_json)
 
 
+command.command()(prune)
+
+
 def _add_plain_command(name: str, summary: str) -> None:
     """A command that takes only a run and a person, as the executor's method of that name does."""
 
@@ -293,12 +297,7 @@ def resolve(
 
 @contextmanager
 def _opened(app: App, store: str) -> Iterator[Executor]:
-    if not store or store.startswith("memory://"):
-        raise UsageError("Say where the runs are kept, as in --store sqlite:///shop.db, or set ARGI_STORE.")
-    file = store.removeprefix("sqlite:///")
-    if file != store and not Path(file).expanduser().exists():
-        # Opening it would make an empty store, and hide the typo.
-        raise NotFound(f"There is no file {Path(file).absolute()}. Check --store.")
+    require_existing(store)
     with open_executor(app, store) as (executor, _):
         yield executor
 

@@ -23,6 +23,7 @@ from argi_actions.cli._options import (
     ModelOption,
     OwnerOption,
     StoreOption,
+    TenantOption,
     chosen_model,
     context_of,
     open_executor,
@@ -40,6 +41,7 @@ def command(
     base_url: BaseUrlOption = None,
     store: StoreOption = MEMORY,
     owner: OwnerOption = None,
+    tenant: TenantOption = None,
     ask_inferred: AskInferredOption = False,
     port: Annotated[
         int | None,
@@ -60,7 +62,11 @@ def command(
 
     token, app = _token(), load_app(spec, store, base_url=base_url)
     user = User(
-        owner or user_name(), owner=owner, context=context_of(app, owner), reviewer=not owner, developer=True
+        owner or user_name(),
+        owner=owner,
+        context=context_of(app, owner, tenant),
+        reviewer=not owner,
+        developer=True,
     )
     with _listen(port) as listener, open_executor(app, store) as (executor, sessions):
         manager = app.manager(

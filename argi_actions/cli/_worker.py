@@ -11,6 +11,7 @@ import typer
 
 from argi_actions._options import seconds
 from argi_actions._text import printable
+from argi_actions.cli._keys import open_records
 from argi_actions.cli._loading import load_app
 from argi_actions.cli._options import (
     MEMORY,
@@ -20,10 +21,9 @@ from argi_actions.cli._options import (
     operator_context,
     temporal_executor,
 )
-from argi_actions.cli._temporal_url import is_temporal, records_url, temporal_options
+from argi_actions.cli._temporal_url import is_temporal, temporal_options
 from argi_actions.errors import UsageError
 from argi_actions.execution import PlanExecutor
-from argi_actions.storage import open_store
 from argi_actions.tools import ActionContext
 
 
@@ -51,14 +51,14 @@ def command(
             raise UsageError("Temporal needs no sweeps. Leave out --once, --interval and --tenant.")
         server = temporal_options(store)["server"]
         app = load_app(spec, store)
-        with open_store(records_url(store)) as records:
+        with open_records(store) as records:
             serving = temporal_executor(app, store, records).aserve(queue)
             asyncio.run(_until_signalled(serving, f"Serving the actions of {spec} for Temporal at {server}."))
         return
     if queue:
         raise UsageError("Only Temporal has task queues. Leave out --queue.")
     pause, app = seconds("--interval", 1 if interval is None else interval), load_app(spec, store)
-    with open_store(store) as records:
+    with open_records(store) as records:
         executor, context = app.executor(records), operator_context(app, tenant)
         if once:
             asyncio.run(_until_signalled(_sweep(executor, context)))

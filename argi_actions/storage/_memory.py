@@ -12,7 +12,7 @@ from itertools import dropwhile, islice
 from argi_actions._options import Duration, require_count
 from argi_actions.errors import StoreError
 from argi_actions.storage import _rules
-from argi_actions.storage._store import MARKER_KINDS, Query, Record, Store
+from argi_actions.storage._store import MARKER_KINDS, Label, Query, Record, Store
 
 
 @dataclass(slots=True)
@@ -134,6 +134,18 @@ class MemoryStore(Store):
         with self._lock:
             times = [(row.due, key) for key, row in self._rows[kind].items() if row.due is not None]
         return [key for due, key in sorted(times) if due <= now]
+
+    def _labels(self, owner: str, kinds: Sequence[str]) -> Sequence[Label]:
+        with self._lock:
+            return [
+                Label(kind, key, row.tenant)
+                for kind, rows in self._rows.items()
+                for key, row in rows.items()
+                if row.owner == owner
+            ]
+
+    def _wipe_free_space(self) -> Sequence[str]:
+        return []
 
     def _matching(self, kind: str, query: Query, limit: int, after: str | None) -> Sequence[Record]:
         _rules.check_query(kind, query, limit, after)

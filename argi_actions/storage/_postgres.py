@@ -15,9 +15,10 @@ from psycopg.pq import TransactionStatus
 
 from argi_actions.errors import StoreError, UsageError, scrub
 from argi_actions.storage import _rules
+from argi_actions.storage._keys import NO_KEYS, Keyring
 from argi_actions.storage._pool import Pool
 from argi_actions.storage._schema import pending_statements
-from argi_actions.storage._sql import SET_INDEXED, Rows, SQLStore, insert_or_update, put_values
+from argi_actions.storage._sql import SET_INDEXED, Rows, SQLStore, insert_or_update
 from argi_actions.storage._store import Record
 
 _LIST_TABLES = "SELECT relname FROM pg_class WHERE relname ~ '^argi_' AND pg_table_is_visible(oid)"
@@ -102,7 +103,8 @@ class PostgresStore(SQLStore):
     # Given a plain `=`, the planner may walk all records from the latest, hoping to meet matches early.
     _LEADS = "= ANY(ARRAY[{}])"
 
-    def __init__(self, url: str, timeout: float) -> None:
+    def __init__(self, url: str, timeout: float, keys: Keyring = NO_KEYS) -> None:
+        self._keys = keys
         settings = _parse(url)
         self._password = settings.get("password")
         port = f":{settings['port']}" if "port" in settings else ""
@@ -124,8 +126,7 @@ class PostgresStore(SQLStore):
         self._pool.close()
 
     def put(self, record: Record) -> int:
-        data, parts = _rules.encode(record)
-        values = put_values(record, data)
+        values, parts = self._encode(record)
         # One statement: one round trip, one commit, and no lock held while this process might be paused.
         steps = [f"written AS ({insert_or_update(record, self._NOW)})"]
         if changed := {name: text for name, text in parts.items() if text is not None}:
@@ -156,6 +157,9 @@ class PostgresStore(SQLStore):
     def _query(self, statement: str, values: Mapping[str, Any]) -> Rows:
         with self._connection() as db:
             return db.query(_for_psycopg(statement), values)
+
+    def _wipe_free_space(self) -> Sequence[str]:
+        return ["PostgreSQL's dead rows, until VACUUM FULL, and its write-ahead log."]
 
     def _prepare(self) -> None:
         with self._connection() as db:

@@ -61,7 +61,7 @@ class Repository(Generic[T]):
             return None
         if not allowed(record := with_tenant(record)):
             raise self.not_found(key)
-        return self._read(record)
+        return self.read(record)
 
     async def load(self, key: str, allowed: Allowed) -> T:
         """The item. A missing one and someone else's raise the same `NotFound`."""
@@ -99,7 +99,7 @@ class Repository(Generic[T]):
             page = await self.store.call(self.store.list_matching, self.kind, query, limit=limit, after=after)
             for record in filter(allowed, map(with_tenant, page)):
                 try:
-                    items.append(self._read(record))
+                    items.append(self.read(record))
                 except FormatError as error:
                     logger.warning("A listing left out a record. %s", error)
             if len(items) >= limit or len(page) < limit:
@@ -116,7 +116,7 @@ class Repository(Generic[T]):
     def not_found(self, key: str) -> NotFound:
         return NotFound(f"There is no {self.noun} {key!r}. Check the id, the store and the context's owner.")
 
-    def _read(self, stored: Record) -> T:
+    def read(self, stored: Record) -> T:
         check_format(stored, self.format)
         try:
             record = stored

@@ -1,18 +1,19 @@
 """What the SQLite and PostgreSQL stores share: everything but connecting and `put`."""
 
-import hashlib
 import json
 import logging
 import math
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from argi_actions._options import Duration
 from argi_actions.errors import FormatError
 from argi_actions.storage import _rules
-from argi_actions.storage._store import MARKER_KINDS, Query, Record, Store
+from argi_actions.storage._encryption import KeysInUse
+from argi_actions.storage._keys import Keyring
+from argi_actions.storage._store import MARKER_KINDS, Label, Query, Record, Store
 
 logger = logging.getLogger("argi_actions.storage")
 
@@ -48,6 +49,7 @@ class SQLStore(Store):
     _LEADS = "= {}"
     #: SQL that holds a listing to the index on the columns `{}`, where the database has such a clause.
     _USING_INDEX = ""
+    _may_write = False
 
     @abstractmethod
     def _query(self, statement: str, values: Mapping[str, Any]) -> Rows:
@@ -57,11 +59,41 @@ class SQLStore(Store):
     def _index(self, batch: Sequence[Mapping[str, Any]]) -> None:
         """For each of these values, run `SET_INDEXED` and add the terms, all or nothing."""
 
+    @property
+    def _keys_in_use(self) -> KeysInUse:
+        return KeysInUse(self._query, self._keys, self._NOW)
+
+    def _before_write(self) -> None:
+        """The first write of each process checks its keys."""
+        if not self._may_write:
+            self._keys_in_use.require_any()
+            self._keys_in_use.add_first()
+            self._may_write = True
+
+    def _encode(self, record: Record) -> tuple[dict[str, Any], dict[str, str | None]]:
+        """The values that `insert_or_update` names, and the parts, as they are stored."""
+        data, parts = _rules.encode(record)
+        self._before_write()
+        seal, place = self._keys.seal, (record.kind, record.key)
+        sealed = {name: text and seal(text, *place, name) for name, text in parts.items()}
+        return _put_values(record, seal(data, *place), self._keys), sealed
+
+    def reencrypt(self) -> int:
+        count = self._keys_in_use.reencrypt()
+        self._wipe_free_space()
+        return count
+
+    def _labels(self, owner: str, kinds: Sequence[str]) -> Sequence[Label]:
+        _rules.check_name("owner", owner)
+        self._keys_in_use.require_all()
+        statement = "SELECT kind, key, tenant FROM argi_records WHERE owner = :owner"
+        return [Label(*row) for row in self._query(statement, {"owner": owner})]
+
     def get(self, kind: str, key: str) -> Record | None:
         _rules.check_key(kind, key)
         page = "SELECT * FROM argi_records WHERE kind = :kind AND key = :key"
         found = self._read(page, {"kind": kind, "key": key})
-        return _decode(kind, found[0]) if found else None
+        return _decode(kind, found[0], self._keys) if found else None
 
     def list(
         self,
@@ -91,14 +123,15 @@ class SQLStore(Store):
         page = f"SELECT * FROM {table} WHERE {unindexed} ORDER BY kind, id LIMIT {_FILL_BATCH}"
         # A record that is written meanwhile is not changed, and so comes up again.
         while found := self._read(page, {"kind": kind}):
+            self._before_write()
             batch = []
             for rows in found:
                 try:
-                    record = describe(_decode(kind, rows))
+                    record = describe(_decode(kind, rows, self._keys))
                 except FormatError as error:
                     logger.warning("Left out of the search index: %s", error)
                     record = Record(kind, rows[0][2], {}, created=0.0)
-                batch.append({**index_values(record), "id": rows[0][0], "old": rows[0][4]})
+                batch.append({**_index_values(record, self._keys), "id": rows[0][0], "old": rows[0][4]})
             self._index(batch)
 
     def _matching(self, kind: str, query: Query, limit: int, after: str | None) -> Sequence[Record]:
@@ -111,11 +144,16 @@ class SQLStore(Store):
         values |= statuses
         columns = [name for name in ("owner", "tenant") if values[name] is not None]
         if query.is_search:
-            terms = {f"term{n}": term for n, term in enumerate(_hashed(kind, query.terms or [""]))}
-            values |= {**terms, "since": -math.inf if query.since is None else float(query.since)}
+            self._keys_in_use.require_all()  # Terms that were hashed with a missing key would not be found.
+            terms = [
+                {f"term{n}_{k}": each for k, each in enumerate(self._keys.spellings(kind, term))}
+                for n, term in enumerate(sorted(set(query.terms)) or [""])
+            ]
+            values |= {name: each for spellings in terms for name, each in spellings.items()}
+            values["since"] = -math.inf if query.since is None else float(query.since)
             if query.until is not None and query.until <= values["at"]:
                 values["before"], values["at"] = 0, float(query.until)
-            page = self._search_page(tuple(terms), tuple(statuses), columns, values)
+            page = self._search_page([tuple(each) for each in terms], tuple(statuses), columns, values)
         else:
             page = self._page(tuple(statuses), columns)
         records: list[Record] = []
@@ -125,7 +163,7 @@ class SQLStore(Store):
             for rows in sorted(found, key=lambda rows: -rows[0][-1]) if query.is_search else found:
                 values["before"], values["at"] = rows[0][0], rows[0][-1]
                 try:
-                    records.append(_decode(kind, rows))
+                    records.append(_decode(kind, rows, self._keys))
                 except FormatError as error:
                     logger.warning("Left out of a listing: %s", error)
             if len(found) < room:
@@ -134,11 +172,13 @@ class SQLStore(Store):
 
     def delete(self, kind: str, key: str) -> bool:
         _rules.check_key(kind, key)
+        self._before_write()
         statement = "DELETE FROM argi_records WHERE kind = :kind AND key = :key RETURNING id"
         return bool(self._query(statement, {"kind": kind, "key": key}))
 
     def prune(self, kind: str, *, older_than: Duration) -> int:
         age = _rules.age_in_seconds(kind, older_than)
+        self._before_write()
         cutoff = self._query(f"SELECT {self._NOW}", {})[0][0] - age
         # In batches, so that runs in progress never wait long. Each statement tests the records again,
         # because one may be written between being chosen and being deleted.
@@ -186,35 +226,44 @@ class SQLStore(Store):
         return f"{' UNION ALL '.join(scans)} ORDER BY id DESC LIMIT :room"
 
     def _search_page(
-        self, terms: Sequence[str], statuses: Sequence[str], columns: Sequence[str], values: Mapping[str, Any]
+        self,
+        terms: Sequence[Sequence[str]],
+        statuses: Sequence[str],
+        columns: Sequence[str],
+        values: Mapping[str, Any],
     ) -> str:
-        """SQL for a page by time. It walks the rarest term or status, and tests each record for the rest."""
+        """SQL for a page by time. It walks the rarest term or status, and tests each record for the rest.
+
+        Each of `terms` names the values that one term may have been written as.
+        """
         in_range = "created >= :since AND (created, record) < (:at, :before)"
-        walks = {name: f"SELECT record, created FROM argi_terms WHERE term = :{name}" for name in terms}
-        sizes = [
-            f"{walk} AND {in_range} ORDER BY created DESC, record DESC LIMIT {_MANY}"
-            for walk in walks.values()
-        ]
+        latest = "ORDER BY created DESC, record DESC LIMIT"
+        walk = "SELECT record, created FROM argi_terms WHERE term = :{}"
+        walks = [[walk.format(name) for name in term] for term in terms]
+        sizes = [[f"{each} AND {in_range} {latest} {_MANY}" for each in term] for term in walks]
         if statuses:
             # Last, so that it is chosen only if it has fewer than `_MANY` records, and so holds them all.
             page = self._page(statuses, columns, str(_LAST_ID)).replace(":room", str(_MANY))
-            walks["status"] = f"SELECT id AS record, created FROM ({page}) AS few"
-            sizes.append(page)
-        rarest = terms[0]
+            walks.append([f"SELECT id AS record, created FROM ({page}) AS few"])
+            sizes.append([page])
+        rarest = 0
         if len(walks) > 1:
-            counts = ", ".join(f"(SELECT count(*) FROM ({each}) AS counted)" for each in sizes)
+            count = "(SELECT count(*) FROM ({}) AS counted)"
+            counts = ", ".join(" + ".join(map(count.format, each)) for each in sizes)
             found = self._query(f"SELECT {counts}", values)[0]
-            rarest = tuple(walks)[found.index(min(found))]
+            rarest = found.index(min(found))
         own = ["kind = :kind", *(f"{column} = :{column}" for column in columns)]
         own += [f"status IN ({', '.join(':' + name for name in statuses)})"] if statuses else []
         # Subqueries that give a value, which no planner turns into a join over a whole table.
         has = "(SELECT true FROM argi_terms WHERE record = walk.record AND term = :{})"
-        tests = [in_range, *(has.format(name) for name in terms if name != rarest)]
+        others = (term for n, term in enumerate(terms) if n != rarest)
+        tests = [in_range, *(f"({' OR '.join(map(has.format, term))})" for term in others)]
         tests.append(f"(SELECT {' AND '.join(own)} FROM argi_records WHERE id = walk.record)")
-        ids = f"""
-            SELECT record FROM ({walks[rarest]}) AS walk WHERE {" AND ".join(tests)}
-            ORDER BY created DESC, record DESC LIMIT :room
-        """
+        pages = (
+            f"SELECT * FROM (SELECT * FROM ({each}) AS walk WHERE {' AND '.join(tests)} {latest} :room) AS one"
+            for each in walks[rarest]
+        )
+        ids = f"SELECT record FROM ({' UNION '.join(pages)}) AS merged {latest} :room"
         return f"SELECT * FROM argi_records WHERE id {self._AMONG.format(ids)}"
 
     def _place(self, kind: str, key: str) -> tuple[int, float]:
@@ -235,12 +284,11 @@ class SQLStore(Store):
         return list(by_record.values())
 
 
-def _decode(kind: str, rows: Rows) -> Record:
+def _decode(kind: str, rows: Rows, keys: Keyring) -> Record:
     _, _, key, text, version, status, owner, keep, tenant, due, _ = rows[0]
     try:
-        # `encode` raises on the stand-ins that SQLite's reader leaves for bytes that were not UTF-8.
-        data = json.loads(str.encode(text))
-        parts = {row[2]: json.loads(str.encode(row[3])) for row in rows[1:]}
+        data = json.loads(keys.unseal(text, kind, key))
+        parts = {row[2]: json.loads(keys.unseal(row[3], kind, key, row[2])) for row in rows[1:]}
     except (TypeError, ValueError, RecursionError):
         pass
     else:
@@ -251,25 +299,18 @@ def _decode(kind: str, rows: Rows) -> Record:
     )
 
 
-def _hashed(kind: str, terms: Iterable[str]) -> list[int]:
-    """Terms as 64-bit numbers, which keeps the index small whatever the text is."""
-    texts = (f"{kind}\0{term}".encode(errors="surrogatepass") for term in terms)
-    return sorted({int.from_bytes(hashlib.sha256(text).digest()[:8], signed=True) for text in texts})
-
-
-def index_values(record: Record) -> dict[str, Any]:
+def _index_values(record: Record, keys: Keyring) -> dict[str, Any]:
     # Every searchable record has the empty term, which a search by time alone walks.
     terms = record.terms if record.created is None else ["", *record.terms]
     return {
         "tenant": record.tenant,
         "due": None if record.due is None else float(record.due),
         "created": None if record.created is None else float(record.created),
-        "terms": _hashed(record.kind, terms),
+        "terms": keys.hashed(record.kind, terms),
     }
 
 
-def put_values(record: Record, data: str) -> dict[str, Any]:
-    """The values that `insert_or_update` names."""
+def _put_values(record: Record, data: str, keys: Keyring) -> dict[str, Any]:
     return {
         "kind": record.kind,
         "key": record.key,
@@ -279,7 +320,7 @@ def put_values(record: Record, data: str) -> dict[str, Any]:
         "owner": record.owner,
         "keep": bool(record.keep),
         "data": data,
-        **index_values(record),
+        **_index_values(record, keys),
     }
 
 

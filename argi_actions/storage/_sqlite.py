@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 from argi_actions.errors import FormatError, StoreError, UsageError
 from argi_actions.storage import _rules
+from argi_actions.storage._keys import NO_KEYS, Keyring
 from argi_actions.storage._pool import Pool
 from argi_actions.storage._schema import pending_statements
-from argi_actions.storage._sql import SET_INDEXED, Rows, SQLStore, insert_or_update, put_values
+from argi_actions.storage._sql import SET_INDEXED, Rows, SQLStore, insert_or_update
 from argi_actions.storage._store import Record
 
 T = TypeVar("T")
@@ -30,7 +31,8 @@ class SQLiteStore(SQLStore):
     # After ANALYZE finds nearly every run finished, SQLite would scan them all for the few that wait.
     _USING_INDEX = "INDEXED BY argi_records_by_{}"
 
-    def __init__(self, path: str, timeout: float) -> None:
+    def __init__(self, path: str, timeout: float, keys: Keyring = NO_KEYS) -> None:
+        self._keys = keys
         if sqlite3.sqlite_version_info < (3, 35):
             raise UsageError(f"This Python has SQLite {sqlite3.sqlite_version}. Use one with 3.35 or later.")
         self._path = _checked(path)
@@ -52,8 +54,7 @@ class SQLiteStore(SQLStore):
         self._pool.close()
 
     def put(self, record: Record) -> int:
-        data, parts = _rules.encode(record)
-        values = put_values(record, data)
+        values, parts = self._encode(record)
 
         def write(db: sqlite3.Connection) -> int:
             db.execute("BEGIN IMMEDIATE")
@@ -79,6 +80,19 @@ class SQLiteStore(SQLStore):
 
     def _query(self, statement: str, values: Mapping[str, Any]) -> Rows:
         return self._run(lambda db: db.execute(statement, values).fetchall())
+
+    def _wipe_free_space(self) -> Sequence[str]:
+        # `secure_delete` would miss what earlier writes left behind, so the whole file is written again.
+        self._query("VACUUM", {})
+        deadline = time.monotonic() + self._timeout
+        while self._query("PRAGMA wal_checkpoint(TRUNCATE)", {})[0][0]:
+            if time.monotonic() > deadline:
+                raise StoreError(
+                    f"{self._where} has a reader that keeps old bytes in its -wal file. The records were "
+                    "changed. End that reader's transaction, and make this call again."
+                )
+            time.sleep(_jitter.uniform(0.0005, 0.01))
+        return []
 
     def _prepare(self, db: sqlite3.Connection) -> None:
         pending = partial(

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, NamedTuple, ParamSpec, Self, TypeVar
 
 from argi_actions._options import Duration
 from argi_actions._sync import run_blocking
 from argi_actions.errors import FormatError, UsageError
+from argi_actions.storage._keys import NO_KEYS, Keyring
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -69,6 +70,14 @@ class Query:
         return bool(self.terms) or self.since is not None or self.until is not None
 
 
+class Label(NamedTuple):
+    """Names a record without reading it."""
+
+    kind: str
+    key: str
+    tenant: str | None
+
+
 class Store(ABC):
     """Where runs and sessions live. Methods are plain, atomic, and safe across threads.
 
@@ -77,6 +86,7 @@ class Store(ABC):
 
     #: False where calls never wait, which lets the library skip the hop to a thread.
     blocking: bool = True
+    _keys: Keyring = NO_KEYS
 
     @abstractmethod
     def get(self, kind: str, key: str) -> Record | None:
@@ -141,6 +151,24 @@ class Store(ABC):
 
     def _fill_indexes(self, kind: str, describe: Callable[[Record], Record]) -> None:  # noqa: B027
         """Index the records that an older release wrote, by the fields that `describe` adds to each."""
+
+    def reencrypt(self) -> int:
+        """Encrypt every record with the first of `open_store`'s keys, and count those that changed.
+
+        Others may use the store meanwhile, and a repeat is safe. Afterwards, the other keys can be dropped.
+        """
+        raise UsageError(
+            f"A {type(self).__name__} encrypts nothing. Use open_store(url, keys=) on a database."
+        )
+
+    def _labels(self, owner: str, kinds: Sequence[str]) -> Sequence[Label]:
+        """An owner's records in every tenant: at least those of `kinds`, and all if the store can tell."""
+        records = (each for kind in kinds for each in _scan(self, kind, Query(owner=owner), None))
+        return [Label(each.kind, each.key, with_tenant(each).tenant) for each in records]
+
+    def _wipe_free_space(self) -> Sequence[str]:
+        """Leave no bytes of deleted records. Gives a sentence for each place where some may stay."""
+        return [f"What {type(self).__name__} keeps on disk of a deleted record."]
 
     def close(self) -> None:  # noqa: B027
         """Let go of connections."""

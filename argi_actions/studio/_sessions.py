@@ -7,7 +7,7 @@ from typing import Any
 
 from argi_actions._text import shorten
 from argi_actions.conversation import ConversationManager, SessionState, Turn
-from argi_actions.errors import NotFound
+from argi_actions.errors import FormatError, NotFound, StoreError
 from argi_actions.planning._prompt import Prompt, prompts_used
 from argi_actions.studio._plan_view import plan_view
 from argi_actions.studio._runs import RunsApi
@@ -47,14 +47,17 @@ class SessionsApi:
     async def latest(self, call: Call) -> dict[str, Any]:
         caller, sessions = caller_of(call.user), []
         records = self._manager._sessions.records
-        for session in await records.list(caller.owns, owner=caller.owner, limit=_SESSIONS_LISTED):
+        listed = await records.list(
+            caller.owns, owner=caller.owner, tenant=caller.tenant, limit=_SESSIONS_LISTED
+        )
+        for session in listed:
             if said := [line.text for line in session.transcript if line.role == "user"]:
                 sessions.append({"id": session.id, "title": shorten(said[0], 80)})
         return {"sessions": sessions}
 
     async def get(self, call: Call) -> dict[str, Any]:
         state = await self._state(call)
-        traces, runs = await self._traces.read(state.session_id, caller_of(call.user)), {}
+        traces, runs = await self._traces.read(await self._key(call), caller_of(call.user)), {}
         for run_id in state.run_ids:
             with suppress(NotFound):
                 runs[run_id] = await self._runs.view(await self._runs.find(run_id, call.user), call.user)
@@ -75,8 +78,7 @@ class SessionsApi:
         }
 
     async def prompt(self, call: Call) -> dict[str, Any]:
-        state = await self._state(call)
-        trace = (await self._traces.read(state.session_id, caller_of(call.user))).get(call["plan"])
+        trace = (await self._traces.read(await self._key(call), caller_of(call.user))).get(call["plan"])
         if not (call.user.developer and trace and trace["prompt"]):
             raise NotFound("No prompt is kept for that plan. They are kept for a developer's latest turns.")
         return {"messages": trace["prompt"]}
@@ -108,9 +110,17 @@ class SessionsApi:
         return {"runs": [await self._runs.view(run, call.user) for run in runs]}
 
     async def delete(self, call: Call) -> dict[str, Any]:
+        key = call["session"]
+        with suppress(NotFound, FormatError):
+            key = await self._key(call)
         if deleted := await self._manager.adelete(call["session"], context=call.context):
-            await self._traces.delete(call["session"])
+            await self._traces.delete(key)
         return {"deleted": deleted}
+
+    async def _key(self, call: Call) -> str:
+        """Traces are kept under their session's key, since two users may give their sessions one id."""
+        key, _ = await self._manager._sessions.locate(call["session"], caller_of(call.user), "never")
+        return key
 
     async def _state(self, call: Call) -> SessionState:
         return await self._manager.astate(call["session"], context=call.context)
@@ -124,7 +134,8 @@ class SessionsApi:
             prompts_used.reset(token)
         # A turn that lost a race was planned again, so the last prompt is the one that counts.
         prompt = next(reversed(prompts.values()), None) if call.user.developer else None
-        await self._traces.add(call["session"], caller_of(call.user), turn, prompt)
+        with suppress(NotFound, StoreError):  # The turn is saved, and does not need its trace.
+            await self._traces.add(await self._key(call), caller_of(call.user), turn, prompt)
         return {
             "plan": plan_view(turn.plan.to_dict(), call.user),
             "reply": turn.reply,

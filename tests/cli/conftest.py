@@ -65,7 +65,7 @@ def folder(tmp_path, monkeypatch):
     """An empty current folder, no settings, and no module left over from another test."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    for name in ("MODEL", "BASE_URL", "API_KEY", "STORE", "APP", "DEBUG"):
+    for name in ("MODEL", "BASE_URL", "API_KEY", "STORE", "APP", "DEBUG", "KEYS"):
         monkeypatch.delenv(f"ARGI_{name}", raising=False)
     for name in ("FORCE_COLOR", "COLUMNS", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)

@@ -35,6 +35,7 @@ from argi_actions.execution.temporal._server import BUILD_ID, Server
 from argi_actions.execution.temporal._waiting import RunWatcher, no_worker
 from argi_actions.execution.temporal._workflows import WORKFLOWS
 from argi_actions.storage import Query
+from argi_actions.storage._keys import Keyring
 from argi_actions.storage._rules import check_name, check_query, nothing_to_list_after
 from argi_actions.tools._context import Context
 
@@ -59,6 +60,7 @@ class TemporalExecutor(Executor):
         lease: How long a step stays with a worker that has gone silent.
         timeout: How long a call waits for an absent server or worker.
         keep_for: How long a finished run can be undone.
+        keys: Encrypt what Temporal carries, as `open_store` does. The default is the keys of `store`.
     """
 
     def __init__(
@@ -72,6 +74,7 @@ class TemporalExecutor(Executor):
         lease: Duration = 30.0,
         timeout: Duration = 15.0,
         keep_for: Duration = timedelta(days=30),
+        keys: Sequence[bytes] | None = None,
         **options: Any,
     ) -> None:
         super().__init__(actions, **options)
@@ -91,7 +94,10 @@ class TemporalExecutor(Executor):
                 'routes must be a dict from a tag to a task queue, such as {"gpu": "gpu-steps"}.'
             )
         self._routes = self._queues_of_actions(routes or {})
-        self._server = Server(server, namespace, _queue_name(task_queue), seconds("timeout", timeout))
+        keyring = self.store._keys if keys is None else Keyring(keys)
+        self._server = Server(
+            server, namespace, _queue_name(task_queue), seconds("timeout", timeout), keyring
+        )
         self._lease, self._keep_for = seconds("lease", lease), seconds("keep_for", keep_for)
         self._threads = RunningThreads(self.store, shared=self.store.blocking)
         #: The summaries of this executor's latest runs, since Temporal's listing lags behind them.

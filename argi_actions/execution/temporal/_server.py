@@ -29,7 +29,9 @@ from argi_actions.execution import _progress as progress
 from argi_actions.execution._ledger import Ledger
 from argi_actions.execution._status import Raced, Refused, RunStatus
 from argi_actions.execution.temporal import _wire as wire
+from argi_actions.execution.temporal._codec import encrypting, require_plain
 from argi_actions.execution.temporal._workflows import FINISHED, UNFINISHED, WORKFLOWS
+from argi_actions.storage._keys import NO_KEYS, Keyring
 
 Handle = WorkflowHandle[Any, Any]
 
@@ -44,10 +46,18 @@ _OPEN = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_N
 class Server:
     """The runs of one task queue."""
 
-    def __init__(self, target: str | Client, namespace: str | None, task_queue: str, timeout: float) -> None:
+    def __init__(
+        self,
+        target: str | Client,
+        namespace: str | None,
+        task_queue: str,
+        timeout: float,
+        keys: Keyring = NO_KEYS,
+    ) -> None:
+        self._keys = keys
         self.task_queue = task_queue
         self.timeout = timedelta(seconds=timeout)
-        self._client = target if isinstance(target, Client) else None
+        self._client = encrypting(target, keys) if isinstance(target, Client) else None
         self._address = target if isinstance(target, str) else target.service_client.config.target_host
         self._namespace = namespace
 
@@ -58,7 +68,7 @@ class Server:
             settings["target_host"] = self._address
             settings["namespace"] = self._namespace or settings.get("namespace") or "default"
             try:
-                self._client = await Client.connect(**settings)
+                self._client = encrypting(await Client.connect(**settings), self._keys)
             except (RuntimeError, ValueError) as error:
                 cause = "Nothing listens there." if "ConnectionRefused" in str(error) else str(error)
                 raise self._failure(cause) from None
@@ -201,6 +211,8 @@ class Server:
         ):
             if found.workflow_type not in (UNFINISHED, FINISHED):
                 continue
+            if not self._keys.ids:
+                require_plain(found.raw_info.memo.fields["status"])
             latest = (found.close_time or found.start_time).timestamp()
             run_id, summary = found.id.partition("/")[2], dict(await found.memo())
             yield run_id, summary, latest

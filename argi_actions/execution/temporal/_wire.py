@@ -30,6 +30,7 @@ from argi_actions.execution._ledger import KIND, Ledger
 from argi_actions.execution._messages import CallResult, CheckResult, StepCall
 from argi_actions.execution._search import sketch_of
 from argi_actions.execution._status import Refused
+from argi_actions.execution.temporal._codec import require_plain
 from argi_actions.storage import Record
 
 V = TypeVar("V", bound=StoredValue)
@@ -151,6 +152,7 @@ def pack(value: object) -> RawValue:
 
 
 def unpack(raw: RawValue) -> Any:
+    require_plain(raw.payload)
     data = raw.payload.data
     return json.loads(zlib.decompress(data) if raw.payload.metadata["encoding"] == b"binary/plain" else data)
 
