@@ -4,8 +4,10 @@ import pytest
 
 from argi_actions import ActionContext, Conflict, InDoubt, NotFound, PlanExecutor, Planner, action
 from argi_actions.agents import Agent
+from argi_actions.chat import ChatResponse, Message, Usage
 from argi_actions.conversation import ConversationManager, StoreMemory
 from argi_actions.execution import Cap
+from argi_actions.planning import Budget
 from argi_actions.storage import MemoryStore, Record, open_store
 from argi_actions.testing import ScriptedClient
 from tests.conversation.apps import Chat, Desk, new, step
@@ -85,6 +87,16 @@ def test_no_room_comes_back_under_a_cap(by):
     assert [invite() for _ in range(9)] == ["SUCCEEDED"] * 9
     chat.manager.erase(ANN.owner, tenant="acme")
     assert [invite(), invite()] == ["SUCCEEDED", "REFUSED"]
+
+
+def test_a_budget_stays_spent_and_loses_its_owner():
+    budget = Budget(store := MemoryStore(), tokens=1_000)
+    model = ScriptedClient([ChatResponse(Message("assistant", '{"steps": []}'), usage=Usage(300, 100))] * 3)
+    manager = ConversationManager(Planner(model, [Desk()], budgets=[budget]))
+    manager.converse("hi", "s", context=ANN)
+    left = budget.left(ANN)
+    assert manager.erase(ANN.owner, context=ANN).removed == {"budget": 1, "session": 1}
+    assert budget.left(ANN) == left < (1_000, None) and ANN.owner not in repr(store.list("budget"))
 
 
 def test_a_write_in_doubt_is_refused_unless_forced():

@@ -214,7 +214,7 @@ def test_a_session_is_found_only_by_its_owner(other):
     run, manager = waiting(chat), chat.manager
     assert run.owner == "ann"
     for call, *args in [
-        (manager.converse, "hi", "s"),
+        *([(manager.converse, "hi", "s")] if other is None else []),  # A user would get their own session.
         (manager.answer, "s", {"amount": 1}),
         (manager.execute, "s", run.run_id),
         (manager.respond, "s", run.run_id),

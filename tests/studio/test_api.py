@@ -57,7 +57,6 @@ def test_one_user_sees_nothing_of_another(site, other):
     attempts = [
         stranger.get("sessions/c1"),
         stranger.get(f"sessions/c1/prompts/{run['run_id']}"),
-        stranger.post("sessions/c1/messages", json={"text": "hi"}),
         stranger.post("sessions/c1/cancel", json={}),
         stranger.delete("sessions/c1"),
         stranger.get(f"runs/{run['run_id']}"),
@@ -67,6 +66,18 @@ def test_one_user_sees_nothing_of_another(site, other):
     assert {response.status_code for response in attempts} == {404}
     assert stranger.get("runs").json()["runs"] == stranger.get("sessions").json()["sessions"] == []
     assert desk.ann.get(f"runs/{run['run_id']}").json()["status"] == "AWAITING_APPROVAL"
+
+
+def test_two_users_with_one_session_id_keep_their_own_plans(site):
+    desk = site(plan(REFUND), plan(REFUND))
+    users = desk.ann, desk.client("bob")
+    turns = [user.post("sessions/c1/messages", json={"text": "refund 7"}).json() for user in users]
+    assert desk.client("guest").post("sessions/c1/messages", json={"text": "hi"}).status_code == 404
+    for user, turn in zip(users, turns, strict=True):
+        assert list(user.get("sessions/c1").json()["plans"]) == [turn["plan"]["id"]]
+        assert [each["id"] for each in user.get("sessions").json()["sessions"]] == ["c1"]
+    assert users[1].delete("sessions/c1").json() == {"deleted": True}
+    assert users[0].get("sessions/c1").json()["current"] == turns[0]["plan"]["id"]
 
 
 def test_a_reviewer_decides_and_the_run_goes_on_as_its_owner(site):
