@@ -139,6 +139,8 @@ def for_plan(plan: Plan) -> str:
         return join([plain(plan.message), ready, *plan.warnings], "\n" if "\n" in ready else " ")
     if plan.no_action or plan.errors[0].code == "over_budget":
         return plain(plan.message) or plain(plan.errors[0].message) or _FAULT()
+    if plan.errors and plan.errors[0].code == "lookup_failed":
+        return plain(plan.message) or _FAULTS["choices_failed"]()
     # An app's own rule is written for its users. Any other fault is written for the model.
     rules = [error.message for error in plan.errors if error.code == "rule_broken"]
     return join(rules) or _FAULTS.get(plan.errors[0].code, _FAULT)()

@@ -398,3 +398,8 @@ def test_a_conversation_takes_a_choice_with_no_model_call():
     manager = ConversationManager(desk.planner(fenced(WHICH)))
     assert "Which one" in manager.converse("refund Ann", "s").reply
     assert calls(manager.converse("u2", "s").plan)[0][1]["order_id"] == "W3"
+
+
+def test_the_reply_says_why_a_look_up_failed():
+    manager = ConversationManager(Desk().planner({"program": "say(get_order('W9').status)"}))
+    assert manager.converse("where is W9?", "s").reply == "There is no order W9."
