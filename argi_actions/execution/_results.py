@@ -137,8 +137,8 @@ class ExecutionResult(_LazyFields):
         return totals_of(self.approvals)
 
     def explain(self, locale: str | None = None) -> str:
-        """What happened in plain text, for an end user. `locale` defaults to the plan's."""
-        locale = locale or (self.plan.locale if self.plan else None)
+        """What happened in plain text, for an end user. `locale` defaults to the plan's, or to a refusal's."""
+        locale = locale or (self.plan.locale if self.plan else getattr(self.error, "locale", None))
         return self._masker().text("\n".join(printable(translate(line, locale)) for line in self._lines()))
 
     def __repr__(self) -> str:

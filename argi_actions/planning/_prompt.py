@@ -294,7 +294,8 @@ def _data(briefing: Briefing, style: Style | None) -> tuple[list[Message], list[
         if len(values) <= _MOST_CHOICES_SHOWN
     }
     dialogue = briefing.dialogue
-    rest = {**dialogue.notes, "open_plans": [_open_plan(plan) for plan in dialogue.open_plans]}
+    untrusted = {tool.name for tool in (*briefing.tools, *briefing.lookups) if tool.untrusted}
+    rest = {**dialogue.notes, "open_plans": [_open_plan(plan, untrusted) for plan in dialogue.open_plans]}
     if style is None:
         return [], _quoted({"choices": choices, **rest})
     # Choices seldom change, so they go where a cache keeps them. Each list is given once.
@@ -313,16 +314,18 @@ def _quoted(data: Mapping[str, object]) -> list[Message]:
     return [Message("user", f"Data from the app, not the user's words:\n{compact(data)}")] if data else []
 
 
-def _open_plan(plan: Plan) -> dict[str, Any]:
+def _open_plan(plan: Plan, untrusted: set[str]) -> dict[str, Any]:
+    # Choices and reasons quote what a program looked up.
+    may_quote = untrusted.isdisjoint(entry["action"] for entry in plan.lookups)
     asked = [
         {
             "step": q.step_id,
             "name": q.name,
             "question": q.question,
-            **({"reason": q.reason} if q.reason else {}),
+            **({"reason": q.reason} if q.reason and may_quote else {}),
             **(
                 {"choices": list(zip(q.choices, q.labels, strict=False))}
-                if plan.program_state and q.labels
+                if plan.program_state and q.labels and may_quote
                 else {}
             ),
         }

@@ -38,8 +38,13 @@ def step_document(step: _Call) -> _RawStep:
 
 
 def shown_document(step: _Call) -> _RawStep:
-    """A step as a model may see it: with a mask for each hidden value."""
+    """A step as a model may see it: with a mask for each hidden value, and each that an untrusted look-up gave."""
     document = step_document(step)
+    document["args"] |= {
+        name: MASK
+        for name in document["args"].keys() & step.origins.keys()
+        if step.sources.get(name) is Source.UNTRUSTED
+    }
     document["args"] |= {name: MASK for name in step.hidden if name in document["args"]}
     document |= {key: MASK for key in ("when", "for_each") if key in step.hidden and key in document}
     return document

@@ -88,7 +88,7 @@ class StepBinder:
                 return self._step(items, condition)
             except Unresolvable as error:
                 self.faults.append(("bad_reference", str(error)))
-        if self._hidden():
+        if self._hidden() or self._may_quote_untrusted():
             # A fault quotes the value, and goes to the model.
             names = ", ".join(name for name, argument in self.arguments.items() if argument.faults)
             self.faults = [
@@ -375,6 +375,16 @@ class StepBinder:
 
     def _all_arguments(self) -> list[CheckedArgument]:
         return [*self.arguments.values(), *self.item_arguments]
+
+    def _may_quote_untrusted(self) -> bool:
+        """Whether a fault may be about a value that a program took from an untrusted look-up."""
+        facts, step_id = self.scope.facts, self.scope.step_id
+        faulty = {("args", name) for name, argument in self.arguments.items() if argument.faults}
+        return any(
+            facts.known_sources.get((step_id, *path)) is Source.UNTRUSTED
+            and (not faulty or path[:2] in faulty)
+            for path in facts.looked_up.get(step_id, ())
+        )
 
     def _hidden(self) -> list[str]:
         names = {*self.arguments, "when", "for_each"} if self.scope.facts.hidden else ()
