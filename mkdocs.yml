@@ -29,6 +29,7 @@ nav:
       - mcp.md
       - openapi.md
   - Shipping:
+      - backend.md
       - cli.md
       - studio.md
       - testing.md
