@@ -13,6 +13,7 @@ from argi_actions.execution._ledger import Ledger
 from argi_actions.execution._scheduler import known_calls
 from argi_actions.execution._status import Refused, RunStatus, StepStatus, Unfit
 from argi_actions.execution._worker import Tools, stored_form
+from argi_actions.language._text import join
 from argi_actions.plans import ActionStep, ErrorStep, Limits, PendingActionStep, Plan, PlanStatus, Source
 from argi_actions.plans._binding import BadDocument, bind, read_document
 from argi_actions.plans._forms import escape
@@ -302,4 +303,4 @@ async def _check_calls(
                 tool, literal, context, complete=len(literal) == len(step.args), choices=False
             )
     except NotCleared as refusal:
-        raise Refused(f"{step.id}: {refusal}") from None
+        raise Refused(join([step.id, str(refusal)], ": ")) from None

@@ -36,6 +36,7 @@ from argi_actions.execution._status import Raced, Refused, StepStatus, Unfit
 from argi_actions.execution._threads import RunningThreads
 from argi_actions.execution._views import RunView
 from argi_actions.execution._worker import ContextFor, Worker, context_of
+from argi_actions.language._text import translate
 from argi_actions.plans import Limits
 from argi_actions.tools import Decision, Tool
 from argi_actions.tools._context import Context, as_context
@@ -159,7 +160,8 @@ class Engine(ABC):
             try:
                 run = await _until_not_raced(attempt)
             except Refused as refusal:
-                result = ExecutionResult.refused(run_id, str(refusal))
+                reason, locale = str(refusal), as_context(context).locale
+                result = ExecutionResult.refused(run_id, translate(reason, locale) if locale else reason)
             else:
                 if run.went_on and self._approver:
                     decide = functools.partial(self._take_answer, context)

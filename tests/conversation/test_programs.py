@@ -3,7 +3,7 @@
 import pytest
 from pydantic import BaseModel
 
-from argi_actions import ActionContext, Planner, action
+from argi_actions import ActionContext, PlanExecutor, Planner, action
 from argi_actions.conversation import ConversationManager
 from argi_actions.storage import open_store
 from argi_actions.testing import ScriptedClient
@@ -151,6 +151,16 @@ def test_a_refusal_is_explained_in_the_sessions_language():
     manager.converse("schreib Bo", "s", context=ActionContext(locale="de"))
     explained = manager.execute("s", "another").explain()
     assert explained.startswith("Verweigert") and "stale" not in explained
+
+
+def test_a_denial_by_policy_is_in_the_sessions_language():
+    planner = Planner(ScriptedClient([mailing("Bo")]), [office := Office()], lookups=True)
+    executor = PlanExecutor([office], policy=lambda tool, args, context: False)
+    manager = ConversationManager(planner, executor=executor)
+    turn = manager.converse("schreib Bo", "s", context=ActionContext(locale="de"))
+    result = manager.execute("s", turn.plan.id)
+    assert result.explain().startswith("Verweigert")
+    assert "denied" not in result.explain() + manager.respond("s", result.run_id)
 
 
 def test_a_hidden_look_up_reaches_no_model_and_no_reply():
