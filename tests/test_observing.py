@@ -2,6 +2,7 @@
 
 import re
 import time
+from typing import Annotated
 
 import pytest
 from opentelemetry import trace
@@ -9,8 +10,9 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from argi_actions import InDoubt, PlanExecutor, action
+from argi_actions import InDoubt, Param, PlanExecutor, Planner, action
 from argi_actions.chat import ChatResponse, Message, Usage
+from argi_actions.testing import ScriptedClient
 from argi_actions.tools import listen
 from tests.conversation import apps
 from tests.docs import ROOT
@@ -126,3 +128,14 @@ def test_retries_are_announced_and_wait_longer_each_time(heard):
     assert heard().count("tool_retried s1") == 2
     first, second, third = called
     assert second - first > 0.09 and third - second > 0.19
+
+
+def test_no_span_holds_a_sensitive_value(spans, monkeypatch):
+    monkeypatch.setenv(CAPTURE, "true")
+
+    def unlock(pin: Annotated[str, Param(sensitive=True)], door: str): ...
+
+    planner = Planner(ScriptedClient([{"program": "unlock(pin='x4711', door='front')"}]), [unlock])
+    PlanExecutor([unlock]).execute(planner.plan("unlock the front door with x4711"))
+    recorded = str([dict(span.attributes) for span in spans()])
+    assert '{"pin":"**********","door":"front"}' in recorded and "x4711" not in recorded
