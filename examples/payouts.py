@@ -27,6 +27,7 @@ USERS = {
 MANAGERS = {"mia", "max"}
 
 URL = os.environ["ARGI_STORE"]
+MODEL = os.environ.get("MODEL", "openai:gpt-5")
 engine = create_async_engine(make_url(URL).set(drivername="postgresql+psycopg"))
 sessions = async_sessionmaker(engine)
 DB = ContextKey[AsyncSession]("db")
@@ -105,7 +106,7 @@ def a_manager(user: User) -> ActionContext:
 Manager = Annotated[ActionContext, Depends(a_manager)]
 
 
-def create_api(model: str | ChatClient = os.environ.get("MODEL", "openai:gpt-5")) -> FastAPI:
+def create_api(model: str | ChatClient = MODEL) -> FastAPI:
     store = open_store(URL, keys=[base64.b64decode(key) for key in os.environ["ARGI_KEYS"].split(",")])
     manager = assistant.manager(model, store)
 
