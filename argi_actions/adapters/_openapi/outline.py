@@ -1,5 +1,6 @@
 """The part of a schema that a prompt shows. A real API's types can run to thousands of fields."""
 
+import functools
 import re
 from collections import deque
 from typing import Any
@@ -54,8 +55,7 @@ def outline(schemas: Schemas, nodes: list[Any], *, is_result: bool = False) -> l
         fits = size <= max(room, 0) or (is_result and not inside)
         if fits and id(whole) not in inside:
             room -= size
-            path = (*inside, id(whole))
-            place |= map_children(shape, lambda child, path=path: later(child, path))  # type: ignore[misc]
+            place |= map_children(shape, functools.partial(later, inside=(*inside, id(whole))))
             continue
         place |= {key: shape[key] for key in ("type", "description") if key in shape}
         if "properties" in shape and not is_result:

@@ -1,7 +1,7 @@
 """How a value is written in a path, a query, a header, a cookie or a body."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -57,7 +57,7 @@ class Slot:
         is_cookie = self.place == "cookie"
         if is_cookie and any(map(_NOT_IN_A_COOKIE.search, _parts(value))):
             raise Unsendable("must be ASCII text with no space, quote, semicolon or backslash")
-        escape = str if is_cookie else _escape
+        escape: Callable[[str], str] = str if is_cookie else _escape
         if self.explode and isinstance(value, list | dict):
             if not value:
                 raise Unsendable("must not be empty, as the API would take that for no value at all")
