@@ -16,6 +16,7 @@ nav:
       - local-model.md
       - conversations.md
       - memory.md
+      - languages.md
       - execution.md
       - money.md
       - guarantees.md

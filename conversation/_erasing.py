@@ -191,7 +191,9 @@ def _keep_only_totals(store: Store, label: Label) -> bool:
     """Take the owner and the charges out of a count that still bounds them. False if it is no such count."""
     with suppress(FormatError):
         while (record := store.get(label.kind, label.key)) and record.keep:
-            data = {name: [] if name == "runs" else value for name, value in record.data.items()}
+            data: dict[str, object] = {
+                name: [] if name == "runs" else value for name, value in record.data.items()
+            }
             with suppress(Conflict):
                 store.put(replace(record, data=data, owner=None))
                 return True

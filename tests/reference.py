@@ -13,7 +13,8 @@ PAGE = ROOT / "docs/reference.md"
 _SUBMODULES = """
     errors tools plans planning language execution execution.temporal storage chat conversation conversation.a2a
     conversation.openviking agents agents.a2a sql local adapters.openai adapters.anthropic adapters.instructor
-    adapters.langchain adapters.adk adapters.agentscope adapters.mcp testing evals studio
+    adapters.langchain adapters.adk adapters.agentscope adapters.mcp adapters.openapi
+    testing evals studio
 """
 MODULES = ["argi_actions", *(f"argi_actions.{name}" for name in _SUBMODULES.split())]
 # Methods that only the library's own layers call.

@@ -64,7 +64,7 @@ class KeysInUse:
     def _rewrite(self, record: int, kind: str, key: str, data: str) -> bool:
         """Each value is replaced only if nobody has written it since. The record's version and age stay."""
         parts = self._query("SELECT id, name, data FROM argi_parts WHERE record = :id", {"id": record})
-        values = [("argi_records", record, data, (kind, key))]
+        values: list[tuple[str, int, str, tuple[str, ...]]] = [("argi_records", record, data, (kind, key))]
         values += [("argi_parts", row, text, (kind, key, name)) for row, name, text in parts]
         changes = []
         for table, row, old, place in values:

@@ -128,9 +128,8 @@ class Reader:
         for code in (code for code in responses if code.startswith("2")):
             content = self._document.follow(responses[code]).get("content") or {}
             media = next((media for kind, media in content.items() if is_json(kind) or kind == "*/*"), None)
-            if code == "204":
-                node = {"type": "null"}
-            elif not (node := (media or {}).get("schema")):
+            node = {"type": "null"} if code == "204" else (media or {}).get("schema")
+            if not node:
                 return None
             nodes += [] if node in nodes else [node]
         if not nodes:

@@ -37,7 +37,8 @@ def outline(schemas: Schemas, nodes: list[Any], *, is_result: bool = False) -> l
     pending: deque[tuple[Any, Schema, tuple[int, ...]]] = deque()
 
     def later(node: Any, inside: tuple[int, ...] = ()) -> Schema:
-        pending.append((node, place := {}, inside))
+        place: Schema = {}
+        pending.append((node, place, inside))
         return place
 
     outlines = [later(node) for node in nodes]

@@ -91,7 +91,7 @@ class Schemas:
             # Each alternative gets the keywords beside the union, and so stands alone.
             shared = {k: v for k, v in shape.items() if k not in ("anyOf", "description", "default")}
             members = [self._both(shared, member) for member in union] if shared else list(union)
-            notes = {key: shape[key] for key in ("description", "default") if key in shape}
+            notes: Schema = {key: shape[key] for key in ("description", "default") if key in shape}
             return {**notes, "anyOf": [*members, _NULL] if merged.get("nullable") is True else members}
         if "properties" in shape:
             declared = {str(name): member for name, member in shape["properties"].items()}
