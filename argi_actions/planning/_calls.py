@@ -1,5 +1,8 @@
 """The "calls" style: a model makes its provider's own tool calls, and they become steps. None is run."""
 
+import itertools
+import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -13,6 +16,7 @@ from argi_actions.plans import Plan
 from argi_actions.plans._binding import BadDocument
 from argi_actions.plans._revision import shown_document
 from argi_actions.tools import Tool
+from argi_actions.tools._parameter import Parameter
 from argi_actions.tools._schema import Schema
 
 #: The tool that takes a whole plan document, for what separate calls cannot say.
@@ -20,6 +24,9 @@ PLAN_TOOL = "argi_plan"
 
 #: The tool that takes a program. It is offered in place of the plan tool where a program has actions to read.
 PROGRAM_TOOL = "argi_program"
+
+# What comes before a call that a server left in a reply's text.
+_WRITTEN_CALL = re.compile(r'<tool_call>\s*+(?=[{<])|(?=\{\s*+"name"\s*+:\s*+"[\w.-]*+"\s*+,\s*+"arguments")')
 
 _PROGRAM_PARAMETERS: Schema = {
     "type": "object",
@@ -73,20 +80,45 @@ def arguments_of(call: ToolCall) -> dict[str, Any]:
 
 def document_of(reply: Message, tools: Sequence[Tool], open_plans: Sequence[Plan]) -> dict[str, Any]:
     """The plan document that a reply's tool calls stand for. Raises `BadDocument`."""
-    document: dict[str, Any] = {"message": reply.content.strip()}
-    steps: list[Any] = []
-    for call in reply.tool_calls:
-        args = arguments_of(call)
-        if call.name not in (PLAN_TOOL, PROGRAM_TOOL):
-            steps.append({"action": call.name, "args": args})
-        elif len(reply.tool_calls) == 1:
-            return document | args
-        else:
-            # Its steps may repeat the other calls, and its references may or may not count them.
-            raise BadDocument("unreadable", f"The reply must call {call.name} alone, with every step in it.")
-    if open_plans:
-        document["revises"] = any(continues(step, open_plans[0], tools) for step in steps)
-    return {**document, "steps": steps}
+    steps = [{"action": call.name, "args": arguments_of(call)} for call in reply.tool_calls]
+    _refuse_other_calls(reply.content.rpartition("</think>")[2], steps)
+    return {"message": reply.content.strip()} | document_of_calls(steps, tools, open_plans)
+
+
+def document_of_calls(
+    steps: list[dict[str, Any]], tools: Sequence[Tool], open_plans: Sequence[Plan]
+) -> dict[str, Any]:
+    """The plan document for calls, each as an `action` and its `args`. Raises `BadDocument`."""
+    for step in steps:
+        if step["action"] in (PLAN_TOOL, PROGRAM_TOOL):
+            if len(steps) > 1:
+                # Its steps may repeat the other calls, and its references may or may not count them.
+                raise BadDocument(
+                    "unreadable", f"The reply must call {step['action']} alone, with every step in it."
+                )
+            return dict(step["args"])
+    if not open_plans:
+        return {"steps": steps}
+    if not any(continues(step, open_plans[0], tools) for step in steps):
+        return {"steps": steps, "revises": False}
+    return {"steps": list(_additions_marked(steps, open_plans[0], tools)), "revises": True}
+
+
+def _refuse_other_calls(text: str, steps: list[dict[str, Any]]) -> None:
+    """Raise `BadDocument` if the text holds a call that is not among the steps, which would be lost."""
+    planned = [(step["action"], step["args"]) for step in steps]
+    at = 0
+    while opening := _WRITTEN_CALL.search(text, at):
+        try:
+            call, at = DECODER.raw_decode(text, opening.end())
+        except (ValueError, RecursionError):
+            call = None
+        if not isinstance(call, dict) or (call.get("name"), written_arguments(call) or {}) not in planned:
+            raise BadDocument("unreadable", "The reply has a call in its text. Send every step in one way.")
+
+
+def written_arguments(call: dict[str, Any]) -> Any:
+    return call.get("arguments", call.get("parameters"))
 
 
 def continues(call: dict[str, Any], plan: Plan, tools: Sequence[Tool]) -> bool:
@@ -94,19 +126,42 @@ def continues(call: dict[str, Any], plan: Plan, tools: Sequence[Tool]) -> bool:
 
     A bare call cannot say that it revises. "5 pears" corrects "3 pears", and "5 limes" does not.
     """
-    tool = next((tool for tool in tools if tool.name == call["action"]), None)
-    if tool is None or not tool.params:
-        return False
-    subject, args = next(iter(tool.params.values())), call["args"]
+    return any(_continued(call, plan, tools))
+
+
+def _subject_of(call: dict[str, Any], tools: Sequence[Tool]) -> Parameter | None:
+    return next((p for tool in tools if tool.name == call["action"] for p in tool.params.values()), None)
+
+
+def _continued(call: dict[str, Any], plan: Plan, tools: Sequence[Tool]) -> Iterator[str]:
+    """The ids of the steps that a call may be about."""
+    if (subject := _subject_of(call, tools)) is None:
+        return
+    args = call["args"]
     for step in plan.calls:
-        if step.action == tool.name:
+        if step.action == call["action"]:
             asked = [question.name for question in plan.pending_params if question.step_id == step.id]
             if subject.name not in args or subject.name not in step.args:
                 if subject.required or asked:
-                    return True
+                    yield step.id
             elif subject.name in asked or _folded(args[subject.name]) == _folded(step.args[subject.name]):
-                return True
-    return False
+                yield step.id
+
+
+def _additions_marked(
+    calls: list[dict[str, Any]], plan: Plan, tools: Sequence[Tool]
+) -> Iterator[dict[str, Any]]:
+    """Give a new id to each call that is about something new, so that it replaces no open step."""
+    old = {step.id for step in plan.calls}
+    spare = (f"s{n}" for n in itertools.count(len(calls) + 1) if f"s{n}" not in old)
+    made: Counter[tuple[str, str]] = Counter()
+    for position, call in enumerate(calls, 1):
+        if (subject := _subject_of(call, tools)) and subject.name in call["args"]:
+            about = call["action"], _folded(call["args"][subject.name])
+            made[about] += 1
+            if made[about] > len(list(_continued(call, plan, tools))):
+                call = {**call, "id": next(spare) if f"s{position}" in old else f"s{position}"}
+        yield call
 
 
 def _folded(value: object) -> str:

@@ -129,7 +129,14 @@ class ChatDrafter:
                 return calls.document_of(reply, request.tools, request.open_plans)
             try:
                 names = [tool.name for tool in (*briefing.tools, *briefing.lookups)]
-                document = read_reply(reply.content, self._limits, names, expects_program=style == "program")
+                document = read_reply(
+                    reply.content,
+                    self._limits,
+                    names,
+                    expects_program=style == "program",
+                    tools=request.tools,
+                    open_plans=request.open_plans,
+                )
             except PlainWords as prose:
                 if style == "document":
                     raise

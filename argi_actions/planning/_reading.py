@@ -3,15 +3,17 @@
 import itertools
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from argi_actions._json import DECODER, canonical
-from argi_actions.planning._calls import PROGRAM_TOOL
-from argi_actions.plans import Limits
+from argi_actions.chat import ToolCall
+from argi_actions.planning._calls import arguments_of, document_of_calls, written_arguments
+from argi_actions.plans import Limits, Plan
 from argi_actions.plans._binding import BadDocument
 from argi_actions.programs._syntax import python_name
+from argi_actions.tools import Tool
 
 _PLAN_WORDS = "message|steps|revises|drop|look_up|program|id|action|args"
 # An object's opening (a plan's even with its keys badly quoted), or a tag around reasoning.
@@ -49,11 +51,18 @@ def without_reasoning(text: str) -> str:
 
 
 def read_reply(
-    text: str, limits: Limits, actions: Iterable[str] = (), *, expects_program: bool = False
+    text: str,
+    limits: Limits,
+    actions: Iterable[str] = (),
+    *,
+    expects_program: bool = False,
+    tools: Sequence[Tool] = (),
+    open_plans: Sequence[Plan] = (),
 ) -> dict[str, Any]:
     """The one plan document in a reply. Raises `BadDocument`.
 
     Unless a program is expected, Python counts as one only if it calls `say` or one of the `actions`.
+    `tools` and `open_plans` decide what tool calls in the text revise.
     """
     if len(text) > limits.reply_bytes or len(text.encode(errors="replace")) > limits.reply_bytes:
         raise BadDocument("too_large", f"The reply is larger than the limit of {limits.reply_bytes:,} bytes.")
@@ -68,7 +77,9 @@ def read_reply(
     ):
         return {"program": program}
     try:
-        return _written_calls(text) or _the_plan(_objects_in(text), text)
+        if written := _written_calls(text):
+            return document_of_calls(written, tools, open_plans)
+        return _the_plan(_objects_in(text), text)
     except RecursionError:
         raise BadDocument(
             "too_large", f"The reply nests deeper than the limit of {limits.nesting} levels."
@@ -97,8 +108,8 @@ def _program_in(text: str) -> str | None:
     return blocks.pop() if blocks else None
 
 
-def _written_calls(text: str) -> dict[str, Any] | None:
-    """The plan for a reply that is nothing but tool calls, which the server failed to take out of the text."""
+def _written_calls(text: str) -> list[dict[str, Any]] | None:
+    """The steps of a reply that is nothing but tool calls, which the server failed to take out of the text."""
     if '"name"' not in text:
         return None
     text, at = text if text.startswith(("{", "[", "<tool")) else _REASONING.sub("", text), 0
@@ -111,9 +122,16 @@ def _written_calls(text: str) -> dict[str, Any] | None:
         found += value if isinstance(value, list) else [value]
     if not found or not all(isinstance(call, dict) and call.keys() in _CALL_KEYS for call in found):
         return None
-    steps = [{"action": c["name"], "args": c.get("arguments", c.get("parameters"))} for c in found]
-    is_program = len(steps) == 1 and steps[0]["action"] == PROGRAM_TOOL and isinstance(steps[0]["args"], dict)
-    return steps[0]["args"] if is_program else {"steps": steps}
+    return [_step_of(call) for call in found]
+
+
+def _step_of(call: dict[str, Any]) -> dict[str, Any]:
+    name, args = call["name"], written_arguments(call)
+    if not isinstance(args, dict):
+        args = arguments_of(
+            ToolCall("written", str(name), args if isinstance(args, str) else json.dumps(args))
+        )
+    return {"action": name, "args": args}
 
 
 def _the_plan(objects: list[dict[str, Any]], text: str) -> dict[str, Any]:
@@ -130,9 +148,9 @@ def _the_plan(objects: list[dict[str, Any]], text: str) -> dict[str, Any]:
     # A brace that closes too early leaves a valid plan, with its last steps lying outside it.
     steps = plans[0].get("steps")
     inside = set(map(canonical, steps)) if isinstance(steps, list) else set()
-    if any(
-        "action" in found and "steps" not in found and canonical(found) not in inside for found in objects
-    ):
+    outside = [found for found in objects if "action" in found and "steps" not in found]
+    outside += [_step_of(found) for found in objects if found.keys() in _CALL_KEYS]
+    if any(canonical(step) not in inside for step in outside):
         raise BadDocument("unreadable", 'The reply holds a step outside its "steps" list.')
     return plans[0]
 

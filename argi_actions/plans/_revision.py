@@ -75,7 +75,7 @@ def merge(previous: Plan, document: Document, tools: Mapping[str, Tool], facts: 
             "bad_step", f"There is no step {quoted(unknown[0])} to drop (there are: {', '.join(old)})."
         )
     kept = {step_id: step for step_id, step in old.items() if step_id not in document.drop}
-    matches = _match(document.steps, kept)
+    matches = _match(document.steps, kept, tools)
     given_ids = {str(raw.get("id")) for raw in document.steps if isinstance(raw, dict)}
     fresh = (f"s{n}" for n in itertools.count(1) if f"s{n}" not in old and f"s{n}" not in given_ids)
     merged = {step_id: step_document(step) for step_id, step in kept.items()}
@@ -138,43 +138,43 @@ def _with_new_ids(raw: _RawStep, renamed: Mapping[str, str]) -> _RawStep:
     return {key: changed(value) for key, value in raw.items()}
 
 
-def _match(raws: list[object], kept: Mapping[str, _Call]) -> dict[int, str]:
-    """Which old step each new one continues: by id, then by agreeing values, then in order."""
+def _match(raws: list[object], kept: Mapping[str, _Call], tools: Mapping[str, Tool]) -> dict[int, str]:
+    """Which old step each new one continues: by id, then the closest pairs first, then in order."""
     matches: dict[int, str] = {}
     steps = {
         at: raw for at, raw in enumerate(raws) if isinstance(raw, dict) and isinstance(raw.get("action"), str)
     }
-
-    def free(raw: _RawStep) -> list[_Call]:
-        taken = set(matches.values())
-        same = [step for step in kept.values() if step.action == raw["action"] and step.id not in taken]
-        return sorted(same, key=lambda step: not isinstance(step, PendingActionStep))
-
-    def agreement(raw: _RawStep, step: _Call) -> tuple[int, int]:
-        args = raw.get("args") if isinstance(raw.get("args"), dict) else {}
-        shared = [
-            name for name in args or () if name in step.args and step.sources.get(name) is not Source.DEFAULT
-        ]
-        same = sum(
-            canonical(raw["args"][name]).casefold() == canonical(step.args[name]).casefold()
-            for name in shared
-        )
-        return len(shared) - same, -same
-
+    free = dict(kept)
     for at, raw in steps.items():
-        if any(step.id == raw.get("id") for step in free(raw)):
-            matches[at] = raw["id"]
-    # An id that the plan does not have asks for a new step.
-    unplaced = {
-        at: raw for at, raw in steps.items() if at not in matches and str(raw.get("id") or "") in ("", *kept)
-    }
-    for exact in (True, False):
-        for at, raw in unplaced.items():
-            if at not in matches and (options := free(raw)):
-                best = min(options, key=lambda step: agreement(raw, step))
-                if not exact or agreement(raw, best)[0] == 0:
-                    matches[at] = best.id
+        if any(step.id == raw.get("id") and step.action == raw["action"] for step in free.values()):
+            matches[at] = free.pop(raw["id"]).id
+    pairs = [
+        (_distance(raw, step, tools.get(step.action)), at, place, step.id)
+        for at, raw in steps.items()
+        # An id that the plan does not have asks for a new step.
+        if at not in matches and str(raw.get("id") or "") in ("", *kept)
+        for place, step in enumerate(free.values())
+        if step.action == raw["action"]
+    ]
+    for _, at, _, step_id in sorted(pairs):
+        if at not in matches and step_id in free:
+            matches[at] = free.pop(step_id).id
     return matches
+
+
+def _distance(raw: _RawStep, step: _Call, tool: Tool | None) -> tuple[int, ...]:
+    """How unlike an old step a new one is. The first parameter usually names what a call is about."""
+    args = raw["args"] if isinstance(raw.get("args"), dict) else {}
+    shared = {name for name in args if name in step.args and step.sources.get(name) is not Source.DEFAULT}
+    changed = {
+        name for name in shared if canonical(args[name]).casefold() != canonical(step.args[name]).casefold()
+    }
+    subject = next(iter(tool.params), "") if tool else ""
+    asked = {question.name for question in step.questions} if isinstance(step, PendingActionStep) else set()
+    names_another_thing = subject in changed and isinstance(args[subject], str)
+    is_bare_answer = subject not in args and not asked.isdisjoint(args)
+    agreeing = len(shared - changed)
+    return names_another_thing, len(changed), subject in changed, not is_bare_answer, -agreeing, not asked
 
 
 def _overlay(old: _RawStep, raw: _RawStep, tool: Tool | None, words: Words) -> _RawStep:

@@ -159,3 +159,58 @@ def test_a_style_that_cannot_work_is_refused_at_once():
         Tier("local", style="tools")
     with pytest.raises(UsageError, match="no tool calling"):
         scripted(style="calls", capabilities=Capabilities(tools=False))
+
+
+def fruit(product, quantity):
+    return step("add_item", product=product, quantity=quantity)
+
+
+def written(*steps):
+    texts = (json.dumps({"name": each["action"], "arguments": each["args"]}) for each in steps)
+    return "".join(f"<tool_call>{text}</tool_call>" for text in texts)
+
+
+def after_follow_up(first, follow_up):
+    manager = ConversationManager(scripted(calls(*first), follow_up)[0])
+    manager.converse("some fruit", "s")
+    return manager.converse("now the other way", "s").plan
+
+
+@pytest.mark.parametrize("form", [calls, written])
+@pytest.mark.parametrize(
+    ("follow_up", "steps"),
+    [
+        ([fruit("figs", 3)], [PEARS, fruit("figs", 3)]),
+        ([fruit("pears", 4), fruit("limes", 5)], [fruit("pears", 4), fruit("figs", 2), fruit("limes", 5)]),
+        ([fruit("limes", 5), fruit("pears", 4)], [fruit("limes", 5), fruit("pears", 4), fruit("figs", 2)]),
+        ([PEARS, fruit("pears", 2)], [PEARS, fruit("figs", 2), fruit("pears", 2)]),
+        ([step("argi_plan", steps=[], drop=["s2"])], [PEARS]),
+    ],
+)
+def test_a_follow_up_replaces_no_step_that_it_is_not_about(form, follow_up, steps):
+    assert_plan(after_follow_up([PEARS, fruit("figs", 2)], form(*follow_up)), steps=steps)
+
+
+def test_a_document_with_no_ids_corrects_the_step_that_it_names():
+    plan = after_follow_up([PEARS, fruit("figs", 2)], {"revises": True, "steps": [fruit("figs", 3)]})
+    assert_plan(plan, steps=[PEARS, fruit("figs", 3)])
+
+
+def test_an_answer_goes_to_the_step_that_asked_though_another_has_that_value():
+    first = [step("add_item", product="pears"), fruit("figs", 3)]
+    plan = after_follow_up(first, calls(step("add_item", quantity=3)))
+    assert_plan(plan, steps=[PEARS, fruit("figs", 3)])
+
+
+@pytest.mark.parametrize("rest", [written(fruit("figs", 2)), written(fruit("figs", 2))[:30]])
+def test_a_reply_with_a_call_left_in_its_text_does_not_half_become_a_plan(rest):
+    for reply in (
+        Message("assistant", rest, tool_calls=calls(PEARS).tool_calls),
+        json.dumps(doc(PEARS)) + rest,
+    ):
+        assert scripted(reply)[0].plan("3 pears and 2 figs").status is PlanStatus.ERROR
+
+
+def test_a_call_that_the_text_only_repeats_is_one_step():
+    reply = Message("assistant", written(PEARS), tool_calls=calls(PEARS).tool_calls)
+    assert_plan(scripted(reply)[0].plan("3 pears"), steps=[PEARS])
