@@ -1,14 +1,14 @@
 """Numbers in folded text. Each is read whole, so that no piece of one counts as a number of its own."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
 from argi_actions.language._digits import digit_readings
 from argi_actions.language._number_words import Kind, Lexicon, Meaning, lexicon_for
-from argi_actions.language._pieces import Piece, pieces
+from argi_actions.language._pieces import Piece, compiled, pieces
 
 _LONGEST_COMPOUND = 120
 _SCALES = (Kind.SCALE, Kind.MULTIPLIER, Kind.SHORT)
@@ -22,6 +22,7 @@ _COUNTERS = (
 )
 _HAN_WORD = rf"[〇\u3400-\u9fff](?![{_COUNTERS}])[\u3400-\u9fff]"
 _CURRENCY = r" ?(?:€|euros?|dollars?|pounds?|d[óo]lar(?:es)?|dollari|francs?|franken|rea(?:l|is)|pesos?) ?"
+_BEFORE_CENTS = rf"{_CURRENCY}((?:and|und|et|y|con|e|en) )?"
 _CENTS = r" ?(?:cents?|pence|centimes?|c[ée]ntimos?|centavos?|centesim[oi]|rappen)\b"
 
 
@@ -52,6 +53,8 @@ class _Term(NamedTuple):
 
 def spell(number: Fraction) -> str:
     """The one spelling by which numbers are compared. A fraction such as 2/3 gets 15 digits."""
+    if number.denominator == 1:
+        return str(number.numerator)
     for places in range(80):
         if (scaled := number * 10**places).denominator == 1:
             return f"{Decimal(f'{scaled.numerator}e-{places}'):f}"
@@ -63,7 +66,7 @@ def numerals(text: str, locale: str | None, cut: Sequence[Piece] | None = None) 
     lexicon = lexicon_for(locale)
     found: list[Numeral] = []
     for run in _runs(text, _atoms(text, pieces(text) if cut is None else cut, lexicon, locale)):
-        for numeral in _Reader(text, run, lexicon).numerals():
+        for numeral in _numerals_of(text, run, lexicon):
             if found and (amount := _with_cents(text, found[-1], numeral)):
                 found[-1] = amount
             else:
@@ -71,9 +74,17 @@ def numerals(text: str, locale: str | None, cut: Sequence[Piece] | None = None) 
     return found
 
 
+def _numerals_of(text: str, run: list[_Atom], lexicon: Lexicon) -> Iterable[Numeral]:
+    first = run[0]
+    # Most numbers are digits that stand alone, and need no grammar.
+    if len(run) == 1 and first.kind is Kind.DIGITS and text[first.start : first.end].isascii():
+        return [Numeral(Fraction(first.value), first.start, first.end)]
+    return _Reader(text, run, lexicon).numerals()
+
+
 def _with_cents(text: str, whole: Numeral, cents: Numeral) -> Numeral | None:
     """ "19€90" or "five dollars and two cents", as one amount."""
-    between = re.fullmatch(rf"{_CURRENCY}((?:and|und|et|y|con|e|en) )?", text[whole.end : cents.start])
+    between = compiled(_BEFORE_CENTS).fullmatch(text[whole.end : cents.start])
     if not between or whole.value is None or cents.value is None or cents.is_ordinal:
         return None
     named = re.compile(_CENTS).match(text, cents.end)
@@ -90,7 +101,8 @@ def _atoms(text: str, cut: Sequence[Piece], lexicon: Lexicon, locale: str | None
         word, start, end = cut[at]
         at += 1
         if word[-1].isdigit():
-            yield from _digit_atoms(cut[at - 1], locale)
+            if not word[0].isalpha():
+                yield from _digit_atoms(cut[at - 1], locale)
             continue
         meaning, phrase, first, ahead = lexicon.words.get(word), word, at - 1, at
         while (

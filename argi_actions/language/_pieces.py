@@ -59,7 +59,7 @@ def pieces(text: str) -> list[Piece]:
     closed_up = compiled(_SPACED_THOUSANDS).sub(lambda spaced: spaced[0].replace(" ", "'"), text)
     for match in compiled(TOKEN).finditer(closed_up):
         token, start = match[0].removesuffix("'s"), match.start()
-        if token.isalpha() or token.isdigit():
+        if token.isalpha() or token.isdigit() or (token[:1].isalpha() and token.isalnum()):
             found.append(Piece(token, start, start + len(token)))
             continue
         if re.fullmatch(r"\d+(?:,\d+){2,}", token) and not re.fullmatch(r"\d{1,3}(?:,\d\d\d?)+,\d{3}", token):
