@@ -4,7 +4,7 @@ import hashlib
 import re
 import time
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -22,21 +22,21 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 
 
-def _words(value: object) -> Iterator[str]:
-    """The words of a JSON value, without case or accents. Keys are left out."""
-    if isinstance(value, Mapping | list | tuple):
-        for member in value.values() if isinstance(value, Mapping) else value:
-            yield from _words(member)
-    elif isinstance(value, str | int | float) and not isinstance(value, bool):
-        plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", str(value)).casefold())
-        yield from (found[0] for found in _WORD.finditer(plain))
+def _texts(value: object) -> list[str]:
+    """The text and numbers of a JSON value, in order. Keys are left out."""
+    if isinstance(value, str | int | float):
+        return [] if isinstance(value, bool) else [str(value)]
+    if isinstance(value, list | tuple):
+        return [text for member in value for text in _texts(member)]
+    return _texts(list(value.values())) if isinstance(value, Mapping) else []
 
 
 def words_of(value: object) -> set[str]:
-    """The terms for a JSON value: its first different words."""
+    """The terms for a JSON value: its first different words, without case or accents."""
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", " ".join(_texts(value))).casefold())
     found: set[str] = set()
-    for word in _words(value):
-        found.add(word)
+    for word in _WORD.finditer(plain):
+        found.add(word[0])
         if len(found) == _MOST_WORDS:
             break
     return found

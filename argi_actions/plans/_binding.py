@@ -65,11 +65,13 @@ def _decoded(value: object) -> Any:
 
 def copied(value: object) -> Any:
     """A fresh copy as JSON data. Raises `ValueError` if it would differ. Text is left for its parameter to check."""
-    if isinstance(value, dict) and all(type(key) is str for key in value):
+    if type(value) in (str, int):
+        return value
+    if isinstance(value, dict) and {str}.issuperset(map(type, value)):
         return {key: copied(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
         return [copied(member) for member in value]
-    return value if type(value) is str else exact_data(value)
+    return exact_data(value)
 
 
 def _check_depth(value: object, levels: int, limits: Limits) -> None:

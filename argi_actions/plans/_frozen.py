@@ -25,18 +25,22 @@ class FrozenList(list[object]):
         return list, (list(self),)
 
 
-_ALREADY_FROZEN = frozenset({str, int, float, bool, type(None), FrozenDict, FrozenList})
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+_ALREADY_FROZEN = _SCALARS | {FrozenDict, FrozenList}
 
 
 def freeze(value: object) -> object:
     if type(value) in _ALREADY_FROZEN:
         return value
     if isinstance(value, dict):
-        return FrozenDict({key: freeze(member) for key, member in value.items()})
+        is_flat = not value or _ALREADY_FROZEN.issuperset(map(type, value.values()))
+        return FrozenDict(value if is_flat else {key: freeze(member) for key, member in value.items()})
     return FrozenList(map(freeze, value)) if isinstance(value, list | tuple) else value
 
 
 def thaw(value: object) -> Any:
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, dict):
         return {key: thaw(member) for key, member in value.items()}
     return [thaw(member) for member in value] if isinstance(value, (list, tuple)) else value

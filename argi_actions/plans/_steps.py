@@ -19,7 +19,8 @@ _STEP_CONTAINERS = ("args", "for_each", "when", "sources", "origins", "labels")
 
 def _freeze_fields(instance: object, *names: str) -> None:
     for name in names:
-        object.__setattr__(instance, name, freeze(getattr(instance, name)))
+        if (value := getattr(instance, name)) is not None:
+            object.__setattr__(instance, name, freeze(value))
 
 
 @dataclass(frozen=True, slots=True)

@@ -86,12 +86,12 @@ class Reference(Hole):
 
 def parse(value: object, origin: Source = Source.INFERRED) -> Tree:
     """The tree of an argument's JSON, whose own data came from `origin`. It never raises."""
+    if not isinstance(value, (dict, list)):
+        return Constant(value, origin)
     if isinstance(value, list):
         items = [parse(member, origin) for member in value]
         constants = [item.data for item in items if isinstance(item, Constant)]
         return Constant(constants, origin) if len(constants) == len(items) else items
-    if not isinstance(value, dict):
-        return Constant(value, origin)
     form = form_of(value)
     if form in REFERENCES:
         keeps_origin = form == "from_item" or origin is Source.UNTRUSTED
@@ -123,6 +123,8 @@ def unparse(tree: Tree, questions: Mapping[Path, str] | None = None, path: Path 
     """The JSON of a tree, with an `ask` at each path in `questions`."""
     if questions and path in questions:
         return {"ask": str(questions[path])}
+    if isinstance(tree, Constant):
+        return escape(tree.data)
     if isinstance(tree, list):
         return [unparse(member, questions, (*path, at)) for at, member in enumerate(tree)]
     if isinstance(tree, dict):
@@ -136,7 +138,7 @@ def unparse(tree: Tree, questions: Mapping[Path, str] | None = None, path: Path 
         return {"join": unparse(tree.parts, questions, (*path, "join"))}
     if isinstance(tree, (Ask, Reference)):
         return dict(tree.written) if isinstance(tree, Reference) else {"ask": tree.question}
-    return escape(tree.data) if isinstance(tree, Constant) else tree
+    return tree
 
 
 def walk(tree: Tree, path: Path = ()) -> Iterator[tuple[Path, Tree]]:
@@ -183,6 +185,8 @@ def origin_of(tree: Tree) -> Source:
 
 def rewrite(tree: Tree, change: Callable[[Tree, Path], Tree], path: Path = ()) -> Tree:
     """A copy with each leaf, and then each join, passed through `change`. A join that loses a part is left out."""
+    if isinstance(tree, Constant):
+        return change(tree, path)
     if isinstance(tree, list):
         items = (rewrite(member, change, (*path, at)) for at, member in enumerate(tree))
         return [item for item in items if item is not OMIT]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from argi_actions.language._digits import digit_readings
 from argi_actions.language._numerals import Numeral, numerals, spell
-from argi_actions.language._pieces import TOKEN, compiled, fold, pieces
+from argi_actions.language._pieces import TOKEN, Piece, compiled, fold, pieces
 from argi_actions.language._text import Phrase, Text
 
 if TYPE_CHECKING:
@@ -41,7 +41,11 @@ def tokens(text: str) -> list[str]:
     """The words and numbers of `text`, in the form by which they are compared. A number is one token."""
     folded = fold(text)
     cut = pieces(folded)
-    numbers = [number for number in reversed(numerals(folded, None, cut)) if not number.is_ordinal]
+    return _tokens(folded, cut, numerals(folded, None, cut))
+
+
+def _tokens(folded: str, cut: list[Piece], read: list[Numeral]) -> list[str]:
+    numbers = [number for number in reversed(read) if not number.is_ordinal]
     found: list[str] = []
     end = 0
     for piece in cut:
@@ -72,13 +76,20 @@ class Words:
         self.now = now
 
     @functools.cached_property
+    def _reading(self) -> tuple[list[Piece], list[Numeral]]:
+        cut = pieces(self.typed)
+        return cut, numerals(self.typed, self.locale, cut)
+
+    @functools.cached_property
     def _index(self) -> tuple[str, frozenset[str]]:
-        said = [tokens(turn) for turn in self.turns]
+        # Tokens are read turn by turn, and in no locale. One such turn need not be read twice.
+        is_plain = len(self.turns) == 1 and self.locale is None
+        said = [_tokens(self.typed, *self._reading)] if is_plain else [tokens(turn) for turn in self.turns]
         return " \n ".join(" ".join(["", *turn, ""]) for turn in said), frozenset().union(*said)
 
     @functools.cached_property
     def _numerals(self) -> list[Numeral]:
-        return [numeral for numeral in numerals(self.typed, self.locale) if not numeral.is_ordinal]
+        return [numeral for numeral in self._reading[1] if not numeral.is_ordinal]
 
     @functools.cached_property
     def _numbers(self) -> frozenset[Decimal]:
@@ -154,6 +165,9 @@ class Words:
 
     def _has_phrase(self, value: str) -> bool:
         sequence, vocabulary = self._index
+        # One plain word that the user typed needs no second reading.
+        if value.isascii() and value.isalnum() and value[0].isalpha() and value.lower() in vocabulary:
+            return True
         wanted = tokens(value)
         if not wanted:
             signs = value.strip()
