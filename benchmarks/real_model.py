@@ -10,7 +10,7 @@ attempt calls the model again.
 import argparse
 import dataclasses
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from argi_actions import Tier, Tool
@@ -80,6 +80,7 @@ def main() -> None:
     parser.add_argument("--base-url")
     parser.add_argument("--share", type=float, default=1, help="Use this share of the requests.")
     parser.add_argument("--style")
+    parser.add_argument("--planner-only", action="store_true", help="Leave out plain tool calling.")
     given = parser.parse_args()
     live = open_model(given.model, **({"base_url": given.base_url} if given.base_url else {}))
     times_file = given.replies / "seconds.json"
@@ -104,12 +105,12 @@ def main() -> None:
         "lacks a value": lacking(given.data, some(LACKING)),
     }
     for group, cases in groups.items():
-        rows = {"plain tool calling": Counter(), "planner": Counter()}
+        rows = defaultdict(Counter)
         # The sides take turns, so that a change in the machine's load falls on both.
         for start in range(0, len(cases), 5):
-            ours, plain = scores(cases[start : start + 5], baseline=True)
-            for side, score in (("planner", ours), ("plain tool calling", plain)):
-                kept = times.setdefault(f"{side}, {given.style}" if score is ours else side, {})
+            for score in scores(cases[start : start + 5], baseline=not given.planner_only):
+                side = "plain tool calling" if score.is_baseline else "planner"
+                kept = times.setdefault(side if score.is_baseline else f"{side}, {given.style}", {})
                 kept |= {trial.case.id: trial.seconds for trial in score.trials if trial.case.id not in kept}
                 rows[side].update(tally(score.trials, kept))
             times_file.write_text(json.dumps(times))

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -144,8 +144,14 @@ def _continued(call: dict[str, Any], plan: Plan, tools: Sequence[Tool]) -> Itera
             if subject.name not in args or subject.name not in step.args:
                 if subject.required or asked:
                     yield step.id
-            elif subject.name in asked or _folded(args[subject.name]) == _folded(step.args[subject.name]):
+            elif subject.name in asked or _is_correction(args, step.args, subject.name):
                 yield step.id
+
+
+def _is_correction(new: Mapping[str, object], old: Mapping[str, object], subject: str) -> bool:
+    """A first argument may be shared, as a basket's id is. So new text with a second change is a new call."""
+    changed = [name for name in new if name in old and _folded(new[name]) != _folded(old[name])]
+    return subject not in changed and not (len(changed) > 1 and any(isinstance(new[n], str) for n in changed))
 
 
 def _additions_marked(

@@ -137,6 +137,16 @@ def test_a_follow_up_revises_only_the_plan_that_it_is_about(first, follow_up, st
     assert bool(plan.revises) == revises
 
 
+def test_another_item_for_the_same_basket_replaces_nothing():
+    def put(basket: int, product: str, quantity: int): ...
+
+    first, second = (step("put", basket=7, product=p, quantity=n) for p, n in (("pears", 3), ("limes", 5)))
+    manager = ConversationManager(scripted(calls(first), calls(second), actions=[put])[0])
+    manager.converse("3 pears in basket 7", "s")
+    assert manager.converse("and 5 limes", "s").plan.revises is None
+    assert_plan(manager.state("s").parked[0], steps=[first])
+
+
 def test_earlier_plans_are_shown_as_the_calls_that_made_them():
     planner, client = scripted(calls(step("add_item", product="pears")), GOOD)
     manager = ConversationManager(planner)
