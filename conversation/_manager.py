@@ -10,7 +10,6 @@ from argi_actions._json import compact, to_data
 from argi_actions._options import Duration, as_list, require_count, require_name, seconds
 from argi_actions._sync import iterate_sync, sync_form
 from argi_actions._text import shorten
-from argi_actions.conversation._approvers import deciding_context
 from argi_actions.conversation._capture import Delivery
 from argi_actions.conversation._erasing import Eraser, Erasure
 from argi_actions.conversation._memory import Memory
@@ -166,9 +165,8 @@ class ConversationManager:
             session_id: The session in which the user decided. In an app with no owners, it shows that they
                 have seen the outcome.
         """
-        deciding = await deciding_context(self.executor, run_id, [approval_id], by, context)
         run = await self.executor.aapprove(
-            run_id, approval_id, by=by, args=args, resume=resume, context=deciding
+            run_id, approval_id, by=by, args=args, resume=resume, context=context
         )
         return await self._reported(run, session_id, context)
 
@@ -187,8 +185,7 @@ class ConversationManager:
         `resume` and `session_id` are as for `approve`.
         """
         ids = list(approval_ids) if isinstance(approval_ids, Iterator) else approval_ids
-        deciding = await deciding_context(self.executor, run_id, ids, by, context)
-        run = await self.executor.aapprove_all(run_id, ids, by=by, resume=resume, context=deciding)
+        run = await self.executor.aapprove_all(run_id, ids, by=by, resume=resume, context=context)
         return await self._reported(run, session_id, context)
 
     async def areject(
@@ -205,8 +202,7 @@ class ConversationManager:
 
         `reason` is recorded, and shown to the user. `session_id` is as for `approve`.
         """
-        deciding = await deciding_context(self.executor, run_id, [approval_id], by, context)
-        run = await self.executor.areject(run_id, approval_id, by=by, reason=reason, context=deciding)
+        run = await self.executor.areject(run_id, approval_id, by=by, reason=reason, context=context)
         return await self._reported(run, session_id, context)
 
     async def arespond(self, session_id: str, run_id: str, *, context: Context = None) -> str:

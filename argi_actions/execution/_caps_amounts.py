@@ -100,9 +100,9 @@ class Measure:
         except _NotKnownYet:
             return None
         except ActionFailed as objection:
-            raise Refused(str(objection)) from None
+            raise Refused(call.tool._masker(call.args).text(str(objection))) from None
         except Exception as error:
-            report_crash(f"The cap on {self._name}", error, context)
+            report_crash(f"The cap on {self._name}", error, context, call.tool._masker(call.args))
             raise Refused(_NOT_MEASURED(cap=self._name, action=call.tool.name)) from None
 
 

@@ -71,6 +71,7 @@ def step_call(ledger: Ledger, step_id: str, args: Arguments) -> StepCall:
         edits=_edits_of(ledger, step_id) if entry.edited_args is not None else 0,
         group=ledger.head.group,
         caps=ledger.head.caps,
+        repeats=ledger.repeated_in(step_id, args),
     )
 
 

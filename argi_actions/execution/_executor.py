@@ -18,6 +18,7 @@ from argi_actions.execution import _checks as checks
 from argi_actions.execution import _commands as commands
 from argi_actions.execution import _progress as progress
 from argi_actions.execution import _search as search
+from argi_actions.execution._approvers import deciding_context
 from argi_actions.execution._caps import Cap
 from argi_actions.execution._caps_keeper import CapKeeper, current_group
 from argi_actions.execution._commands import ApproveAll, Cancel, Resolve, Resume, Undo
@@ -239,6 +240,7 @@ class Executor(Engine):
         With `resume` false, the run is left `QUEUED` for a worker.
         """
         decision = Decision(True, require_name("by", by), args)
+        context = await deciding_context(self, run_id, [approval_id], by, context)
         kept = self._paused.pop(require_name("run_id", run_id), None)
         decide = functools.partial(self._decide, run_id, approval_id, decision, context, resume)
         return await self._call(run_id, context, lambda: decide(kept))
@@ -261,6 +263,7 @@ class Executor(Engine):
         ids = tuple(approval_ids) if listed else ()
         if not ids or not all(isinstance(each, str) for each in ids):
             raise UsageError("approval_ids must list at least one id, such as [a.id for a in run.approvals].")
+        context = await deciding_context(self, run_id, ids, by, context)
 
         async def attempt() -> LoadedRun:
             ledger = await self._find(run_id, context)
@@ -277,6 +280,7 @@ class Executor(Engine):
     ) -> ExecutionResult:
         """Reject, which is final, and stops whatever has not started. `reason` is shown to the user."""
         decision = Decision(False, require_name("by", by), reason=reason)
+        context = await deciding_context(self, run_id, [approval_id], by, context)
         return await self._call(run_id, context, lambda: self._decide(run_id, approval_id, decision, context))
 
     async def aresume(

@@ -21,6 +21,7 @@ from argi_actions.execution._worker import Tools, Worker
 from argi_actions.plans import Limits, Plan
 from argi_actions.plans._binding import BadDocument, read_document
 from argi_actions.plans._forms import escape
+from argi_actions.plans._sensitive import masker_for
 from argi_actions.plans._validators import messages_from
 from argi_actions.tools import ActionContext, Approval, Decision
 from argi_actions.tools._callback import Callback
@@ -105,7 +106,7 @@ class Gate:
 
     async def _validate(self, plan: Plan, context: ActionContext) -> None:
         if objections := await messages_from(self.validators, plan, "", context, self.tools):
-            raise Refused(" ".join(objections))
+            raise Refused(masker_for(plan.steps).text(" ".join(objections)))
 
     async def _approvals_beyond(self, by: str, deed: str, ledger: Ledger, step_id: str) -> tuple[str, ...]:
         """The step's approvals that `by` may not give. It is refused if that is all of them."""

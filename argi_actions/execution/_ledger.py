@@ -14,7 +14,7 @@ It is stored as a `Head`, and parts that are written only when they change (see 
 
 import copy
 import hashlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any, Self
@@ -46,7 +46,7 @@ from argi_actions.plans._sensitive import masker_for
 from argi_actions.plans._steps import CallStep, call_key, parent_id
 from argi_actions.storage._store import Record, check_format
 from argi_actions.tools._events import EventKind
-from argi_actions.tools._masking import Masker, masked_args
+from argi_actions.tools._masking import Masker, masked_args, texts_in
 
 KIND = "run"
 #: Format 2 is for a run that version 0.1 would misread: one with a WAITING step, several approvals of one call,
@@ -66,6 +66,11 @@ def content_of(plan: Plan) -> str:
     return digest([(step.id, *call_key(step, exact=True)) for step in plan.calls], len(plan.steps))
 
 
+def _letters(texts: Iterable[str]) -> str:
+    """Without case or spacing, in which a masker finds a value too."""
+    return "".join(filter(str.isalnum, "".join(texts))).lower()
+
+
 def _added(totals: dict[str, Decimal], amounts: Amounts | None, sign: int) -> dict[str, Decimal]:
     return totals | {key: totals.get(key, 0) + sign * Decimal(text) for key, text in (amounts or {}).items()}
 
@@ -77,6 +82,7 @@ class Ledger:
     calls: dict[str, CallStep]
     order: list[str]
     traits: dict[str, Traits]
+    has_sensitive: bool
 
     def __init__(self, run_id: str, owner: str | None, head: Head, version: int = 0) -> None:
         self.run_id = run_id
@@ -202,9 +208,21 @@ class Ledger:
         return terms
 
     def masked(self, step_id: str, args: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
-        """A step's arguments, with a mask for each sensitive one."""
+        """A step's arguments, with a mask for each sensitive one, and for what they repeat of other steps'."""
+        if repeated := self.repeated_in(step_id, args):
+            args = Masker(repeated).data(args)
         sensitive = self.call_of(step_id).sensitive
         return masked_args(args, sensitive) if args and sensitive else args
+
+    def repeated_in(self, step_id: str, args: Mapping[str, Any] | None) -> tuple[str, ...]:
+        """The sensitive values that reached these arguments through another step's result."""
+        if not (args and self.has_sensitive and self.traits[parent_id(step_id)].uses):
+            return ()
+        own = self.call_of(step_id).sensitive
+        if not (text := _letters(texts_in([value for name, value in args.items() if name not in own]))):
+            return ()
+        # A shorter value may be there by chance.
+        return tuple(sorted(v for v in self.masker().values if len(v) >= 6 and _letters([v]) in text))
 
     def masker(self) -> Masker:
         """Masks every value that a sensitive argument has had in this run."""
@@ -282,6 +300,7 @@ class Ledger:
         self.plan, self.traits = plan, traits
         self.calls = {step.id: step for step in plan.calls}
         self.order = list(self.calls)
+        self.has_sensitive = any(step.sensitive for step in plan.calls)
         self._undo_stack = None
 
     def _index_step(self, step_id: str, entry: StepEntry) -> None:

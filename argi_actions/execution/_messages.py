@@ -42,6 +42,8 @@ class StepCall:
     #: As in `Head`.
     group: str | None = None
     caps: tuple[str, ...] = ()
+    #: The sensitive values of other steps that its arguments repeat.
+    repeats: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)

@@ -23,6 +23,7 @@ from argi_actions.plans import Limits
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools._annotations import EMPTY
 from argi_actions.tools._context import Context, as_context, cancellation
+from argi_actions.tools._masking import masking
 from argi_actions.tools._results import inexact_parts
 from argi_actions.tools._runtime import (
     Clearance,
@@ -156,7 +157,8 @@ class Worker:
     async def check(self, call: StepCall) -> CheckResult:
         tool, context = self._tools[call.action], self.context(call.context)
         try:
-            cleared, capped = await self._clear(tool, call, context)
+            with masking(call.repeats):
+                cleared, capped = await self._clear(tool, call, context)
         except NotCleared as refusal:
             needed = (key for key in tool.context_needs if key in call.context and key not in context)
             lost = next((key for key in needed if call.context[key].unstored), None)
@@ -234,7 +236,8 @@ class Worker:
 
     async def _outcome_of(self, call: StepCall, calling: Awaitable[Outcome]) -> Outcome:
         try:
-            outcome = await calling
+            with masking(call.repeats):
+                outcome = await calling
         finally:
             if threads := [thread for thread in self._left_running if not thread.done()]:
                 await self._threads.watch(call.run_id, threads)

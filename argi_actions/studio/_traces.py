@@ -7,6 +7,7 @@ from argi_actions._json import compact
 from argi_actions.conversation import Turn
 from argi_actions.errors import FormatError, StoreError
 from argi_actions.planning._prompt import Prompt
+from argi_actions.plans._sensitive import masker_for
 from argi_actions.storage import Record, Store
 from argi_actions.storage._repository import Repository, Stored
 from argi_actions.tools._events import logger
@@ -67,7 +68,8 @@ class Traces:
 
     async def add(self, session_id: str, caller: Caller, turn: Turn, prompt: Prompt | None) -> None:
         plan = replace(turn.plan, program_state=None).to_dict()
-        trace = Trace(plan=plan, reply=turn.reply, prompt=_shown(prompt) if prompt else None)
+        shown = masker_for(turn.plan.steps).data(_shown(prompt)) if prompt else None
+        trace = Trace(plan=plan, reply=turn.reply, prompt=shown)
         # The turn is saved already, and must not be reported as failed for the lack of its trace.
         try:
             for _ in range(_WRITE_ATTEMPTS):

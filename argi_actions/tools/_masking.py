@@ -18,6 +18,10 @@ _LONGEST_LOOSE = 64
 
 _met: contextvars.ContextVar[set[str] | None] = contextvars.ContextVar("argi_sensitive", default=None)
 _NOT_COLLECTING = nullcontext()
+#: The sensitive values of other calls, which the current call may repeat.
+also_masked: contextvars.ContextVar[frozenset[str]] = contextvars.ContextVar(
+    "argi_also_masked", default=frozenset()
+)
 
 
 def texts_in(value: object) -> Iterator[str]:
@@ -83,8 +87,22 @@ def _forms_of(text: str) -> Iterator[str]:
 
 def masked_args(args: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
     """Arguments with a mask for each of `names`, and for any copy of those values in the others."""
-    masker = Masker((args.get(name) for name in names), shortest=6)
+    masker = Masker([*map(args.get, names), *also_masked.get()], shortest=6)
     return {name: SECRET_MASK if name in names else masker.data(value) for name, value in args.items()}
+
+
+def masking(values: Collection[str]) -> AbstractContextManager[None]:
+    """Mask these too in what the calls of this block report."""
+    return _masking(values) if values else _NOT_COLLECTING
+
+
+@contextmanager
+def _masking(values: Collection[str]) -> Iterator[None]:
+    token = also_masked.set(also_masked.get().union(values))
+    try:
+        yield
+    finally:
+        also_masked.reset(token)
 
 
 def collecting(wanted: bool) -> AbstractContextManager[None]:

@@ -15,7 +15,7 @@ from argi_actions.tools._callback import Callback
 from argi_actions.tools._coerce import Problem
 from argi_actions.tools._context import ActionContext, MissingContext
 from argi_actions.tools._fingerprint import fingerprint
-from argi_actions.tools._masking import NOTHING_TO_MASK, Masker
+from argi_actions.tools._masking import NOTHING_TO_MASK, Masker, also_masked
 from argi_actions.tools._parameter import Parameter
 from argi_actions.tools._results import inexact_parts
 from argi_actions.tools._schema import Schema, check_keywords, object_members, object_schema, self_contained
@@ -176,8 +176,10 @@ class Tool(Options):
         return bind_call(self._function, self._signature.by_position, {**values, **injected})
 
     def _masker(self, args: Mapping[str, Any]) -> Masker:
-        """Masks the sensitive ones of these JSON arguments."""
-        return Masker(map(args.get, self.sensitive)) if self.sensitive else NOTHING_TO_MASK
+        """Masks the sensitive ones of these JSON arguments, and what they repeat of other calls'."""
+        if (others := also_masked.get()) or self.sensitive:
+            return Masker([*map(args.get, self.sensitive), *others])
+        return NOTHING_TO_MASK
 
     def dump_result(self, value: Any) -> Any:
         """A result as JSON data. Raises `ValueError` if it has no such form."""

@@ -3,7 +3,7 @@
 import pytest
 
 from argi_actions import ActionContext, Conflict, InDoubt, NotFound, PlanExecutor, Planner, action
-from argi_actions.agents import Agent
+from argi_actions.agents import Agent, Team
 from argi_actions.chat import ChatResponse, Message, Usage
 from argi_actions.conversation import ConversationManager, StoreMemory
 from argi_actions.execution import Cap
@@ -116,3 +116,16 @@ def test_a_write_in_doubt_is_refused_unless_forced():
 def test_nobody_erases_beyond_their_reach(caller):
     with pytest.raises(NotFound):
         Chat().manager.erase(ANN.owner, tenant="acme", context=caller)
+
+
+def test_a_teams_run_goes_with_its_turns(tmp_path):
+    @action(approval=True)
+    def greet(name: str) -> None: ...
+
+    with open_store(f"sqlite:///{tmp_path}/argi.db") as store:
+        team = Team.sequential([greet], store=store)
+        waiting = team.run({"name": "Zebrowski"}, context=ANN)
+        assert Chat(store).manager.erase(ANN.owner, context=ANN).removed == {"run": 1, "team": 1}
+        assert not any(b"zebrowski" in each.read_bytes().lower() for each in tmp_path.iterdir())
+        with pytest.raises(NotFound):
+            team.approve(waiting.run_id, waiting.approvals[0].id, by="mia")

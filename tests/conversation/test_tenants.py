@@ -84,3 +84,27 @@ def test_a_tenants_manager_approves_with_their_own_context():
             manager.approve(*ids, by=by, context=ActionContext(owner=owner, tenant=tenant))
     manager.approve(*ids, by="mia", context=ActionContext({"wallet": "mia"}, owner="mia", tenant="acme"))
     assert paid == ["ann"]
+
+
+@pytest.mark.parametrize("command", ["approve", "approve_all", "reject"])
+def test_a_manager_decides_on_the_executor_with_their_own_context(command):
+    @action(approval="manager")
+    def whose(context: ActionContext) -> str:
+        return context.owner
+
+    executor = PlanExecutor([whose], can_approve=lambda approval, by: by == "mia")
+    plan = Planner(ScriptedClient([]), [whose]).bind({"steps": [{"action": "whose"}]})
+    run = executor.execute(plan, context=ActionContext(owner="ann", tenant="acme"))
+    asked = [run.approvals[0].id] if command == "approve_all" else run.approvals[0].id
+
+    def decide(by, owner, tenant):
+        context = ActionContext(owner=owner, tenant=tenant)
+        return getattr(executor, command)(run.run_id, asked, by=by, context=context)
+
+    for stranger in [("bob", "bob", "acme"), ("mia", "bob", "acme"), ("mia", "mia", "globex")]:
+        with pytest.raises(NotFound):
+            decide(*stranger)
+    done = decide("mia", "mia", "acme")
+    assert (done.status, done.steps[0].value) == (
+        ("REJECTED", None) if command == "reject" else ("SUCCEEDED", "ann")
+    )

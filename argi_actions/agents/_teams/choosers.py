@@ -1,7 +1,7 @@
 """Who runs next. A chooser is asked between rounds, and keeps nothing: all that it knows is in the run."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from argi_actions.agents._teams.record import Stop, TeamRun
 from argi_actions.agents._teams.result import TeamStatus, Turn
 from argi_actions.errors import UsageError
 from argi_actions.execution._ledger import digest
+from argi_actions.tools._masking import Masker
 
 ExitTest = str | Callable[[Mapping[str, Any]], Any]
 
@@ -22,6 +23,12 @@ class Choice:
 
     members: Sequence[BaseMember]
     note: str = ""
+
+
+def masker_of(run: TeamRun, members: Iterable[BaseMember]) -> Masker:
+    """Masks every value that has stood under a key which some member takes as sensitive."""
+    keys = [key for member in members for key in member.sensitive]
+    return Masker(given.get(key) for key in keys for given in (run.inputs, *(t.gave for t in run.turns)))
 
 
 class Progress:

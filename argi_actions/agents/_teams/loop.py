@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from argi_actions._options import require_name
-from argi_actions.agents._teams.choosers import Choice, Chooser, Progress, stop_for
+from argi_actions.agents._teams.choosers import Choice, Chooser, Progress, masker_of, stop_for
 from argi_actions.agents._teams.members import BaseMember, TurnInputs, TurnReport
 from argi_actions.agents._teams.record import Stop, TeamRun
 from argi_actions.agents._teams.result import TeamResult, TeamStatus, Turn
@@ -23,6 +23,7 @@ from argi_actions.storage._repository import Repository
 from argi_actions.tools import ActionContext, Approval
 from argi_actions.tools._context import Context
 from argi_actions.tools._events import emit
+from argi_actions.tools._masking import masking
 from argi_actions.tools._ownership import APP, Caller
 
 
@@ -95,7 +96,8 @@ class TeamLoop:
             for turn in turns.values()
         ]
         # One member's exception must not interrupt another's write, which would leave that in doubt.
-        with as_one_run(current_group.get() or run.turns[0].id):
+        sensitive = masker_of(run, self.members.values()).values
+        with as_one_run(current_group.get() or run.turns[0].id), masking(sensitive):
             reports = await asyncio.gather(*calls, return_exceptions=True)
         for at, report in zip(turns, reports, strict=True):
             if isinstance(report, BaseException):

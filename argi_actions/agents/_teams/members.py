@@ -57,6 +57,8 @@ class BaseMember(ABC):
     #: Whether a second turn on the same inputs would repeat a write.
     once = False
     shown = True
+    #: The keys that it takes as sensitive parameters.
+    sensitive: Collection[str] = ()
     #: Whether outsiders can write what it gives.
     untrusted = False
 
@@ -146,6 +148,7 @@ class ActionMember(BaseMember):
         self.from_context = tool.context_needs.keys() - tool.params.keys()
         self.once = not (tool.safe_to_repeat or tool.repeatable)
         self.shown, self.untrusted = tool.show_result, tool.untrusted
+        self.sensitive = tool.sensitive
 
     def typed(self, key: str, data: Any) -> Any:
         return self.tool.load_result(data) if key == self.tool.context_key else data
@@ -165,6 +168,8 @@ class ActionMember(BaseMember):
         plan = plan_of([self.tool], inputs, self._executor.limits)
         if plan.pending_params:  # There is nobody to ask.
             unfit = plan.pending_params[0]
+            if unfit.name in self.sensitive:
+                raise Refused(f"It cannot take this {unfit.name}.")
             raise Refused(
                 f"It cannot take {unfit.name}={quoted(inputs.state.get(unfit.name))}. {unfit.reason or ''}".strip()
             )

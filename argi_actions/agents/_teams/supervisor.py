@@ -6,7 +6,7 @@ from contextlib import suppress
 from argi_actions._json import DECODER, compact
 from argi_actions._text import quoted
 from argi_actions.agents._models import Models, why_no_reply
-from argi_actions.agents._teams.choosers import Choice, Chooser, Progress, at_limit, require_writer
+from argi_actions.agents._teams.choosers import Choice, Chooser, Progress, at_limit, masker_of, require_writer
 from argi_actions.agents._teams.members import BaseMember
 from argi_actions.agents._teams.record import Stop
 from argi_actions.agents._teams.result import TeamStatus
@@ -96,9 +96,11 @@ class Supervisor(Chooser):
 
 def _describe(progress: Progress) -> str:
     hidden = {key for key, writer in progress.writers.items() if not writer.shown}
+    hidden.update(*(member.sensitive for member in progress.members))
+    masker = masker_of(progress.run, progress.members)
     state = [
-        f"{quoted(key)}: {'(hidden)' if key in hidden else quoted(value, _LONGEST_TEXT)}"
+        f"{quoted(key)}: {'(hidden)' if key in hidden else quoted(masker.data(value), _LONGEST_TEXT)}"
         for key, value in progress.state.items()
     ]
-    turns = [quoted(turn.describe(), _LONGEST_TEXT) for turn in progress.run.turns]
+    turns = [quoted(masker.text(turn.describe()), _LONGEST_TEXT) for turn in progress.run.turns]
     return "\n".join(["The state:", *(state or ["empty"]), "", "The turns so far:", *(turns or ["none"])])
