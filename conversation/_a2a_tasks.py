@@ -62,8 +62,9 @@ def report(task: Task, run: ExecutionResult) -> tuple["TaskState", Message, Sequ
     """A run as a task's state, its message and its artifacts."""
     other = TaskState.TASK_STATE_WORKING if run.status.unfinished else TaskState.TASK_STATE_FAILED
     approval_ids = [approval.id for approval in run.approvals]
+    mask = run._masker().data
     steps = [
-        {"id": s.id, "action": s.action, "status": s.status, "value": s.data if s.shown else None}
+        {"id": s.id, "action": s.action, "status": s.status, "value": mask(s.data) if s.shown else None}
         for s in run.steps
     ]
     # JSON in a text part, because a data part would turn every number into a double.

@@ -253,7 +253,7 @@ class Engine(ABC):
         entry = commands.find_approval(ledger, approval_id)
         await self._gate.require_approver(by, "decide this approval", ledger, approval_id, entry)
         if not decision.approved:
-            reason = decision.reason and str(decision.reason)
+            reason = decision.reason and ledger.masker().text(str(decision.reason))
             return await self._apply(run, Reject(approval_id, by, reason), context)
         # A plain True answers for each role in turn, unless the action itself asks for several people.
         tool = self._tools.get(entry.action)

@@ -215,11 +215,13 @@ class Ledger:
         return masked_args(args, sensitive) if args and sensitive else args
 
     def repeated_in(self, step_id: str, args: Mapping[str, Any] | None) -> tuple[str, ...]:
-        """The sensitive values that reached these arguments through another step's result."""
-        if not (args and self.has_sensitive and self.traits[parent_id(step_id)].uses):
+        """The sensitive values that reach a call from other steps, in its arguments or through the context."""
+        if not self.has_sensitive:
             return ()
-        own = self.call_of(step_id).sensitive
-        if not (text := _letters(texts_in([value for name, value in args.items() if name not in own]))):
+        call, given = self.call_of(step_id), [entry.data for entry in self.context.values() if entry.step]
+        if args and self.traits[call.id].uses:
+            given += [value for name, value in args.items() if name not in call.sensitive]
+        if not (text := _letters(texts_in(given))):
             return ()
         # A shorter value may be there by chance.
         return tuple(sorted(v for v in self.masker().values if len(v) >= 6 and _letters([v]) in text))

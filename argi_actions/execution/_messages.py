@@ -42,7 +42,7 @@ class StepCall:
     #: As in `Head`.
     group: str | None = None
     caps: tuple[str, ...] = ()
-    #: The sensitive values of other steps that its arguments repeat.
+    #: The sensitive values of other steps that its arguments or its context repeat.
     repeats: tuple[str, ...] = ()
 
 

@@ -8,7 +8,7 @@ import httpx2
 import pytest
 from mcp import Client, MCPError, types
 
-from argi_actions import ActionContext, Param, PlanExecutor, Planner, action
+from argi_actions import ActionContext, FromContext, Param, PlanExecutor, Planner, action
 from argi_actions.adapters.mcp import export_assistant, export_tools
 from argi_actions.conversation import ConversationManager
 from argi_actions.execution import RunStatus
@@ -302,3 +302,17 @@ async def test_nothing_starts_after_the_client_cancels(waits_in):
     assert done == (["Visa"] if waits_in == "a step" else [])
     statuses = [run.status for run in await manager.executor.aruns()]
     assert statuses == ([] if waits_in == "a choice" else [RunStatus.CANCELLED])
+
+
+async def test_an_exported_call_runs_in_the_executors_scope(call):
+    committed = []
+
+    def transaction(context):
+        yield {"rows": (rows := [])}
+        committed.extend(rows)
+
+    def note(text: str, rows: Annotated[list, FromContext("rows")]):
+        rows.append(text)
+
+    await call(PlanExecutor([note], scope=transaction), "note", {"text": "call Ann"})
+    assert committed == ["call Ann"]

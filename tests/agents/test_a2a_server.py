@@ -34,6 +34,7 @@ from argi_actions.testing import ProviderServer
 from tests.agents.support import Shop, model
 from tests.docs import ROOT, blocks
 from tests.services import eventually, serving
+from tests.tools.test_sensitive import IBAN, MASK, bank
 
 
 def plan(*names, **args):
@@ -354,3 +355,15 @@ async def test_a_program_that_only_answers_completes_its_task():
         async with connected(url) as client:
             task = await send(client, "Six times seven?")
     assert (state(task), task.artifacts[0].parts[0].text) == ("COMPLETED", "That is 42.")
+
+
+async def test_a_sensitive_value_is_masked_in_the_results_and_a_task_is_erased():
+    manager = manager_of(bank()[0], plan("pay", iban=IBAN, amount=5))
+    ann = ActionContext(owner="ann", tenant="acme")
+    with served(manager, authenticate=lambda request: ann) as url:
+        async with connected(url) as client:
+            task = await send(client, f"pay 5 to {IBAN}")
+            assert json.loads(task.artifacts[0].parts[0].text)[0]["value"] == f"Paid 5 to {MASK}"
+            assert (await manager.aerase("ann", tenant="acme")).removed["a2a_task"] == 1
+            with pytest.raises(TaskNotFoundError):
+                await client.get_task(GetTaskRequest(id=task.id))

@@ -14,6 +14,7 @@ from argi_actions.storage import MemoryStore, Record, open_store
 from argi_actions.studio import Studio
 from tests.studio.desk import REFUND, plan, step
 from tests.temporal import new_queue, serving
+from tests.tools.test_sensitive import IBAN, MASK, bank, paying
 
 JSON = {"content-type": "application/json"}
 
@@ -325,3 +326,10 @@ def test_mistakes_in_making_a_studio_name_the_fix(site):
         Studio(desk.app, authenticate=print)
     with pytest.raises(UsageError, match="gives a User"):
         Studio(desk.manager, authenticate=None)
+
+
+def test_a_trace_masks_a_sensitive_value_in_its_prompt_and_is_erased(site):
+    desk = site(paying(iban=IBAN, amount=5), actions=[bank()[0]])
+    prompt = desk.ann.get(f"sessions/c1/prompts/{desk.say(f'pay 5 to {IBAN}')['id']}").text
+    assert f"pay 5 to {MASK}" in prompt and IBAN not in prompt
+    assert desk.manager.erase("ann").removed == {"session": 1, "studio": 1}

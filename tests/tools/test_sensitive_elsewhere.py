@@ -1,8 +1,10 @@
 """A sensitive value that leaves its own call: for a later step, a cap, a validator or a team."""
 
+from typing import Annotated
+
 import pytest
 
-from argi_actions import ActionContext, ActionFailed, PlanExecutor, Planner, action
+from argi_actions import ActionContext, ActionFailed, FromContext, PlanExecutor, Planner, action
 from argi_actions.agents import Team
 from argi_actions.execution import Cap
 from argi_actions.testing import ScriptedClient
@@ -71,3 +73,22 @@ def test_a_team_does_not_repeat_a_value_that_it_refuses():
     result = Team.sequential([bank()[0]]).run({"iban": IBAN + "!", "amount": 5})
     assert result.status == "FAILED"
     assert not leaks(result.explain())
+
+
+def test_a_later_step_that_finds_the_value_in_the_context():
+    def mail(receipt: Annotated[str, FromContext("receipt")]):
+        raise ActionFailed(receipt)
+
+    actions = [bank(context_key="receipt")[0], mail]
+    steps = [*paying(iban=IBAN, amount=5)["steps"], {"action": "mail"}]
+    run = PlanExecutor(actions).execute(Planner(ScriptedClient([]), actions).bind({"steps": steps}))
+    assert run.steps[1].error == f"Paid 5 to {MASK}"
+
+
+def test_the_reason_for_a_rejection():
+    pay, events = bank(approval=True)[0], []
+    executor = PlanExecutor([pay], on_event=events.append)
+    run = executor.execute(Planner(ScriptedClient([]), [pay]).bind(paying(iban=IBAN, amount=5)))
+    run = executor.reject(run.run_id, run.approvals[0].id, by="mia", reason=f"{IBAN} is blocked")
+    assert f"{MASK} is blocked" in run.error
+    assert not leaks(events)
