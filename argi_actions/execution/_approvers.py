@@ -2,18 +2,15 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from argi_actions.errors import NotFound
+from argi_actions.execution._engine import Engine
 from argi_actions.execution._status import Refused
 from argi_actions.tools._context import ActionContext, Context, as_context
 
-if TYPE_CHECKING:
-    from argi_actions.execution._executor import Executor
-
 
 async def deciding_context(
-    executor: "Executor", run_id: str, approval_ids: Iterable[str], by: str, context: Context
+    executor: Engine, run_id: str, approval_ids: Iterable[str], by: str, context: Context
 ) -> Context:
     """The tenant's operator, if `can_approve` gives the caller the role of each approval. Otherwise `context`.
 
