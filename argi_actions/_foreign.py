@@ -53,6 +53,7 @@ _CONVERTERS: dict[tuple[str, str], Callable[[Any], Any]] = {
     ("numpy", "generic"): _numpy_value,
     ("sqlalchemy", "Row"): lambda row: _row(row._fields, row),
     ("sqlalchemy", "RowMapping"): dict,
+    ("ipaddress", "_IPAddressBase"): str,
     ("pathlib", "PurePath"): str,
     ("sqlite3", "Row"): lambda row: _row(row.keys(), row),
 }

@@ -18,7 +18,10 @@ async def deciding_context(
     """
     given = as_context(context)
     if not (
-        given.tenant and given.owner == by and executor.can_approve and isinstance(approval_ids, Iterable)
+        given.tenant
+        and given.owner == by
+        and executor._gate.can_approve
+        and isinstance(approval_ids, Iterable)
     ):
         return context
     operator = ActionContext(tenant=given.tenant)
