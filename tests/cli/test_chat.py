@@ -130,10 +130,14 @@ def test_an_inferred_value_is_asked_about_and_suggested(chat, propose, ledger, a
     assert ledger() == [f"paid {amount}"]
 
 
-def test_a_session_is_kept_from_other_owners(argi, chat, propose):
+def test_a_session_is_kept_from_other_owners(argi, chat, propose, provider, ledger):
     propose(PAY)
     chat("pay 40", options=[*STORE, "--owner", "ann"])
+    provider.add("Yes to what?")
     done = argi("chat", "bank.py", *STORE, "--owner", "bob", typed=["y"])
+    assert "Yes to what?" in done.out and "40" not in done.out and ledger() == []
+    assert "pay 40" not in str(provider.requests[-1].body)
+    done = argi("chat", "bank.py", *STORE, typed=["y"])
     assert done.code == 2 and "--owner" in done.err and "40" not in done.out
 
 
