@@ -11,15 +11,13 @@ import subprocess
 import sys
 import urllib.request
 from contextlib import suppress
-from types import SimpleNamespace
 from typing import Literal
 
 import pytest
 
-from argi_actions import Planner, PlanStatus, Tier, action
+from argi_actions import ActionContext, Planner, PlanStatus, Tier, action
 from argi_actions.chat import ChatRequest, Delta, FinishReason, Message, RequestRejected, ToolSpec, open_model
 from argi_actions.cli import main
-from argi_actions.planning import _templates as templates
 from argi_actions.plans import AttemptOutcome
 from tests.adapters import clients
 from tests.services import eventually, free_port, missing
@@ -86,8 +84,7 @@ def ollama_url(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def same_day(monkeypatch):
     """The prompt holds the date, and another date could tip a small model into another reply."""
-    date = SimpleNamespace(today=lambda: datetime.date(2026, 12, 25))
-    monkeypatch.setattr(templates, "datetime", SimpleNamespace(date=date))
+    monkeypatch.setattr(ActionContext, "now", datetime.datetime(2026, 12, 25, 12, tzinfo=datetime.UTC))
 
 
 @pytest.fixture
