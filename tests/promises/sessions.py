@@ -146,7 +146,14 @@ class SessionStory(Story):
         return found
 
     def requests_a_stranger_could_try(self):
-        return self.state and [*self.requests(), (3, self.call("state", self.name))]
+        """A stranger's message starts a session of their own, so a look at this one takes its place."""
+        if not self.state:
+            return None
+        tries = [
+            (weight, self.call("state", self.name) if request.command == "converse" else request)
+            for weight, request in self.requests()
+        ]
+        return [*tries, (3, self.call("state", self.name))]
 
     def may_race(self, one, other):
         """A message that overtakes a run's end is a new request, so messages race only with approvals."""
