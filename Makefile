@@ -5,7 +5,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint con
 PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 QUICK := tests/chat tests/tools tests/plans tests/planning tests/conversation tests/released/test_stored.py \
 	tests/execution/test_running.py tests/execution/test_approvals.py tests/execution/test_settling.py
-COVERAGE := 90
+COVERAGE := 95
 
 .PHONY: demo quick test coverage lint docs bench
 

@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 import uuid
-from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -64,22 +63,13 @@ def next_calls(latest: str) -> list[Call]:
     return CALLS.get(latest, [])
 
 
-def plan(request: str, schema: Mapping[str, Any] | None = None) -> str:
-    """All the calls as one document, with every member that a strict `schema` makes a model write."""
+def plan(request: str) -> str:
+    """All the calls as one document."""
     steps = [
         {"id": f"s{number}", "action": call.name, "args": call.args}
         for number, call in enumerate(CALLS[request], 1)
     ]
-    document: dict[str, Any] = {"message": "I will do that.", "steps": steps}
-    if schema:
-        members = schema["properties"]
-        unused = {"revises": False, "drop": [], "look_up": []}
-        document |= {name: value for name, value in unused.items() if name in members}
-        as_text = members["steps"]["items"]["properties"]["args"] == {"type": "string"}
-        for step in steps:
-            step |= dict.fromkeys(("for_each", "when"), "" if as_text else None)
-            step["args"] = json.dumps(step["args"]) if as_text else step["args"]
-    return json.dumps(document)
+    return json.dumps({"message": "I will do that.", "steps": steps})
 
 
 def request_in(text: str) -> str | None:

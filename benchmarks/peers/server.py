@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from argi_actions.chat import ToolCall
+from argi_actions.planning._calls import PLAN_TOOL
+from argi_actions.planning._templates import template
 from argi_actions.testing import ProviderServer, Reply
 from argi_actions.testing._server import ReceivedRequest
 from benchmarks.peers import script
@@ -38,12 +40,14 @@ def _reply(body: dict[str, Any]) -> tuple[str, list[script.Call]]:
     latest = _latest(body["messages"])
     if tools == ["Plan"]:
         return "", [script.Call("Plan", json.loads(script.plan(latest)))]
-    if output := body.get("response_format"):
-        prompt = str(body["messages"])
-        if unseen := [call.name for call in script.CALLS[latest] if call.name not in prompt]:
-            raise LookupError(f"No real model could plan this: the prompt does not show {unseen}.")
-        return script.plan(latest, output["json_schema"]["schema"]), []
-    calls = script.next_calls(latest) if tools else []
+    if template("calls") in str(body["messages"][0]["content"]):
+        calls = script.CALLS[latest]
+        if unseen := [call.name for call in calls if call.name not in tools]:
+            raise LookupError(f"No real model could plan this: the request does not offer {unseen}.")
+        if calls and PLAN_TOOL in tools:
+            calls = [script.Call(PLAN_TOOL, {"steps": json.loads(script.plan(latest))["steps"]})]
+    else:
+        calls = script.next_calls(latest) if tools else []
     return "" if calls else script.ANSWER, calls
 
 

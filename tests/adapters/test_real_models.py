@@ -116,7 +116,7 @@ def test_a_small_model_plans_with_no_worked_example(request_, calls, granite):
 
 @pytest.mark.timeout(600)
 def test_the_shop_takes_an_addition_a_question_a_correction_and_a_checkout(ollama_url, monkeypatch, capsys):
-    typed = ["add 3 apples", "y", "add some milk", "2", "no, add 4 milk instead", "y", "check out", "y", "y"]
+    typed = ["add 3 apples", "y", "add some milk", "2", "no, add 4 milk instead", "y", "checkout", "y", "y"]
     monkeypatch.setattr(sys, "stdin", io.StringIO("".join(f"{line}\n" for line in typed)))
     monkeypatch.setenv("OLLAMA_HOST", ollama_url)
     monkeypatch.delenv("ARGI_BASE_URL", raising=False)

@@ -19,7 +19,7 @@ class NotRun(Exception):
 class Fake(ChatClient):
     async def acomplete(self, request: ChatRequest) -> ChatResponse:
         await script.think()
-        text = script.plan(script.ORDER, request.output.schema) if request.output else script.ANSWER
+        text = script.plan(script.ORDER) if request.tools else script.ANSWER
         return ChatResponse(Message("assistant", text))
 
 
