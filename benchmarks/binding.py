@@ -13,7 +13,6 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from argi_actions import Param, Planner, action
-from argi_actions.testing import ScriptedClient
 
 PRODUCTS = [f"product {n}" for n in range(200)]
 # Ten times the size may take this many times as long. A quadratic cost would show as 100.
@@ -76,7 +75,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", help="not read; taken so that every benchmark is run alike")
     parser.parse_args()
-    planner, worst = Planner(ScriptedClient([]), [add]), 0.0
+    planner, worst = Planner(actions=[add]), 0.0
     for name, (status, steps, size) in SHAPES.items():
         small, large = (seconds(planner, steps(n), status) for n in (size, size * 10))
         worst = max(worst, large / small)

@@ -31,7 +31,6 @@ from pathlib import Path
 from argi_actions import ActionContext, ActionFailed, ExecutionResult, PlanExecutor, Planner, action
 from argi_actions.execution import Cap, Notice
 from argi_actions.storage import Record, Store, open_store
-from argi_actions.testing import ScriptedClient
 from tests.postgres import PostgresServer
 
 CAP = Decimal(500)
@@ -60,7 +59,7 @@ class Desk:
         self._log = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         caps = [Cap("refund.amount", CAP, per="day")]
         self.executor = PlanExecutor(self, store=store, caps=caps, notify=self._tell, lease=_LEASE)
-        self._planner = Planner(ScriptedClient(), self)
+        self._planner = Planner(actions=self)
 
     def close(self) -> None:
         os.close(self._log)

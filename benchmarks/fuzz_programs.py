@@ -23,7 +23,6 @@ from pydantic import BaseModel
 
 with atheris.instrument_imports(include=["argi_actions.programs"]):
     from argi_actions import ActionFailed, Plan, Planner, action
-    from argi_actions.testing import ScriptedClient
 
 LOOP = asyncio.new_event_loop()
 WRITES: list[object] = []
@@ -62,7 +61,7 @@ async def pay(order: int, amount: Decimal = Decimal(1), note: str = "", extra: A
     raise ActionFailed("Nothing is paid here.")
 
 
-PLANNER = Planner(ScriptedClient([]), [find, echo, pay], lookups=True, picker=lambda criterion, items: 0)
+PLANNER = Planner(actions=[find, echo, pay], lookups=True, picker=lambda criterion, items: 0)
 FOUND = 'os = find(name="Ann")\no = os[0]\n'
 SEEDS = [
     FOUND + body

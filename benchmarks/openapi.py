@@ -22,7 +22,6 @@ from argi_actions.adapters._openapi.schemas import Schemas
 from argi_actions.adapters.openapi import import_tools
 from argi_actions.planning._catalog import describe_tool
 from argi_actions.planning._prompt import estimate_tokens
-from argi_actions.testing import ScriptedClient
 from argi_actions.tools._schema import map_children
 from benchmarks.timing import medians
 
@@ -98,7 +97,7 @@ def tokens_in_full(document: Document, operation: dict[str, Any]) -> int:
 
 
 def count_arrivals(tools: ToolRegistry, routes: list[tuple[str, str]], seen: list[tuple[str, str]]) -> int:
-    planner, executor, arrived = Planner(ScriptedClient([]), tools), PlanExecutor(tools), 0
+    planner, executor, arrived = Planner(actions=tools), PlanExecutor(tools), 0
     for tool in tools:
         seen.clear()
         plan = planner.bind({"steps": [{"action": tool.name, "args": sample(tool.parameters)}]})

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from argi_actions import ExecutionResult, Plan, PlanExecutor, Planner, Tool
-from argi_actions.testing import ScriptedClient
 
 
 class Replay:
@@ -16,7 +15,7 @@ class Replay:
     ) -> None:
         self._calls: list[dict[str, Any]] = []
         self._answer = answer
-        self._planner = Planner(ScriptedClient([]), [self._tool(function) for function in functions])
+        self._planner = Planner(actions=[self._tool(function) for function in functions])
         self._executor = PlanExecutor(self._planner.registry)
 
     def _tool(self, function: Mapping[str, Any]) -> Tool:

@@ -68,6 +68,7 @@ class Planner:
     """Turns a request into a `Plan`. It holds no state of a request, so one serves many threads and tasks.
 
     - `model`: a model string such as "openai:gpt-5", a client, a drafter, or a `Tier` with its limits.
+      `bind` and `revise` need none: `Planner(actions=[refund]).bind(...)`.
     - `actions`: the actions that a plan may use.
     - `max_attempts`: how often the first model is asked. Each new attempt is told what was wrong.
     - `fallbacks`: the models to ask, in order, when the one before has failed.
@@ -99,8 +100,8 @@ class Planner:
 
     def __init__(
         self,
-        model: Model,
-        actions: Any,
+        model: Model | None = None,
+        actions: Any = None,
         *,
         max_attempts: int = 1,
         fallbacks: Iterable[Model] = (),
@@ -122,6 +123,10 @@ class Planner:
         deadline: Duration = 300.0,
         on_event: Listener | None = None,
     ) -> None:
+        if actions is None:
+            raise UsageError(
+                "A Planner needs actions: Planner(model, [refund]), or Planner(actions=[refund])."
+            )
         self._deadline = seconds("The deadline", deadline, allow_infinite=True)
         contributors, corrections, validators = map(as_list, (contributors, corrections, validators))
         fallbacks = as_list(fallbacks)
@@ -146,7 +151,7 @@ class Planner:
         self._picker = open_picker(picker)
         if redact is not None and isinstance(self._picker, ChatClient):
             self._picker = redacting(self._picker, redact)
-        style: Style = "program" if lookups is True else "calls"
+        self._default_style: Style = "program" if lookups is True else "calls"
         lookups = list(filter(_can_be_look_up, self.registry)) if lookups is True else lookups
         self._lookups = list(ToolRegistry([lookups, *(aid.lookups for aid in aids)]))
         self._aid_lookups = {tool.name for tool in self._lookups} - {tool.name for tool in lookups}
@@ -172,10 +177,17 @@ class Planner:
         self._writer = PromptWriter(
             persona, contributors, self.limits, tools_are_fixed=not (policy or self._shortlister)
         )
-        tiers = [_as_tier(model, max_attempts), *(_as_tier(fallback, 1) for fallback in fallbacks)]
+        if model is None and fallbacks:
+            raise UsageError("A Planner with fallbacks needs a first model: Planner(model, actions, ...).")
+        tiers = (
+            []
+            if model is None
+            else [_as_tier(model, max_attempts), *(_as_tier(fallback, 1) for fallback in fallbacks)]
+        )
         tiers = tiers if redact is None else [redacted(tier, redact) for tier in tiers]
         self._tiers = [
-            OpenTier(tier, self.limits, tools_vary=search is not None, default_style=style) for tier in tiers
+            OpenTier(tier, self.limits, tools_vary=search is not None, default_style=self._default_style)
+            for tier in tiers
         ]
         clients = [*self.chat_clients, *([self._picker] if isinstance(self._picker, ChatClient) else [])]
         self._budgets = self._settings["budgets"] = checked_budgets(budgets, clients)
@@ -192,6 +204,10 @@ class Planner:
 
     async def aplan(self, request: str, *, context: Context = None, dialogue: Dialogue | None = None) -> Plan:
         """Ask the models for a plan. Whatever they get wrong is in the plan, and is never raised."""
+        if not self._tiers:
+            raise UsageError(
+                'This Planner has no model, so it can only bind and revise. Give it one: Planner("local", actions).'
+            )
         with listen(self._on_event), charged_to(context, self._budgets), span("plan") as current:
             emit("planning_started")
             plan = self._refusal(request)
@@ -377,7 +393,7 @@ class Planner:
 
     def _prompt(self, briefing: Briefing) -> Prompt:
         """The prompt in the first tier's style, which stands for the request in budgets and metrics."""
-        return briefing.prompt(self._tiers[0].style)
+        return briefing.prompt(self._tiers[0].style if self._tiers else self._default_style)
 
     async def _plan(self, checker: Checker) -> Plan:
         for earlier in checker.dialogue.open_plans if self._has_sensitive else ():
