@@ -23,6 +23,7 @@ from argi_actions.tools import (
 )
 
 if TYPE_CHECKING:
+    from argi_actions.chat import File
     from argi_actions.execution import ExecutionResult, PlanExecutor, RunStatus, StepStatus
     from argi_actions.planning import Drafter, Persona, Planner, Tier
     from argi_actions.plans import (
@@ -50,6 +51,7 @@ __all__ = [
     "ErrorStep",
     "Event",
     "ExecutionResult",
+    "File",
     "FromContext",
     "InDoubt",
     "Limits",
@@ -77,7 +79,7 @@ __all__ = [
 if not TYPE_CHECKING:
     # A module that only declares actions should not pay for loading the planner and the executor.
     def __getattr__(name: str) -> Any:
-        for package in ("plans", "planning", "execution") if name in __all__ else ():
+        for package in ("plans", "chat", "planning", "execution") if name in __all__ else ():
             if hasattr(module := importlib.import_module(f"{__name__}.{package}"), name):
                 return globals().setdefault(name, getattr(module, name))
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 __all__ = [
     "ActionFailed",
     "ArgiError",
+    "BadFile",
     "Conflict",
     "FormatError",
     "InDoubt",
@@ -27,6 +28,10 @@ class UsageError(ArgiError, ValueError, TypeError):
 
 class MissingExtra(UsageError, ImportError):
     """An optional dependency is not installed."""
+
+
+class BadFile(UsageError):
+    """An attachment is too large, or of a kind that is not taken. The message is fit to show to its sender."""
 
 
 class NotFound(ArgiError, LookupError):

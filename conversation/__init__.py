@@ -1,5 +1,6 @@
 """Sessions, follow-up answers and long-term memory."""
 
+from argi_actions.chat import File
 from argi_actions.conversation._app import App
 from argi_actions.conversation._erasing import Erasure
 from argi_actions.conversation._manager import ConversationManager
@@ -11,6 +12,7 @@ __all__ = [
     "CapturedTurn",
     "ConversationManager",
     "Erasure",
+    "File",
     "Memory",
     "SessionState",
     "StoreMemory",

@@ -10,6 +10,7 @@ from argi_actions._json import compact, to_data
 from argi_actions._options import Duration, as_list, require_count, require_name, seconds
 from argi_actions._sync import iterate_sync, sync_form
 from argi_actions._text import shorten
+from argi_actions.chat._files import File, checked_files, digest_of
 from argi_actions.conversation._capture import Delivery
 from argi_actions.conversation._erasing import Eraser, Erasure
 from argi_actions.conversation._memory import Memory
@@ -93,17 +94,28 @@ class ConversationManager:
         self._max_asks = max_asks
 
     async def aconverse(
-        self, text: str, session_id: str, *, turn_id: str | None = None, context: Context = None
+        self,
+        text: str,
+        session_id: str,
+        *,
+        files: Iterable[File] = (),
+        turn_id: str | None = None,
+        context: Context = None,
     ) -> Turn:
         """Take the user's message, and create the session if it is new. It never executes.
 
         Give a `turn_id` if the message may arrive twice. A repeat gives the recorded turn, and the same id
         with another message raises `Conflict`.
+
+        `files` are pictures and PDFs for the planning model, and with them `text` may be empty. Past the limits
+        of `File` it raises `BadFile`. If no model can read them, the reply says so.
         """
         if not isinstance(text, str):
             raise UsageError(f"A message is text, not {type(text).__name__}. A form's values go to answer().")
+        attached = checked_files(files)
+        request = [text, *map(digest_of, attached)] if attached else text
         return await self._turn(
-            session_id, turn_id, text, context, lambda a: a.converse(text), create="always"
+            session_id, turn_id, request, context, lambda a: a.converse(text, attached), create="always"
         )
 
     async def aanswer(

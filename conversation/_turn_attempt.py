@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 
 from argi_actions._json import to_data
 from argi_actions._text import shorten
-from argi_actions.chat import Message
+from argi_actions.chat import File, Message
 from argi_actions.conversation import _replies as replies
 from argi_actions.conversation._answers import gives_up, lets_it_stand, plain_answer
 from argi_actions.conversation._capture import recall
@@ -62,8 +62,11 @@ class TurnAttempt:
         working = self._runs.working_values(self._session)
         return self._given.replace({**working, **self._given}) if working else self._given
 
-    async def converse(self, text: str) -> Turn:
+    async def converse(self, text: str, files: Sequence[File] = ()) -> Turn:
         current = self._session.current
+        if files:
+            reply = "The model cannot read attached files."
+            return self._finish(text, self._aside(self._failed("file_unread", reply), reply))
         values = None
         if current:
             values = plain_answer(text, current.plan.pending_params, self._given.locale, self._given.now)

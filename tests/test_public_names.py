@@ -7,7 +7,7 @@ import argi_actions
 from tests.reference import PAGE, reference
 
 TOP_LEVEL = """
-    action Param ActionContext ContextKey FromContext ActionFailed InDoubt Tool ToolRegistry
+    action Param ActionContext ContextKey File FromContext ActionFailed InDoubt Tool ToolRegistry
     Planner Tier Persona Drafter Limits Plan PlanStatus ActionStep PendingActionStep ErrorStep PendingParam
     PlanExecutor ExecutionResult RunStatus StepStatus Approval Decision Verdict Event
     Policy Approver Context Listener

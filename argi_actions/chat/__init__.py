@@ -10,6 +10,7 @@ from argi_actions.chat._errors import (
     RequestRejected,
     Unsupported,
 )
+from argi_actions.chat._files import File
 from argi_actions.chat._messages import (
     ChatRequest,
     ChatResponse,
@@ -31,6 +32,7 @@ __all__ = [
     "ChatRequest",
     "ChatResponse",
     "Delta",
+    "File",
     "FinishReason",
     "Message",
     "ModelError",

@@ -20,6 +20,8 @@ class Capabilities:
         json_mode: Whether a reply can be held to JSON, with no schema.
         deferred_tools: Whether the provider itself loads a deferred tool once a search has found it.
         schema_dialect: The provider whose limits a JSON Schema must keep to.
+        images: Whether a message may hold pictures. A planner sends none to a client that does not say so.
+        pdfs: Whether a message may hold PDFs.
     """
 
     tools: bool = True
@@ -28,6 +30,8 @@ class Capabilities:
     json_mode: bool = True
     deferred_tools: bool = False
     schema_dialect: Literal["openai", "anthropic", "gemini"] = "openai"
+    images: bool = False
+    pdfs: bool = False
 
 
 class ChatClient(ABC):

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from argi_actions._options import Duration
+from argi_actions.chat._files import File, checked_files
 from argi_actions.errors import UsageError
 
 
@@ -41,6 +42,7 @@ class Message:
         found_tools: In the result of a tool search, the names of the tools that it found.
         reasoning: What the model thought before it answered, where the provider shows that.
         replay: JSON that the provider needs back unchanged in later requests, such as signed reasoning.
+        files: In a user message, the pictures and PDFs that come before its text.
     """
 
     role: Literal["system", "user", "assistant", "tool"]
@@ -51,6 +53,7 @@ class Message:
     found_tools: tuple[str, ...] = ()
     reasoning: str = ""
     replay: Mapping[str, Any] | None = None
+    files: Sequence[File] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.content, str):
@@ -58,6 +61,10 @@ class Message:
                 f"A Message's content is one string, not {type(self.content).__name__}. "
                 "Join its text parts, or make a Message of each."
             )
+        if self.files != ():
+            object.__setattr__(self, "files", checked_files(self.files))
+            if self.files and self.role != "user":
+                raise UsageError(f"Only a user message can hold files, and this one's role is {self.role!r}.")
 
 
 @dataclass(frozen=True, slots=True)
