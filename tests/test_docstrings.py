@@ -7,7 +7,13 @@ import re
 
 import pytest
 
-from tests.reference import _INTERNAL, _MADE_BY_THE_LIBRARY, MODULES, summary
+from docs.reference.api.extension import INTERNAL, MADE_BY_THE_LIBRARY, MODULES
+
+
+def own_docstring(kind):
+    """A class's docstring, unless it is inherited or `dataclass` wrote it."""
+    text = vars(kind).get("__doc__") or ""
+    return "" if text.startswith(f"{kind.__name__}(") else text
 
 
 def own_bases(kind):
@@ -20,7 +26,7 @@ def class_text(kind):
     """The docstrings of a class and of its bases, and those of their constructors and fields."""
     texts = []
     for base in own_bases(kind):
-        texts += [base.__doc__ if summary(base) else "", getattr(vars(base).get("__init__"), "__doc__", "")]
+        texts += [own_docstring(base), getattr(vars(base).get("__init__"), "__doc__", "")]
         if "__dataclass_fields__" in vars(base):
             described = re.findall(r'#:.*\n +(\w+):|\n +(\w+):.*\n +"""', inspect.getsource(base))
             texts += [f"`{above or below}`" for above, below in described]
@@ -44,13 +50,13 @@ def function_gaps(name, function, shared=""):
 
 def class_gaps(name, kind):
     text = class_text(kind)
-    if not summary(kind):
+    if not own_docstring(kind):
         yield f"{name} has no docstring"
-    built_by_users = name not in _MADE_BY_THE_LIBRARY and not issubclass(kind, enum.Enum)
+    built_by_users = name not in MADE_BY_THE_LIBRARY and not issubclass(kind, enum.Enum)
     if built_by_users and "__init__" in vars(kind) and (unnamed := unnamed_options(kind, text)):
         yield f"{name} does not name {', '.join(unnamed)}"
     members = {each for base in own_bases(kind) for each in vars(base) if not each.startswith(("_", "test_"))}
-    for member in sorted(members - _INTERNAL):
+    for member in sorted(members - INTERNAL):
         # A sync form shares the docstring of its async twin. An option that many methods take may be
         # described once, by their class.
         if (

@@ -4,7 +4,6 @@ import sys
 import pytest
 
 import argi_actions
-from tests.reference import PAGE, reference
 
 TOP_LEVEL = """
     action Param ActionContext ContextKey File FromContext ActionFailed InDoubt Tool ToolRegistry
@@ -20,12 +19,6 @@ def test_the_top_level_names_are_pinned():
     assert set(argi_actions.__all__) <= set(dir(argi_actions))
     with pytest.raises(AttributeError, match="Plannner"):
         argi_actions.Plannner  # noqa: B018
-
-
-def test_the_reference_shows_every_public_name_and_signature():
-    assert PAGE.read_text(encoding="utf-8") == reference(), (
-        "Run `python -m tests.reference`, and read the diff."
-    )
 
 
 def test_the_core_loads_no_provider_sdk_numpy_or_cli_library():

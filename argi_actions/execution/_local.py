@@ -41,7 +41,7 @@ _MOST_STALLS = 10
 class PlanExecutor(Executor):
     """Runs plans with approval and a durable record. Any process on the same store can go on with a run.
 
-    `lease` is how long a run stays with a worker that has gone silent. `Executor` describes the other options.
+    `lease` is how long a run stays with a worker that has gone silent.
     """
 
     def __init__(
