@@ -3,7 +3,7 @@
 from argi_actions.errors import needs_extra
 
 with needs_extra("studio"):
+    from argi_actions._serving.requests import User
     from argi_actions.studio._server import Studio
-    from argi_actions.studio._web import User
 
 __all__ = ["Studio", "User"]
