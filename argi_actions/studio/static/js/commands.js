@@ -4,6 +4,7 @@ import { path, post, remove } from "./api.js";
 import { describe, statusOfRun } from "./format.js";
 import { link, openSession, refresh, replaceRoute } from "./loading.js";
 import { actionNamed, drafts, newId, remember, state, update } from "./state.js";
+import { acts, steadily } from "./steady.js";
 
 async function attempt(key, work) {
   if (state.busy.has(key)) return;
@@ -25,12 +26,16 @@ async function attempt(key, work) {
   focusNext();
 }
 
-/** When the control in use has gone, go on from whatever now needs the user. */
-export function focusNext() {
-  if (document.activeElement !== document.body) return;
-  const places = [...document.querySelectorAll("[data-next]")].filter((place) => place.offsetParent);
+/**
+ * When the control in use has gone, go on from whatever now needs the user. That is never a control that acts.
+ * After `arriving` in a view, the focus also leaves the link in the sidebar that led there.
+ */
+export function focusNext({ arriving } = {}) {
+  const active = document.activeElement;
+  if (active !== document.body && !(arriving && active.matches("aside a"))) return;
+  const places = [...document.querySelectorAll("[data-next]")].filter((place) => place.offsetParent && !acts(place));
   const best = places.sort((a, b) => a.dataset.next - b.dataset.next)[0];
-  (best?.matches("form") ? best.querySelector("input, select, textarea") : best)?.focus();
+  steadily(() => (best?.matches("form") ? best.querySelector("input, select, textarea") : best)?.focus());
 }
 
 export function tell(text, options = {}) {

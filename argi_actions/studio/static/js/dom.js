@@ -1,16 +1,25 @@
 // Views describe elements with h(), and patch() makes the page match. A string only ever becomes a text
 // node or an attribute's value, so nothing that a user, a model or a result says can be markup.
 
+import { steadily } from "./steady.js";
+
 const SVG = "http://www.w3.org/2000/svg";
 const PROPERTIES = new Set(["value", "checked"]);
 const described = new WeakMap();
 
-/** h("button.primary", { onclick }, "Run"). `key` names a child, and `after(element)` runs once it is drawn. */
+/**
+ * h("button.primary", { onclick }, "Run"). `key` names a child, and `after(element)` runs once it is drawn.
+ * `harmless` and `means` are explained in steady.js.
+ */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const first = children[0];
   const hasProps = first?.constructor === Object;
-  const props = hasProps ? { ...children.shift() } : {};
+  const { harmless, means, ...props } = hasProps ? children.shift() : {};
+  if (harmless) props["data-harmless"] = true;
+  if (means) props["data-means"] = JSON.stringify(means);
+  // steady.js sets aria-disabled too, for a moment.
+  if (props["aria-disabled"]) props["data-unavailable"] = true;
   props.class = [...classes, props.class].filter(Boolean).join(" ") || null;
   return new Description(tag || "div", props, children.flat(Infinity));
 }
@@ -22,9 +31,14 @@ class Description {
 }
 
 export function patch(parent, ...children) {
-  const hooks = [];
-  patchChildren(parent, children.flat(Infinity), hooks);
-  for (const hook of hooks) hook();
+  const change = () => {
+    const hooks = [];
+    patchChildren(parent, children.flat(Infinity), hooks);
+    for (const hook of hooks) hook();
+  };
+  // A drawing holds no controls.
+  if (parent.namespaceURI === SVG) change();
+  else steadily(change);
 }
 
 function patchChildren(parent, children, hooks) {

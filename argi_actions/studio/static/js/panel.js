@@ -50,7 +50,7 @@ export function panel({ plan, run, session, title, about }) {
     : graph(plan, run, editable);
   return h(
     "section.panel",
-    { "aria-label": "Plan", key: "panel" },
+    { "aria-label": "Plan", key: "panel", means: plan.id },
     h(
       "header.panel-head",
       h(
@@ -76,7 +76,6 @@ function planButtons(key, plan, status) {
     title: "Ctrl+Enter",
     "aria-keyshortcuts": "Control+Enter Meta+Enter",
     id: "run",
-    "data-next": 2,
   };
   // It would run without the changes that are being typed.
   const editing = plan.steps.some((step) => drafts.get(editorKey(plan, step)));
