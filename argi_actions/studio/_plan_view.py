@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from argi_actions._serving.requests import User
 from argi_actions.conversation import _replies as replies
 from argi_actions.language._text import translate
 from argi_actions.plans import Plan
@@ -10,7 +11,6 @@ from argi_actions.plans._public import public_plan
 from argi_actions.plans._render import render_condition
 from argi_actions.plans._steps import CallStep, ErrorStep, trees_of
 from argi_actions.plans._tree import Ask, Reference, Tree, evaluate, holes, render, steps_used
-from argi_actions.studio._web import User
 
 
 def plan_view(stored: Mapping[str, Any], user: User) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
+from argi_actions._serving.requests import Body, Call, caller_of
 from argi_actions._text import shorten
 from argi_actions.conversation import ConversationManager, SessionState, Turn
 from argi_actions.errors import FormatError, NotFound, StoreError
@@ -12,7 +13,6 @@ from argi_actions.planning._prompt import Prompt, prompts_used
 from argi_actions.studio._plan_view import plan_view
 from argi_actions.studio._runs import RunsApi
 from argi_actions.studio._traces import Trace, Traces
-from argi_actions.studio._web import Body, Call, caller_of
 from argi_actions.tools import listen
 
 _SESSIONS_LISTED = 30

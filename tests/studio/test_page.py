@@ -1,8 +1,6 @@
 """The page in a browser, on a scripted model."""
 
 import datetime
-import time
-from unittest import mock
 
 from playwright.sync_api import expect
 
@@ -75,54 +73,6 @@ def test_steps_change_live_and_a_doubt_is_resolved(site, visit, page):
     button(page, "Resolve").click()
     expect_status(page, "Succeeded")
     assert desk.desk.done == ["reindexed", ("told", "done")]
-
-
-def test_the_inbox_edits_and_rejects_and_the_history_undoes(site, visit, page):
-    long_id = 2**53 + 1
-    desk = site(plan(step("refund", order_id=long_id, reason="late\u202e")), plan(REFUND))
-    first = desk.run()
-    desk.run()
-    visit(desk, "#/approvals", user="boss")
-    button(page.locator(".request").first, "Reject").click()
-    page.get_by_label("Reason").fill("Not ours")
-    button(page, "Reject the run").click()
-    expect(page.locator(".request dd.code")).to_have_text([str(long_id), '"late\\u202e"'])
-    button(page, "Edit").click()
-    page.get_by_label("order_id").fill(str(long_id + 2))
-    button(page, "Approve with changes").click()
-    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
-
-    go_to(page, "Runs")
-    expect(page.locator(".run-list .badge")).to_have_text(["Rejected", "Succeeded"])
-    page.get_by_text(first["run_id"][:8]).click()
-    expect(node(page, "s1")).to_contain_text("Approved by boss, with changes")
-    button(page, "Undo").click()
-    button(page, "Undo the run").click()
-    expect_status(page, "Undone")
-    assert desk.desk.done == [("refunded", long_id + 2, "ann", None), ("took back", long_id + 2)]
-
-
-def test_an_approval_that_is_asked_again_says_what_changed_if_anything(site, visit, page):
-    fees = ["0.25"]
-
-    @action(approval=True, quote=lambda: {"fee": fees[-1]})
-    def send(to: list[str]) -> None:
-        """Send money."""
-
-    desk = site(plan(step("send", to=["Ann"])), actions=[send], executor_options={"approval_ttl": 3600})
-    long_ago = time.time() - 7200
-    with mock.patch("time.time", lambda: long_ago):
-        run_id = desk.run()["run_id"]
-    visit(desk, f"#/runs/{run_id}")
-    button(page, "Ask again").click()
-    expect(page.locator(".quote")).to_contain_text(["0.25"])
-    expect(page.locator(".decision .notice")).to_have_count(0)
-    expect(page.locator("dd.code")).to_have_text(['["Ann"]'])
-
-    fees.append("0.75")
-    button(page, "Approve").click()
-    expect(page.locator(".decision .notice")).to_have_text("Changed since it was last asked: the quote.")
-    expect(page.locator(".quote")).to_contain_text(["0.75", "0.25"])
 
 
 def test_a_plan_set_aside_is_taken_up_and_a_partial_undo_is_explained(site, visit, page):

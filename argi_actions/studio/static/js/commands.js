@@ -35,7 +35,8 @@ export function focusNext({ arriving } = {}) {
   if (active !== document.body && !(arriving && active.matches("aside a"))) return;
   const places = [...document.querySelectorAll("[data-next]")].filter((place) => place.offsetParent && !acts(place));
   const best = places.sort((a, b) => a.dataset.next - b.dataset.next)[0];
-  steadily(() => (best?.matches("form") ? best.querySelector("input, select, textarea") : best)?.focus());
+  const target = best?.matches("form") ? best.querySelector("input, select, textarea") : best;
+  steadily(() => target?.focus({ preventScroll: state.route.view !== "chat" }));
 }
 
 export function tell(text, options = {}) {

@@ -32,10 +32,7 @@ function onKey(event) {
   // Not while a correction is being typed: the plan would run without it.
   if (event.key === "Enter" && held && !event.target.closest(".form") && !event.target.value) {
     const run = document.getElementById("run");
-    if (run?.offsetParent) {
-      run.focus();
-      run.click();
-    }
+    if (run?.offsetParent) run.click();
     event.preventDefault();
   } else if (event.key === "/" && !typing && !held && state.route.view === "chat") {
     drafts.set("pane", "Chat");

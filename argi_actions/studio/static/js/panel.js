@@ -110,6 +110,7 @@ function runButtons(key, run) {
   // The executor's refusal names this remedy when an action has changed since the plan was made.
   const rebind =
     run.status === "EXPIRED" ||
+    (UNFINISHED.includes(run.status) && run.error?.includes("reapprove")) ||
     [...state.errors].some(([at, text]) => at.includes(run.run_id) && text.includes("reapprove"));
   return [
     (UNFINISHED.includes(run.status) || run.status === "EXPIRED") && give("Cancel run", "cancel"),

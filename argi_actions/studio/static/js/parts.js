@@ -22,8 +22,7 @@ export function risks({ writes, approval, role }) {
 /** `busy` is the key of the command that the button gives. It stays focusable while that is under way. */
 export function button(label, { kind = "", mark, busy, onclick, bare, ...props }) {
   const waiting = state.busy.has(busy);
-  // The second click of a double click could land on whatever took this button's place.
-  const click = (event) => (waiting || event.detail > 1 ? event.preventDefault() : onclick?.(event));
+  const click = (event) => (waiting ? event.preventDefault() : onclick?.(event));
   return h(
     "button.button",
     {
