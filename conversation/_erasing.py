@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from argi_actions.conversation._attachments import KIND as FILE
 from argi_actions.conversation._memory import KIND as MEMORY
 from argi_actions.conversation._memory import Memory, StoreMemory, memory_name
 from argi_actions.conversation._session import KIND as SESSION
@@ -22,7 +23,7 @@ from argi_actions.tools import ActionContext
 from argi_actions.tools._ownership import Caller
 
 # Each agent's sessions have a kind of their own, which starts with `_AGENT`.
-_KINDS = (RUN, SESSION, "run_link", "a2a_task", "studio", "team", "cap", "cap_run", "budget")
+_KINDS = (RUN, SESSION, FILE, "run_link", "a2a_task", "studio", "team", "cap", "cap_run", "budget")
 _AGENT = "agent:"
 
 _NEVER_REACHED = (
@@ -100,12 +101,14 @@ class Eraser:
         return found
 
     async def _add_runs(self) -> None:
-        """Add the runs that the owner's sessions began before sign-in, and those that are on Temporal."""
+        """Add the runs and files that the owner's sessions had before sign-in, and the runs on Temporal."""
         as_guest = []
         for store, labels in self._found.items():
             for session in [each for each in labels if each.kind == SESSION]:
                 labels.append(session._replace(kind="studio"))  # It too may be from before sign-in.
-                for run_id in await store.call(_runs_of_session, store, session.key):
+                stored = await store.call(_read_session, store, session.key)
+                labels += [Label(FILE, note.key, self._tenant) for note in stored.files]
+                for run_id in [note.id for note in stored.runs]:
                     if await self._was_a_guests(run_id):
                         as_guest.append(run_id)
                         labels.append(Label("run_link", run_id, self._tenant))
@@ -169,11 +172,11 @@ class Eraser:
         return store.delete(label.kind, label.key)
 
 
-def _runs_of_session(store: Store, key: str) -> list[str]:
+def _read_session(store: Store, key: str) -> Session:
     with suppress(ValueError):  # A damaged session is erased too.
         if record := store.get(SESSION, key):
-            return [note.id for note in Session.from_record(record).runs]
-    return []
+            return Session.from_record(record)
+    return Session(key)
 
 
 def _require_settled(ledger: Ledger | None) -> None:

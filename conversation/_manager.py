@@ -108,14 +108,20 @@ class ConversationManager:
         with another message raises `Conflict`.
 
         `files` are pictures and PDFs for the planning model, and with them `text` may be empty. Past the limits
-        of `File` it raises `BadFile`. If no model can read them, the reply says so.
+        of `File` it raises `BadFile`. If no model can read them, the reply says so. Later turns see a file
+        while the plan that it was sent for is the current one, or for three turns if it has led to no plan.
         """
         if not isinstance(text, str):
             raise UsageError(f"A message is text, not {type(text).__name__}. A form's values go to answer().")
         attached = checked_files(files)
         request = [text, *map(digest_of, attached)] if attached else text
         return await self._turn(
-            session_id, turn_id, request, context, lambda a: a.converse(text, attached), create="always"
+            session_id,
+            turn_id,
+            request,
+            context,
+            lambda a: a.converse(text, attached, self._sessions.attachments),
+            create="always",
         )
 
     async def aanswer(
@@ -245,7 +251,7 @@ class ConversationManager:
 
         async def clear(session: Session) -> Session:
             await self._runs.read(session)
-            session.loose = []
+            session.forget_loose()
             before = copy.copy(session)  # It keeps the tasks, which a run that is still starting needs.
             for task in session.tasks:
                 if plan_id in (None, task.id):
@@ -296,6 +302,8 @@ class ConversationManager:
                 return False
             for note in session.runs:
                 await self._sessions.links.delete(note.id)
+            for file in session.files:
+                await self._sessions.attachments.records.delete(file.key)
         return await self._sessions.records.delete(key)
 
     async def aerase(

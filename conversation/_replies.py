@@ -25,6 +25,7 @@ STILL_SCHEDULED = Phrase("reply.still_scheduled", "That is still scheduled.")
 TOO_MANY_ASKS = Phrase(
     "reply.too_many_asks", "I still don't have what I need, so I've set that aside. We can come back to it."
 )
+FILES_GONE = Phrase("reply.files_gone", "I can no longer see {names}. Attach it again if you need it.")
 
 _FAULTS = {
     "model_failed": Phrase(
@@ -32,6 +33,9 @@ _FAULTS = {
     ),
     "choices_failed": Phrase(
         "reply.choices_failed", "Sorry, I can't check that just now. Please try again in a moment."
+    ),
+    "file_unread": Phrase(
+        "reply.file_unread", "Sorry, I can't read the attached file. Please tell me in words what you need."
     ),
     "too_large": Phrase(
         "reply.too_large", "Sorry, that is too much for one request. Please try it in smaller parts."
@@ -162,8 +166,9 @@ def _confirmation(plan: Plan) -> str:
 
 def _is_simple(step: CallStep) -> bool:
     """Whether the step's name and values say all that there is to say, so that it fits in a sentence."""
-    marked = step.summary or step.labels or step.hidden or Source.UNTRUSTED in step.sources.values()
-    return not (marked or step.depends_on or step.when or step.for_each is not None)
+    marked = step.summary or step.labels or step.hidden
+    doubtful = not {Source.UNTRUSTED, Source.FILE}.isdisjoint(step.sources.values())
+    return not (marked or doubtful or step.depends_on or step.when or step.for_each is not None)
 
 
 def form(answers: Mapping[str, object], dropped: Iterable[str], plan: Plan) -> str:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, Self, TypeVar
 
+from argi_actions.conversation._attachments import Attachments
 from argi_actions.conversation._session import KIND, SCOPED, Session, scoped_key
 from argi_actions.errors import Conflict, UsageError
 from argi_actions.storage import Record, Store
@@ -56,6 +57,7 @@ class Sessions:
     def __init__(self, store: Store, ttl: float | None, locale: str | None, timezone: str | None) -> None:
         self.records = Repository(store, KIND, Session, "session")
         self.links = Repository(store, "run_link", RunLink, "link from a run to its session")
+        self.attachments = Attachments(store)
         self._ttl = ttl
         self._locale, self._timezone = locale, timezone
 
@@ -128,11 +130,21 @@ class Sessions:
         return session
 
     async def save(self, session: Session) -> None:
-        if not await self.records.save(session):
+        """New files are written first, and old ones removed last, so a session never names a missing file."""
+        released = session.release_files() if session.files else []
+        new = {key: file for key, file in session.unsaved_files.items() if key not in released}
+        for key, file in new.items():
+            await self.attachments.put(key, file, session.owner, session.tenant)
+        saved = await self.records.save(session)
+        session.unsaved_files = {}
+        if unused := released if saved else list(new):
+            await self.attachments.discard(unused)
+        if not saved:
             raise _LostRace
 
     async def prune(self) -> int:
         if not self._ttl:
             return 0
         await self.links.prune(self._ttl)
+        await self.attachments.records.prune(self._ttl)
         return await self.records.prune(self._ttl)

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import time
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, Literal, NamedTuple, NotRequired, Self, TypeVar
 
@@ -12,6 +13,8 @@ from typing_extensions import TypedDict
 
 from argi_actions._json import canonical, fields_of
 from argi_actions._text import shorten
+from argi_actions.chat import File
+from argi_actions.conversation._attachments import FileNote
 from argi_actions.conversation._capture import Outbox
 from argi_actions.conversation._memory import memory_name
 from argi_actions.conversation._turn import TranscriptEntry, Turn, in_language
@@ -33,6 +36,9 @@ _TRANSCRIPT_ENTRIES, _TRANSCRIPT_CHARS = 100, 100_000
 _HISTORY_MESSAGES, _HISTORY_CHARS = 12, 12_000
 _TASK_TURNS, _TASK_CHARS = 30, 120_000
 _LOOSE_TURNS = 3
+_MOST_FILES = 20
+#: The `plan_id` of a file that the next save removes.
+NO_PLAN = ""
 _ANSWERS, _ANSWER_CHARS = 2, 4_000
 _ENDED_RUNS = 20
 _WHOLE_TURNS, _TURN_IDS = 20, 200
@@ -177,6 +183,12 @@ class Session(Stored):
     turn_ids: list[str] = field(default_factory=list)
     #: By part name, a digest of the message or form that the recorded turn answered.
     turn_requests: dict[str, str] = field(default_factory=dict)
+    #: The files that later turns may need, oldest first. Their bytes are in records of their own.
+    files: list[FileNote] = field(default_factory=list)
+    #: The names of the files of each message that had any, with its place in `transcript`.
+    shown_files: list[tuple[int, tuple[str, ...]]] = field(default_factory=list)
+    #: By key, the files that the next save must write.
+    unsaved_files: dict[str, File] = field(default_factory=dict)
     outbox: Outbox | None = None
     plan_expired: bool = False
     updated_at: float = 0.0
@@ -205,6 +217,7 @@ class Session(Stored):
             "parked": list(map(_task_data, self.parked)),
             "runs": list(map(fields_of, self.runs)),
             "too_late_for": list(map(fields_of, self.too_late_for[-_ENDED_RUNS:])),
+            "files": list(map(fields_of, self.files)),
             "outbox": self.outbox and fields_of(self.outbox),
             "earlier_runs": {
                 t.id: list(map(fields_of, t.earlier_runs[-_ENDED_RUNS:]))
@@ -212,7 +225,7 @@ class Session(Stored):
                 if t.earlier_runs
             },
         }
-        for name in ("turn_requests", "earlier_runs", "too_late_for", "answers", "locale", "timezone"):
+        for name in _LEFT_OUT_IF_EMPTY:
             if not data[name]:
                 del data[name]
         return Record(
@@ -223,7 +236,10 @@ class Session(Stored):
         ended = [run for run in self.runs if run.ended and not self.task(run.id)]
         for run in ended[:-_ENDED_RUNS]:
             self.runs.remove(run)
+        before = len(self.transcript)
         self.transcript = _latest(self.transcript, _TRANSCRIPT_ENTRIES, _TRANSCRIPT_CHARS)
+        if self.shown_files and (cut := before - len(self.transcript)):
+            self.shown_files = [(at - cut, names) for at, names in self.shown_files if at >= cut]
         self.history = _latest(self.history, _HISTORY_MESSAGES, _HISTORY_CHARS)
         del self.loose[:-_LOOSE_TURNS], self.found_tools[:-_TRANSCRIPT_ENTRIES]
 
@@ -238,6 +254,7 @@ class Session(Stored):
             self.timezone,
             runs=[run for run in self.runs if run.may_go_on],
             runs_started=self.runs_started,
+            files=[replace(note, plan_id=NO_PLAN) for note in self.files],
             outbox=self.outbox,
             plan_expired=bool(self.tasks),
             _changed_parts=dict.fromkeys(self._parts),
@@ -280,6 +297,36 @@ class Session(Stored):
             if run.ended and not run.withdrawn:
                 self.close(run.id)
 
+    def attach(self, files: Sequence[File]) -> None:
+        """Keep this turn's files for the plan that comes next."""
+        for file in files:
+            self.files.append(note := FileNote.of(file, self.turns))
+            self.unsaved_files[note.key] = file
+
+    def pass_files(self, plan_id: str | None, to: str = NO_PLAN) -> None:
+        """Give a plan's files, or those that wait for a plan, to another plan or to none."""
+        for note in self.files:
+            if note.plan_id == plan_id:
+                note.plan_id = to
+
+    def forget_loose(self) -> None:
+        self.loose = []
+        self.pass_files(None)
+
+    def files_in_view(self) -> list[FileNote]:
+        """The files of the current plan, and those that wait for a plan."""
+        return [note for note in self.files if note.plan_id in (None, self.current and self.current.id)]
+
+    def release_files(self) -> list[str]:
+        """Forget the files that no later turn needs, and give their keys."""
+        keys = [note.key for note in self.files]
+        self.files = [
+            note
+            for note in self.files
+            if self.task(note.plan_id) or (note.plan_id is None and self.turns - note.turn <= _LOOSE_TURNS)
+        ][-_MOST_FILES:]
+        return [key for key in keys if all(note.key != key for note in self.files)]
+
     def show(self, role: Role, text: str, *, plan_id: str | None = None, run_id: str | None = None) -> None:
         self.transcript.append(Line(role, shorten(text, _TRANSCRIPT_CHARS // 5), plan_id, run_id))
 
@@ -306,7 +353,11 @@ class Session(Stored):
         self.answers = list(dict.fromkeys([*self.answers, shorten(text, _ANSWER_CHARS)]))[-_ANSWERS:]
 
     def entries(self) -> list[TranscriptEntry]:
-        return [TranscriptEntry(*line) for line in self.transcript]
+        files = dict(self.shown_files)
+        return [TranscriptEntry(*line, files.get(at, ())) for at, line in enumerate(self.transcript)]
+
+    def has_turn(self, turn_id: str) -> bool:
+        return _digest(turn_id) in self.turn_ids
 
     def recorded_turn(self, turn_id: str, request: object, locale: str | None) -> Turn | None:
         """The turn that this id was given before. `request` is the message or form, as JSON data."""
@@ -360,10 +411,15 @@ class _SessionData(TypedDict):
     turn_requests: NotRequired[dict[str, str]]
     too_late_for: NotRequired[list[EarlierRun]]
     answers: NotRequired[list[str]]
+    files: NotRequired[list[FileNote]]
+    shown_files: NotRequired[list[tuple[int, tuple[str, ...]]]]
     locale: NotRequired[str]
     timezone: NotRequired[str]
     #: `Task.earlier_runs` by task id. It is kept apart, as older readers refuse a task with unknown keys.
     earlier_runs: NotRequired[dict[str, list[EarlierRun]]]
+
+
+_LEFT_OUT_IF_EMPTY = _SessionData.__optional_keys__ - {"outbox"}
 
 
 @cache

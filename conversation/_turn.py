@@ -30,12 +30,16 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class TranscriptEntry:
-    """A message. `plan_id` names the plan that it proposed, and `run_id` the run that it reports."""
+    """A message. `plan_id` names the plan that it proposed, and `run_id` the run that it reports.
+
+    `files` are the names of the files that the user attached. With them, `text` may be empty.
+    """
 
     role: Literal["user", "assistant"]
     text: str
     plan_id: str | None = None
     run_id: str | None = None
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,18 +3,20 @@
 import dataclasses
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 
-from argi_actions._json import to_data
+from argi_actions._json import compact, to_data
 from argi_actions._text import shorten
 from argi_actions.chat import File, Message
+from argi_actions.chat._files import digest_of, name_of
 from argi_actions.conversation import _replies as replies
 from argi_actions.conversation._answers import gives_up, lets_it_stand, plain_answer
+from argi_actions.conversation._attachments import Attachments, fits_beside
 from argi_actions.conversation._capture import recall
 from argi_actions.conversation._history import as_document
 from argi_actions.conversation._memory import Memory
 from argi_actions.conversation._remainder import FinishedWrites
 from argi_actions.conversation._results import cut_of, replays_format_1
 from argi_actions.conversation._runs import SessionRuns, waits_for_its_time
-from argi_actions.conversation._session import MOST_PARKED, EarlierRun, RunNote, Session, Task
+from argi_actions.conversation._session import MOST_PARKED, NO_PLAN, EarlierRun, RunNote, Session, Task
 from argi_actions.conversation._turn import Turn, in_language
 from argi_actions.execution import ExecutionResult, RunStatus
 from argi_actions.language._text import join, translate
@@ -62,13 +64,10 @@ class TurnAttempt:
         working = self._runs.working_values(self._session)
         return self._given.replace({**working, **self._given}) if working else self._given
 
-    async def converse(self, text: str, files: Sequence[File] = ()) -> Turn:
-        current = self._session.current
-        if files:
-            reply = "The model cannot read attached files."
-            return self._finish(text, self._aside(self._failed("file_unread", reply), reply))
+    async def converse(self, text: str, files: Sequence[File], attachments: Attachments) -> Turn:
+        session, current = self._session, self._session.current
         values = None
-        if current:
+        if current and not files:
             values = plain_answer(text, current.plan.pending_params, self._given.locale, self._given.now)
         await self._catch_up(results=not values)
         if current and values:
@@ -76,11 +75,41 @@ class TurnAttempt:
         else:
             if self._memory and text.strip():
                 self._recalled = await recall(self._memory, self._session.outbox_for_owner().owner, text)
-            plan = await self._planner.aplan(text, context=self._context, dialogue=self._dialogue(text))
+            dialogue = self._dialogue(text)
+            if session.files:
+                dialogue.files = await self._earlier_files(files, attachments)
+            plan = await self._planner.aplan(text, files=files, context=self._context, dialogue=dialogue)
+            self._keep_files(files, plan)
             plan = await self._without_finished_writes(await self._read_refusal(text, plan))
         if len(text) > self._planner.limits.request_chars:
-            return self._finish(shorten(text, 200), self._aside(plan))
-        return self._finish(text, await self._settle(plan, text))
+            return self._finish(shorten(text, 200), self._aside(plan), files=files)
+        return self._finish(text, await self._settle(plan, text), files=files)
+
+    async def _earlier_files(self, new: Sequence[File], attachments: Attachments) -> list[File]:
+        """The files in view that fit beside the new ones. The user is told of any that are lost."""
+        earlier: list[File] = []
+        seen, gone = set(map(digest_of, new)), []
+        for note in reversed(self._session.files_in_view()):
+            if note.digest in seen:
+                continue
+            seen.add(note.digest)
+            if fits_beside(note, [*earlier, *new]) and (file := await attachments.get(note.key)):
+                earlier.insert(0, file)
+            else:
+                note.plan_id = NO_PLAN
+                gone.append(note.name)
+        if gone:
+            self._news["files"] = replies.FILES_GONE(names=", ".join(gone))
+        return earlier
+
+    def _keep_files(self, files: Sequence[File], plan: Plan) -> None:
+        """Keep no file that may have failed the turn, as it would fail each later turn too."""
+        code = plan.errors[0].code if plan.errors else None
+        if code not in ("file_unread", "model_failed", "too_large", "over_budget"):
+            self._session.attach(files)
+        elif code == "file_unread" and not files:
+            for note in self._session.files_in_view():
+                note.plan_id = NO_PLAN
 
     async def answer(self, values: Mapping[str, object], plan_id: str | None, drop: Sequence[str]) -> Turn:
         session = self._session
@@ -266,6 +295,8 @@ class TurnAttempt:
         notices: list[str] = [replies.EXPIRED()] if session.plan_expired and plan.pending_params else []
         task = Task.of(plan, after).hear(*session.loose, text)
         task.earlier_runs = list(earlier_runs)
+        if after:
+            session.pass_files(after.id, task.id)
         # A user whose run stopped part of the way often asks for all of it again.
         last = self._found.get(session.runs[-1].id) if session.runs else None
         if last and last.status is not RunStatus.SUCCEEDED:
@@ -278,6 +309,7 @@ class TurnAttempt:
         """Make this the current task, park the one that was, and say so."""
         session, notices = self._session, []
         previous, session.current, session.loose = session.current, task, []
+        session.pass_files(None, task.id)
         if previous and previous.id != task.id:
             session.parked.insert(0, previous)
             if session.run(previous.id) is None or self._is_paused(previous):
@@ -294,7 +326,7 @@ class TurnAttempt:
         session, was_current = self._session, task is self._session.current
         session.close(task.id)
         if plan.no_action:
-            session.loose = []
+            session.forget_loose()
             reply = replies.lines(*notices, replies.plain(plan.message) or replies.DROPPED())
             return dataclasses.replace(self._aside(plan, reply), superseded=task.id)
         stuck = (
@@ -304,6 +336,7 @@ class TurnAttempt:
             and _substance(plan) == _substance(task.plan)
         )
         revised = Task.of(plan, task).hear(*session.loose, text)
+        session.pass_files(task.id, revised.id)
         revised.asks = task.asks + 1 if stuck else 1
         notices = [*notices, *self._focus(revised)]
         if revised.asks > self._max_asks:
@@ -376,7 +409,9 @@ class TurnAttempt:
         failed = dataclasses.replace(self._failed(code, reply), metrics=plan.metrics)
         return dataclasses.replace(self._aside(failed, reply), superseded=superseded)
 
-    def _finish(self, text: str | None, turn: Turn, told: str | None = None) -> Turn:
+    def _finish(
+        self, text: str | None, turn: Turn, told: str | None = None, files: Sequence[File] = ()
+    ) -> Turn:
         """`told` is what the model hears in place of `text`."""
         session, plan = self._session, turn.plan
         session.close_ended()
@@ -391,13 +426,17 @@ class TurnAttempt:
         ):
             text, told = masker.data(text), masker.data(told)
             session.mask(masker)
-        if text and text.strip():
+        if files:
+            names = tuple(masker.text(name_of(file)) for file in files)
+            session.shown_files.append((len(session.transcript), names))
+            told = f"{text}\n(attached: {compact(names)})".strip()
+        if text is not None and (text.strip() or files):
             session.show("user", text)
             session.tell_model("user", told or text)
             session.tell_model("assistant", masker.text(as_document(turn)))
             if plan.is_answer and not any(each["action"] in self._runs.untrusted for each in plan.lookups):
                 session.note_answer(plan.message)
-            if self._memory and (plan.no_action or not plan.errors):
+            if self._memory and text.strip() and (plan.no_action or not plan.errors):
                 session.outbox_for_owner().add(text, turn.reply, self._recalled)
         session.show("assistant", turn.reply, plan_id=None if plan.errors else plan.id)
         return turn

@@ -1,6 +1,7 @@
 """Any model of Google's Agent Development Kit, and tools in both directions."""
 
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Any, Unpack
 
 from argi_actions.adapters._models import chat_wire as _chat_wire
@@ -35,6 +36,8 @@ class AdkClient(FrameworkAdapter):
         self._model = model
         self._client_attribute = client_attribute(model, _CLIENT_ATTRIBUTES)
         generic = Capabilities(schema_dialect="gemini" if "gemini" in model.model else "openai")
+        self._can_send_files = isinstance(model, Gemini)
+        generic = replace(generic, images=self._can_send_files, pdfs=self._can_send_files)
         super().__init__(model.model, getattr(model, self._client_attribute, None), generic, settings)
 
     def _secrets(self) -> list[str]:
@@ -129,7 +132,8 @@ def _text_and_call_parts(message: Message) -> list[types.Part]:
         types.FunctionCall(id=c.id, name=c.name, args=_wire.arguments_object(c)) for c in message.tool_calls
     ]
     text = [types.Part(text=message.content)] if message.content else []
-    return [*text, *(types.Part(function_call=call) for call in calls)]
+    files = [types.Part.from_bytes(data=file.data, mime_type=file.media_type) for file in message.files]
+    return [*files, *text, *(types.Part(function_call=call) for call in calls)]
 
 
 def _restored(kept: list[str]) -> list[types.Part]:

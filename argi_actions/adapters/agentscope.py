@@ -36,6 +36,8 @@ _WITHOUT_INTERCEPTOR = Capabilities(streaming=False, json_schema=False, json_mod
 class AgentScopeClient(FrameworkAdapter):
     """A `ChatModelBase`, whatever its own `stream` and `max_retries`. The model itself is left unchanged."""
 
+    _can_send_files = False
+
     def __init__(self, model: ChatModelBase, **settings: Unpack[Settings]) -> None:
         if not isinstance(model, ChatModelBase):
             raise UsageError(

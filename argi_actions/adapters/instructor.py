@@ -59,6 +59,7 @@ class InstructorClient(SdkAdapter):
             raise UsageError("This instructor client names no model. Pass model=, as in model='gpt-5'.")
         self._instructor, self._sdk = client, sdk_of(client.client)
         self._client, self._pools = client.client, LoopPools(client.client)
+        self._can_send_files = self._sdk is not None
         super().__init__(model, self._declared(), settings)
         if self._sdk:
             self.provider = provider_of(client.client)
@@ -71,7 +72,9 @@ class InstructorClient(SdkAdapter):
             return _messages_wire.CAPABILITIES
         # These modes are chosen for servers that take no schema.
         mode = self._instructor.mode.name
-        return Capabilities(json_schema=mode not in ("JSON", "MD_JSON"), json_mode=mode != "MD_JSON")
+        return Capabilities(
+            json_schema=mode not in ("JSON", "MD_JSON"), json_mode=mode != "MD_JSON", images=True, pdfs=True
+        )
 
     def _secrets(self) -> list[str]:
         return [*super()._secrets(), *keys_of(getattr(self._client, "_api_client", None))]

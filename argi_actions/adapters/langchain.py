@@ -21,6 +21,7 @@ from argi_actions.chat import (
     Unsupported,
     Usage,
 )
+from argi_actions.chat._files import base64_of, is_pdf, pdf_name
 from argi_actions.errors import UsageError, needs_extra
 
 with needs_extra("langchain"):
@@ -143,13 +144,23 @@ def _native(message: Message) -> BaseMessage:
     if message.role == "system":
         return SystemMessage(message.content)
     if message.role == "user":
-        return HumanMessage(message.content)
+        return HumanMessage(_blocks(message) if message.files else message.content)
     if message.role == "tool":
         status = "error" if message.is_error else "success"
         return ToolMessage(_wire.result_text(message), tool_call_id=message.tool_call_id, status=status)
     calls = [{"id": c.id, "name": c.name, "args": _wire.arguments_object(c)} for c in message.tool_calls]
     kept = _wire.original_form(message, _REPLAY, lambda fields: _response(AIMessage(**fields)).message)
     return AIMessage(**{**(kept or {"content": message.content}), "tool_calls": calls})
+
+
+def _blocks(message: Message) -> list[str | dict[Any, Any]]:
+    """A user's files and text, as LangChain's standard content blocks."""
+    blocks: list[str | dict[Any, Any]] = [
+        {"base64": base64_of(file), "mime_type": file.media_type}
+        | ({"type": "file", "filename": pdf_name(file)} if is_pdf(file) else {"type": "image"})
+        for file in message.files
+    ]
+    return [*blocks, {"type": "text", "text": message.content}] if message.content.strip() else blocks
 
 
 def _reasoning(message: AIMessage) -> str:

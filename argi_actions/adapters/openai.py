@@ -63,7 +63,7 @@ class OpenAIClient(SdkAdapter):
             raise UsageError(f"api is {api!r}. Choose 'chat' or 'responses'.")
         self._can_defer = api == "responses"
         defers = self._can_defer and not _BEFORE_TOOL_SEARCH.match(str(model))
-        super().__init__(model, Capabilities(deferred_tools=defers), settings)
+        super().__init__(model, Capabilities(deferred_tools=defers, images=True, pdfs=True), settings)
         self._api = api
         if client is not None:
             self._use_own_client(client, openai, base_url, api_key)
@@ -106,7 +106,9 @@ def _compatible(provider: Endpoint, **capabilities: object) -> Callable[..., Ope
 
     def open_client(model: str, *, base_url: str | None = None, api_key: str | None = None) -> OpenAIClient:
         url, key = provider.url_and_key(base_url, api_key)
-        client = OpenAIClient(model, base_url=url, api_key=key, api="chat", capabilities=capabilities)
+        client = OpenAIClient(
+            model, base_url=url, api_key=key, api="chat", capabilities={"pdfs": False, **capabilities}
+        )
         client.provider = provider_at(provider.url, "openai")
         return client
 
@@ -121,7 +123,7 @@ class _OllamaClient(OpenAIClient):
     def __init__(self, model: str, *, base_url: str | None = None, api_key: str | None = None) -> None:
         url = (base_url or _ollama_host()).rstrip("/")
         url, key = _OLLAMA_CLOUD.url_and_key(f"{url}/v1" if url.count("/") == 2 else url, api_key)
-        super().__init__(model, base_url=url, api_key=key, api="chat")
+        super().__init__(model, base_url=url, api_key=key, api="chat", capabilities={"pdfs": False})
         self.provider = "ollama"
         # Hosted models run at their full context, and each check would be billed.
         is_hosted = _OLLAMA_CLOUD.is_own_host(url) or model.endswith((":cloud", "-cloud"))
@@ -156,8 +158,10 @@ _gemini = _compatible(
     Endpoint("https://generativelanguage.googleapis.com/v1beta/openai", ("GEMINI_API_KEY", "GOOGLE_API_KEY")),
     schema_dialect="gemini",
 )
-_deepseek = _compatible(Endpoint("https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",)), json_schema=False)
+_deepseek = _compatible(
+    Endpoint("https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",)), json_schema=False, images=False
+)
 _groq = _compatible(Endpoint("https://api.groq.com/openai/v1", ("GROQ_API_KEY",)))
-_openrouter = _compatible(Endpoint("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)))
+_openrouter = _compatible(Endpoint("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)), pdfs=True)
 _together = _compatible(Endpoint("https://api.together.xyz/v1", ("TOGETHER_API_KEY",)))
 _xai = _compatible(Endpoint("https://api.x.ai/v1", ("XAI_API_KEY",)))

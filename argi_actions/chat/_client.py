@@ -1,11 +1,12 @@
 """The interface that every chat model has, whatever its provider."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from argi_actions._sync import iterate_sync, sync_form
+from argi_actions.chat._files import File, is_pdf
 from argi_actions.chat._messages import ChatRequest, ChatResponse, Delta
 
 
@@ -32,6 +33,12 @@ class Capabilities:
     schema_dialect: Literal["openai", "anthropic", "gemini"] = "openai"
     images: bool = False
     pdfs: bool = False
+
+
+def lacking_for(files: Iterable[File], capabilities: Capabilities) -> str | None:
+    """The name of a capability that these files need, and that is off."""
+    needed = ("pdfs" if is_pdf(file) else "images" for file in files)
+    return next((name for name in needed if not getattr(capabilities, name)), None)
 
 
 class ChatClient(ABC):

@@ -1,9 +1,20 @@
-"""How a model call fails. Messages never hold a key."""
+"""How a model call fails. Messages never hold a key, or the bytes of a file."""
 
+import re
 from datetime import timedelta
 
 from argi_actions._options import Duration
 from argi_actions.errors import ArgiError, scrub
+
+# A server or an SDK may quote the request that it refuses: as base64, from its start or not, or as Python's bytes.
+_FILE_DATA = re.compile(
+    r"(?:iVBORw|/9j/|R0lGOD|UklGR|JVBER)[A-Za-z0-9+/=]*(?:\.\.\.[A-Za-z0-9+/=]+)?|[A-Za-z0-9+/]{80,}=*"
+    r"""|\bb['"](?:\\x89PNG|\\xff\\xd8|GIF8|RIFF|%PDF).*"""
+)
+
+
+def safe_to_show(text: str) -> str:
+    return scrub(_FILE_DATA.sub("[file data]", text))
 
 
 class ModelError(ArgiError):
@@ -18,7 +29,7 @@ class ModelError(ArgiError):
     retryable = False
 
     def __init__(self, message: str = "", *, status: int | None = None, retry_after: Duration | None = None):
-        super().__init__(scrub(message))
+        super().__init__(safe_to_show(message))
         self.status = status
         self.retry_after = retry_after.total_seconds() if isinstance(retry_after, timedelta) else retry_after
 

@@ -20,6 +20,8 @@ _SIGNATURES = {
 }
 _KINDS = "a PNG, JPEG, GIF or WebP picture, or a PDF"
 _LONGEST_NAME = 100
+_TOKENS_IN_A_PAGE = 1_600
+_PDF_PAGE = re.compile(rb"/Type\s{0,9}/Page\b")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -122,6 +124,11 @@ def name_of(file: File) -> str:
     return file.name or f"{'document' if is_pdf(file) else 'picture'}.{file.media_type.partition('/')[2]}"
 
 
+def pdf_name(file: File) -> str:
+    """A provider may go by the name's ending."""
+    return name if (name := name_of(file)).endswith(".pdf") else f"{name}.pdf"
+
+
 def digest_of(file: File) -> str:
     return hashlib.sha256(file.data).hexdigest()
 
@@ -132,3 +139,8 @@ def base64_of(file: File) -> str:
 
 def data_url(file: File) -> str:
     return f"data:{file.media_type};base64,{base64_of(file)}"
+
+
+def estimated_tokens(file: File) -> int:
+    """A rough count, for limits and for a provider that reports none. It is the same for each picture or page."""
+    return _TOKENS_IN_A_PAGE * max(len(_PDF_PAGE.findall(file.data)) if is_pdf(file) else 1, 1)

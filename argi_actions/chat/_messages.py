@@ -114,6 +114,10 @@ class ChatRequest:
             raise UsageError("A ChatRequest's messages are a list such as [Message('user', 'Hello')].")
 
 
+def files_in(request: ChatRequest) -> list[File]:
+    return [file for message in request.messages for file in message.files]
+
+
 @dataclass(frozen=True, slots=True)
 class Usage:
     """Token counts, which mean the same for every provider.

@@ -25,7 +25,7 @@ from argi_actions.planning._plan_schema import ReplyParts
 from argi_actions.planning._prompt import Briefing, Style
 from argi_actions.planning._reading import PlainWords, read_reply
 from argi_actions.planning._templates import template
-from argi_actions.planning._wire import TOOL_CALLS, Wire, to_give_up
+from argi_actions.planning._wire import TOOL_CALLS, Wire, may_be_about_files, to_give_up
 from argi_actions.plans import Limits
 from argi_actions.plans._binding import BadDocument
 from argi_actions.tools import KeywordSearch, Tool
@@ -37,6 +37,10 @@ _ASKS_FOR_SOMETHING = re.compile(r"[?？]|\bplease (provide|specify|tell)\b", re
 
 class Refused(ModelError):
     """The model declined to answer."""
+
+
+class FilesRefused(RequestRejected):
+    """The provider would not take the request's files."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,13 +169,17 @@ class ChatDrafter:
             try:
                 response = await traced_reply(self._client, asked)
             except RequestRejected as error:
+                if request.files and may_be_about_files(error, format_name, bool(asked.tools)):
+                    raise FilesRefused(str(error), status=error.status) from None
                 if (culprit := to_give_up(error, format_name, bool(asked.tools))) is None:
                     raise
                 emit("format_refused", model=self._client.name, format=culprit)
                 # If the tools were the cause, the formats that were tried with them are not to blame.
                 refused = frozenset({culprit}) if culprit == TOOL_CALLS else refused | {culprit}
             else:
-                self._wire.note_success(refused)
+                # What a model refuses beside a file, it may well take in a request without one.
+                if not request.files:
+                    self._wire.note_success(refused)
                 return style, response
 
     def _request(

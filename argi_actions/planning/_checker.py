@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from argi_actions.chat import File
 from argi_actions.errors import UsageError
 from argi_actions.planning import _program_plans as program_plans
 from argi_actions.planning._dialogue import Dialogue
@@ -37,6 +38,12 @@ def as_callbacks(functions: Sequence[Callable[..., Any]], label: str) -> list[Ca
     return [Callback(function, f"A {label}", offered=offered) for function in functions]
 
 
+def _was_read_from_files(plan: Plan) -> bool:
+    if plan.program_state:
+        return bool(plan.program_state.get("has_files"))
+    return any(Source.FILE in (*step.sources.values(), step.items_source) for step in plan.calls)
+
+
 @dataclasses.dataclass
 class Checker:
     """Checks the documents of one request. Each list of choices is fetched once."""
@@ -50,6 +57,8 @@ class Checker:
     has_policy: bool
     ask_inferred: bool = False
     programs: ProgramAids = dataclasses.field(default_factory=ProgramAids)
+    #: Those of this request. The dialogue has the earlier ones.
+    files: Sequence[File] = ()
     choices: LiveChoices = dataclasses.field(default_factory=LiveChoices)
     _crashed: set[Key] = dataclasses.field(default_factory=set)
 
@@ -72,6 +81,7 @@ class Checker:
             context=self.context,
             request=self.request,
             untrusted_results=self.dialogue.untrusted,
+            has_files=bool(self.files or self.dialogue.files or (revised and _was_read_from_files(revised))),
         )
 
     async def check(self, given: Any) -> Plan:
@@ -152,14 +162,15 @@ class Checker:
         )
 
     async def without_guesses(self, given: Any) -> dict[str, Any] | None:
-        """The document with only the values that the user said, if it then waits for the others."""
+        """The document with only the values that the user said or attached, if it then waits for the others."""
         if program_plans.source_in(given):
             return None
+        kept = (Source.USER, Source.FILE)
         steps = [
             {
                 "id": step.id,
                 "action": step.action,
-                "args": {n: value for n, value in step.args.items() if step.sources.get(n) is Source.USER},
+                "args": {n: value for n, value in step.args.items() if step.sources.get(n) in kept},
             }
             for step in (await self.check(given)).calls
         ]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from argi_actions.chat import Message
+from argi_actions.chat import File, Message
 from argi_actions.plans import Plan
 
 
@@ -21,6 +21,7 @@ class Dialogue:
     - `notes`: anything else for the model. It goes into the prompt as quoted data.
     - `found_tools`: the names that stay in a shortlist. The planner adds those that a search finds.
     - `untrusted`: the ids of the `results` that outsiders can write.
+    - `files`: the files of earlier messages that the model should still see.
     """
 
     history: Sequence[Message] = ()
@@ -31,3 +32,4 @@ class Dialogue:
     notes: Mapping[str, Any] = field(default_factory=dict)
     found_tools: list[str] = field(default_factory=list)
     untrusted: Collection[str] = ()
+    files: Sequence[File] = ()

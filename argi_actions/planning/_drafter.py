@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 
-from argi_actions.chat import Message, Usage
+from argi_actions.chat import File, Message, Usage
 from argi_actions.planning._dialogue import Dialogue
 from argi_actions.planning._lookups import LookUps
 from argi_actions.planning._prompt import Prompt
@@ -26,6 +26,8 @@ class DraftRequest:
     - `lookups`: the reads that the drafter may make, or None.
     - `now`: the time on the user's clock.
     - `locale`: the user's, if it is known.
+    - `files`: all the attached files, the earlier ones first. A drafter is asked about files only if it has
+      `capabilities` that allow them, such as `Capabilities(images=True)`.
     """
 
     text: str
@@ -37,6 +39,7 @@ class DraftRequest:
     lookups: LookUps | None = None
     now: datetime = field(default_factory=lambda: datetime.now().astimezone())
     locale: str | None = None
+    files: Sequence[File] = ()
 
     @property
     def history(self) -> Sequence[Message]:

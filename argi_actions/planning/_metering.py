@@ -10,6 +10,8 @@ from decimal import Decimal
 
 from argi_actions._json import compact
 from argi_actions.chat import ChatRequest, ModelTimeout, Usage
+from argi_actions.chat._files import estimated_tokens
+from argi_actions.chat._messages import files_in
 from argi_actions.errors import StoreError
 from argi_actions.planning._budgets import Budget, Model
 from argi_actions.tools._context import ActionContext, Context, as_context
@@ -86,7 +88,8 @@ async def metered(
         usage, was_served = tally.usage or Usage(), given_up or tally.chars or tally.usage is not None
         estimated = bool(request and payer.budgets and was_served and not usage.total_tokens)
         if request and estimated:
-            usage = Usage(_tokens_in(_length_of(request)), _tokens_in(tally.chars))
+            in_files = sum(map(estimated_tokens, files_in(request)))
+            usage = Usage(_tokens_in(_length_of(request)) + in_files, _tokens_in(tally.chars))
         if usage.total_tokens:
             await _report(payer, model, usage, estimated)
 

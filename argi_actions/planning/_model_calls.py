@@ -23,7 +23,8 @@ from argi_actions.chat import (
     ModelTimeout,
     ModelUnavailable,
 )
-from argi_actions.errors import UsageError, scrub
+from argi_actions.chat._errors import safe_to_show
+from argi_actions.errors import UsageError
 from argi_actions.planning._budgets import OverBudget
 from argi_actions.planning._metering import Payer, Tally, metered
 from argi_actions.plans._binding import BadDocument
@@ -149,7 +150,7 @@ async def within(seconds: float, call: Awaitable[T]) -> T:
         raise ModelTimeout("No reply came in time.") from None
     except Exception as error:
         # The exception's text may hold a secret, so the plan or result gets only its type.
-        logger.warning("A model call failed with %s: %s", type(error).__name__, scrub(str(error)))
+        logger.warning("A model call failed with %s: %s", type(error).__name__, safe_to_show(str(error)))
         raise ModelUnavailable(f"It raised {type(error).__name__}.") from None
 
 
@@ -229,6 +230,7 @@ def _traced(message: Message) -> dict[str, object]:
         return {"role": "tool", "parts": [answer]}
     texts = {"reasoning": message.reasoning, "text": message.content}
     parts: list[dict[str, object]] = [{"type": kind, "content": text} for kind, text in texts.items() if text]
+    parts += [{"type": "attachment", "mime_type": f.media_type, "size": len(f.data)} for f in message.files]
     for call in message.tool_calls:
         arguments: object = call.arguments
         with suppress(ValueError, RecursionError):

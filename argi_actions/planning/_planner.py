@@ -9,7 +9,8 @@ from typing import Any
 
 from argi_actions._options import Duration, as_list, seconds
 from argi_actions._sync import sync_form
-from argi_actions.chat import ChatClient, ModelError
+from argi_actions.chat import ChatClient, File, ModelError
+from argi_actions.chat._files import checked_files
 from argi_actions.errors import UsageError
 from argi_actions.planning import _shortlist as shortlist
 from argi_actions.planning._budgets import Budget, OverBudget, checked_budgets
@@ -30,9 +31,10 @@ from argi_actions.planning._prompt import (
     PromptWriter,
     Style,
     prompts_used,
+    without_files,
 )
 from argi_actions.planning._reading import read_reply
-from argi_actions.planning._redaction import Redact, redacting
+from argi_actions.planning._redaction import FILES_STAY_PRIVATE, Redact, redacting
 from argi_actions.planning._templates import today_line
 from argi_actions.planning._tiers import Escalation, OpenTier, Tier, redacted
 from argi_actions.plans import Limits, Plan, PlanMetrics
@@ -202,8 +204,21 @@ class Planner:
         """The tiers that are chat models, in order."""
         return [tier.model for tier in self._tiers if isinstance(tier.model, ChatClient)]
 
-    async def aplan(self, request: str, *, context: Context = None, dialogue: Dialogue | None = None) -> Plan:
-        """Ask the models for a plan. Whatever they get wrong is in the plan, and is never raised."""
+    async def aplan(
+        self,
+        request: str,
+        *,
+        files: Iterable[File] = (),
+        context: Context = None,
+        dialogue: Dialogue | None = None,
+    ) -> Plan:
+        """Ask the models for a plan. Whatever they get wrong is in the plan, and is never raised.
+
+        `files` are pictures and PDFs for the model, and with them `request` may be empty. Past the limits of
+        `File` it raises `BadFile`. A tier that cannot take them is passed over. If none can, or the planner has
+        `redact`, the plan's error has the code "file_unread".
+        """
+        attached = checked_files(files)
         if not self._tiers:
             raise UsageError(
                 'This Planner has no model, so it can only bind and revise. Give it one: Planner("local", actions).'
@@ -211,9 +226,11 @@ class Planner:
         with listen(self._on_event), charged_to(context, self._budgets), span("plan") as current:
             emit("planning_started")
             plan = self._refusal(request)
-            if plan is None and not request.strip():
+            if plan is None and not (request.strip() or attached):
                 plan = Plan.failed("no_action", "The request is empty.", "What would you like me to do?")
-            plan = plan or await self._masked(self._plan(await self._checker(request, context, dialogue)))
+            plan = plan or await self._masked(
+                self._plan(await self._checker(request, context, dialogue, attached))
+            )
             current.set({"argi.plan.id": plan.id, "argi.plan.status": plan.status.value})
             if plan.errors and not plan.no_action:
                 current.fail(plan.errors[0].code)
@@ -268,12 +285,17 @@ class Planner:
         return await self._masked(checker.bind(document, facts, plan))
 
     async def apreview_prompt(
-        self, request: str, *, context: Context = None, dialogue: Dialogue | None = None
+        self,
+        request: str,
+        *,
+        files: Iterable[File] = (),
+        context: Context = None,
+        dialogue: Dialogue | None = None,
     ) -> Prompt:
         """What the first tier would be sent, with its `.messages`, `.tools` and the `.tokens` of each part."""
         if refusal := self._refusal(request):
             raise UsageError(refusal.errors[0].message)
-        checker = await self._checker(request, context, dialogue)
+        checker = await self._checker(request, context, dialogue, checked_files(files))
         briefing, _ = await self._prepare(checker, await self._shown(checker, shortlist.NARROW))
         return self._prompt(briefing)
 
@@ -314,7 +336,9 @@ class Planner:
             "too_large", f"The request has {len(request):,} characters, and the limit is {limit:,}."
         )
 
-    async def _checker(self, request: str, context: Context, dialogue: Dialogue | None) -> Checker:
+    async def _checker(
+        self, request: str, context: Context, dialogue: Dialogue | None, files: Sequence[File] = ()
+    ) -> Checker:
         given, policy, tools = as_context(context), self.policy, self._tools
         if self._scope:
             given._scope = self._scope
@@ -343,6 +367,7 @@ class Planner:
             bool(policy),
             self._ask_inferred,
             programs,
+            files,
         )
 
     def _shortlister_for(self, checker: Checker) -> shortlist.Shortlister | None:
@@ -369,7 +394,13 @@ class Planner:
             )
         choices, context = await checker.choices_to_show(shown), checker.context
         request = DraftRequest(
-            checker.request, shown, checker.dialogue, choices, now=context.now, locale=context.locale
+            checker.request,
+            shown,
+            checker.dialogue,
+            choices,
+            now=context.now,
+            locale=context.locale,
+            files=(*checker.dialogue.files, *checker.files),
         )
         offered = [*lookups, search] if search else lookups
         briefing = Briefing(
@@ -383,6 +414,7 @@ class Planner:
             searchable=checker.tools if shortlister else {},
             references=[tool for tool in offered if tool is search or tool.name in self._aid_lookups],
             today=today_line(context),
+            files=checker.files,
         )
 
         def for_attempt() -> DraftRequest:
@@ -396,6 +428,10 @@ class Planner:
         return briefing.prompt(self._tiers[0].style if self._tiers else self._default_style)
 
     async def _plan(self, checker: Checker) -> Plan:
+        if checker.files or checker.dialogue.files:
+            checked_files([*checker.dialogue.files, *checker.files])
+            if self._settings["redact"] is not None:
+                return Plan.failed("file_unread", FILES_STAY_PRIVATE)
         for earlier in checker.dialogue.open_plans if self._has_sensitive else ():
             collect(masker_for(earlier.steps))
             collect(written_in(earlier.program, self._tools))
@@ -413,7 +449,7 @@ class Planner:
                     emit("search_widened", tools=len(wider))
                     escalation.reopen()
                     prompt, plan = larger, await escalation.run(briefing, for_attempt)
-        prompts_used.get({})[plan.id] = prompt
+        prompts_used.get({})[plan.id] = without_files(prompt)
         metrics = PlanMetrics(tuple(escalation.attempts), prompt.tokens)
         return dataclasses.replace(
             plan,

@@ -172,6 +172,7 @@ def _waiting(question: Question, run: ProgramRun, facts: BindingFacts) -> Plan:
         "said": facts.words.turns,
         "results": results,
         "untrusted": [name for name in results if name in findings.untrusted],
+        **({"has_files": True} if facts.has_files else {}),
     }
     step = PendingActionStep(
         "s1", tool.name if tool else "say", {}, writes=program.writes, questions=(asked,)

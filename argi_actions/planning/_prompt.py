@@ -4,11 +4,12 @@ import contextvars
 import string
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from argi_actions._json import compact
-from argi_actions.chat import Message, ToolSpec
+from argi_actions.chat import File, Message, ToolSpec
+from argi_actions.chat._files import estimated_tokens, name_of
 from argi_actions.errors import UsageError
 from argi_actions.planning import _calls as calls
 from argi_actions.planning._catalog import describe_tool
@@ -111,7 +112,16 @@ class Prompt(str):
 
 def _text_of(message: Message) -> str:
     made = [f"{call.name}({call.arguments})" for call in message.tool_calls]
-    return "\n".join([*filter(None, [message.content]), *made])
+    files = [f"[file: {name_of(file)}]" for file in message.files]
+    return "\n".join([*files, *filter(None, [message.content]), *made])
+
+
+def without_files(prompt: Prompt) -> Prompt:
+    """The prompt with only the names of its files, for whoever keeps it."""
+    if "files" not in prompt.tokens:
+        return prompt
+    messages = [replace(m, content=_text_of(m), files=()) if m.files else m for m in prompt.messages]
+    return Prompt(messages, prompt.tokens, prompt.tools)
 
 
 def _spec_text(spec: ToolSpec) -> str:
@@ -125,6 +135,7 @@ class Briefing:
     `contributions` are the contributors' texts, by label. Where `tools` is only a shortlist, `searchable`
     holds every action that `tool_search` can find. `references` are the look-ups that the model must
     read itself before it can write a program, such as that search. `today` gives the user's date.
+    `files` came with the request.
     """
 
     writer: "PromptWriter"
@@ -137,6 +148,7 @@ class Briefing:
     searchable: Mapping[str, Tool]
     references: Sequence[Tool] = ()
     today: str = ""
+    files: Sequence[File] = ()
     _prompts: dict[Style | None, Prompt] = field(default_factory=dict)
 
     def prompt(self, style: Style | None) -> Prompt:
@@ -196,6 +208,9 @@ class PromptWriter:
         if style in ("document", "program"):
             changing["follow-up"] = template(f"{style}_follow_up") if dialogue.open_plans else ""
             changing["results"] = template(f"{style}_results") if dialogue.results else ""
+        files = (*dialogue.files, *briefing.files)
+        if style and files:
+            changing["about files"] = template("files")
         tools, tools_text = self._offered(briefing) if style == "calls" else ([], "")
         history = dialogue.history
         if style == "calls" and history:
@@ -208,9 +223,10 @@ class PromptWriter:
             stable,
             *(Message("system", text) for text in system if text),
             *choices,
+            *_earlier_files(dialogue, style),
             *history,
             *data,
-            Message("user", briefing.request),
+            Message("user", briefing.request, files=briefing.files),
         ]
         parts = {
             **({"actions": tools_text} if tools else {}),
@@ -219,7 +235,10 @@ class PromptWriter:
             "data": "".join(message.content for message in (*choices, *data)),
             "request": briefing.request,
         }
-        return Prompt(messages, stable_tokens | _tokens(parts), tools, tools_text)
+        tokens = stable_tokens | _tokens(parts)
+        if files:
+            tokens["files"] = sum(map(estimated_tokens, files))
+        return Prompt(messages, tokens, tools, tools_text)
 
     def _stable_part(self, briefing: Briefing, style: Style | None) -> tuple[Message, dict[str, int]]:
         if style not in self._stable:
@@ -307,6 +326,14 @@ def _data(briefing: Briefing, style: Style | None) -> tuple[list[Message], list[
     noted = [Message("assistant", "Noted.")] if style == "calls" else []
     before, after = _quoted({"choices": lists}), _quoted(rest)
     return before and [*before, *noted], after and [*after, *noted]
+
+
+def _earlier_files(dialogue: Dialogue, style: Style | None) -> list[Message]:
+    if not dialogue.files:
+        return []
+    text = f"The files that the user attached earlier: {compact(list(map(name_of, dialogue.files)))}"
+    noted = [Message("assistant", "Noted.")] if style == "calls" else []
+    return [Message("user", text, files=dialogue.files), *noted]
 
 
 def _quoted(data: Mapping[str, object]) -> list[Message]:

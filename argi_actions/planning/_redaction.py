@@ -9,7 +9,8 @@ from typing import Any
 
 from argi_actions._json import DECODER, SECRET_MASK, compact
 from argi_actions._sync import call_app
-from argi_actions.chat import ChatClient, ChatRequest, ChatResponse, Delta, Message, ToolCall
+from argi_actions.chat import ChatClient, ChatRequest, ChatResponse, Delta, Message, ToolCall, Unsupported
+from argi_actions.chat._messages import files_in
 from argi_actions.errors import UsageError
 from argi_actions.tools._masking import texts_in
 
@@ -24,6 +25,9 @@ _UNFINISHED = re.compile(r"\[?(?:P(?:R(?:I(?:V(?:A(?:T(?:E(?:_\d*)?)?)?)?)?)?)?)
 _PLAIN_RUN = re.compile(r"""[^"'\\{}\x00-\x1f]+""")
 _NOTE = (
     "A placeholder such as [PRIVATE_0] stands for a real value. Copy it exactly, as text, where it is needed."
+)
+FILES_STAY_PRIVATE = (
+    "A file cannot be redacted, so none is sent with redact=. Use a planner without it for files."
 )
 
 
@@ -122,6 +126,8 @@ class _RedactingClient(ChatClient):
                 yield swap.restore_reply(piece)
 
     async def _redacted(self, request: ChatRequest) -> tuple[ChatRequest, _Swap | None]:
+        if files_in(request):
+            raise Unsupported(FILES_STAY_PRIVATE)
         texts = [text for message in request.messages for text in _texts_of(message)]
         values = [value for text in dict.fromkeys(texts) for value in await self._private_in(text)]
         if not values:

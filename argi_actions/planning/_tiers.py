@@ -13,10 +13,11 @@ from argi_actions._json import to_data
 from argi_actions._options import Duration, require_count
 from argi_actions._options import seconds as as_seconds
 from argi_actions._sync import invoke
-from argi_actions.chat import ChatClient, Message, ModelError, open_model
+from argi_actions.chat import Capabilities, ChatClient, File, Message, ModelError, open_model
+from argi_actions.chat._client import lacking_for
 from argi_actions.errors import UsageError
 from argi_actions.planning._budgets import OverBudget
-from argi_actions.planning._chat_drafter import ChatDrafter, Transcript
+from argi_actions.planning._chat_drafter import ChatDrafter, FilesRefused, Transcript
 from argi_actions.planning._checker import Checker
 from argi_actions.planning._drafter import Draft, Drafter, DraftRequest
 from argi_actions.planning._metering import metered
@@ -109,6 +110,11 @@ class OpenTier:
             self._chat.style if self._chat else "program" if self.settings.style == "program" else "document"
         )
 
+    def lacks(self, files: Sequence[File]) -> str | None:
+        """The capability that the model would need for these files, if it does not have it."""
+        declared = getattr(self.model, "capabilities", None)
+        return lacking_for(files, declared if isinstance(declared, Capabilities) else Capabilities())
+
     async def draft(self, request: DraftRequest, briefing: Briefing, transcript: Transcript) -> Draft:
         if self._chat:
             return Draft(await self._chat.document_for(request, briefing, transcript))
@@ -157,6 +163,10 @@ class Escalation:
     ) -> None:
         self.attempts: list[Attempt] = []
         self._tiers = tiers
+        if files := (*checker.dialogue.files, *checker.files):
+            # The last tier gets the retries and the time that is left, so it must be one that can be asked.
+            able = [number for number, tier in enumerate(tiers) if not tier.lacks(files)]
+            self._tiers = tiers[: able[-1] + 1] if able else tiers
         self._checker = checker
         self._corrections = corrections
         self._first_tier = 0
@@ -217,6 +227,12 @@ class Escalation:
         self, tier: OpenTier, request: DraftRequest, briefing: Briefing, seconds: float
     ) -> _Try:
         transcript = Transcript()
+        if request.files and (lacking := tier.lacks(request.files)):
+            problem = (
+                f"{tier.name} cannot read the attached files, as its capability {lacking!r} is off. "
+                "Add a model that can, such as in fallbacks=."
+            )
+            return _Try(Plan.failed("file_unread", problem), AttemptOutcome.ABSTAINED, transcript)
         try:
             draft = await within(seconds, self._draft(tier, request, briefing, transcript))
             if draft.document is None:
@@ -231,6 +247,9 @@ class Escalation:
         except OverBudget as error:
             refused = Plan.failed("over_budget", error.reply, error.reply)
             return _Try(refused, AttemptOutcome.MODEL_FAILED, transcript, error)
+        except FilesRefused as error:
+            problem = f"{tier.name} refused the request with the attached files: {str(error)[:500]}"
+            return _Try(Plan.failed("file_unread", problem), AttemptOutcome.MODEL_FAILED, transcript, error)
         except ModelError as error:
             problem = f"{tier.name} failed ({type(error).__name__}): {str(error)[:500]}"
             return _Try(Plan.failed("model_failed", problem), AttemptOutcome.MODEL_FAILED, transcript, error)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from argi_actions._text import quoted
@@ -15,6 +16,7 @@ from argi_actions.plans._placeholders import is_placeholder
 from argi_actions.plans._scope import Scope, type_of
 from argi_actions.plans._steps import PendingParam, dotted
 from argi_actions.plans._tree import (
+    GUESSED,
     OMIT,
     Ask,
     Invented,
@@ -43,6 +45,7 @@ _HINTED_QUESTION = Phrase("question.hinted", "What should I use for {name}? ({hi
 _PROBLEM = Phrase("reason.problem", "{problem}.")
 _NO_CHOICE = Phrase("reason.no_choice", "{value} is not one of the choices for {name}.")
 _UNTRUSTED = Phrase("reason.untrusted", "The value that I found for {name} comes from an untrusted source.")
+_FROM_FILE = Phrase("reason.file", "I read {name} from the attached file, so please check it.")
 
 
 @dataclass
@@ -296,10 +299,14 @@ class CheckedArgument:
                 self.ask(path, reason=doubt, choices=[leaf])
             elif self.parameter.grounded:
                 is_field = bool(path) and isinstance(path[-1], str) and "join" not in path
-                self.ask(path if is_field else self._item_at(path) or ())
+                asked = path if is_field else self._item_at(path) or ()
+                if self._guess_source(leaf, path) is Source.FILE:
+                    self._ask_to_check(asked)
+                else:
+                    self.ask(asked)
             else:
                 is_glue = "join" in path and self._item_at(path) is None
-                sources.add(Source.RESULT if is_glue else Source.INFERRED)
+                sources.add(Source.RESULT if is_glue else self._guess_source(leaf, path))
                 if not is_glue:
                     self.inferred[path] = leaf
         if self.parameter.grounded:
@@ -315,6 +322,23 @@ class CheckedArgument:
             # An empty filter often means "all", and nobody said that.
             if self.parameter.grounded:
                 self.ask(())
+
+    def _guess_source(self, leaf: object, path: Path) -> Source:
+        """The source of a value that the user did not say. Only the model saw the files, so nothing can check it."""
+        is_read = self.scope.facts.has_files and not self._follows(leaf, path)
+        return Source.FILE if is_read else Source.INFERRED
+
+    def _ask_to_check(self, path: Path) -> None:
+        """Ask about a value from a file, and suggest it as the answer."""
+        if path in self.questions:
+            return
+        name = next(key for key in reversed((self.parameter.name, *path)) if isinstance(key, str))
+        self.ask(path, reason=_FROM_FILE(name=name.replace("_", " ")))
+        with suppress(Unresolvable):
+            value = locate(self.data, path, "")[0]
+            is_whole = not any(isinstance(leaf, Hole) for _, leaf in leaves(value))
+            if is_whole and path in self.questions and not self._is_hidden:
+                self.questions[path] = dataclasses.replace(self.questions[path], suggested=value)
 
     def _is_untrusted(self, leaf: Tree, path: Path) -> bool:
         return leaf.untrusted if isinstance(leaf, Reference) else self._known_source(path) is Source.UNTRUSTED
@@ -345,7 +369,7 @@ class CheckedArgument:
             known_source = self._known_source(path)
             if isinstance(leaf, Hole):
                 found = max(found, leaf.invented if isinstance(leaf, Reference) else Invented.NO)
-            elif known_source in (None, Source.INFERRED) and leaf is not None and path not in self.questions:
+            elif known_source in (None, *GUESSED) and leaf is not None and path not in self.questions:
                 is_glue = "join" in path and not tokens(str(leaf))
                 if not (is_glue or self.scope.facts.words.has(leaf) or self._follows(leaf, path)):
                     found = max(found, Invented.BEFORE if known_source else Invented.NOW)
@@ -418,7 +442,7 @@ class CheckedArgument:
     def check_choices(self, choices: Sequence[object]) -> None:
         """Check the value against today's choices, or offer them with the question."""
         self.choices = choices
-        if self.source is Source.INFERRED and self.value is not None and self._label_was_said(self.data):
+        if self.source in GUESSED and self.value is not None and self._label_was_said(self.data):
             self.questions, self.inferred, self.source, self.known = {}, {}, Source.USER, True
         if () in self.questions and self._is_choice(choices):
             # It only looked like a placeholder, as a country named "Unknown" does.

@@ -34,6 +34,7 @@ from argi_actions.tools._tool import Tool
 _DOUBTS = {
     Source.INFERRED: Phrase("confirmation.inferred", "{value} [inferred]"),
     Source.UNTRUSTED: Phrase("confirmation.untrusted", "{value} [from an untrusted source]"),
+    Source.FILE: Phrase("confirmation.file", "{value} [read from a file]"),
 }
 
 

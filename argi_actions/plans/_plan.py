@@ -29,8 +29,10 @@ from argi_actions.plans._steps import (
 )
 from argi_actions.plans._tree import Reference, Source, holes
 
-#: Format 2 adds untrusted and hidden values, labelled choices and waiting programs. Other plans keep format 1.
+#: Format 2 adds untrusted and hidden values, those from files, labelled choices and waiting programs.
+#: Other plans keep format 1.
 FORMATS = (1, 2)
+_FORMAT_2_SOURCES = frozenset({Source.UNTRUSTED, Source.FILE})
 #: The fields that are stored only when they are set, with their types.
 _PLAN_EXTRAS: dict[str, type] = {
     "request": str,
@@ -185,7 +187,8 @@ class Plan:
 
     def _format(self) -> int:
         marked = any(
-            s.hidden or Source.UNTRUSTED in (*s.sources.values(), s.items_source) for s in self.calls
+            s.hidden or not _FORMAT_2_SOURCES.isdisjoint((*s.sources.values(), s.items_source))
+            for s in self.calls
         )
         return 2 if marked or self.program_state or any(q.labels for q in self.pending_params) else 1
 

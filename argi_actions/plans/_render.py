@@ -35,8 +35,9 @@ _SOURCES = {
     Source.RESULT: Phrase("source.result", "from a result"),
     Source.INFERRED: Phrase("source.inferred", "inferred"),
     Source.UNTRUSTED: Phrase("source.untrusted", "from an untrusted result"),
+    Source.FILE: Phrase("source.file", "read from a file"),
 }
-_STYLES = {Source.INFERRED: "magenta", Source.UNTRUSTED: "red"}
+_STYLES = {Source.INFERRED: "magenta", Source.FILE: "magenta", Source.UNTRUSTED: "red"}
 _EFFECTS = {True: Phrase("step.writes", "writes"), False: Phrase("step.reads", "reads")}
 _APPROVALS = {
     "always": Phrase("step.needs_approval", "needs approval"),

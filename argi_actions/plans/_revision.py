@@ -16,7 +16,17 @@ from argi_actions.plans._frozen import thaw
 from argi_actions.plans._plan import Plan
 from argi_actions.plans._scope import BindingFacts
 from argi_actions.plans._steps import MASK, ActionStep, PendingActionStep, PendingParam
-from argi_actions.plans._tree import Reference, Source, Tree, has_form, parse, rewrite, steps_used, unparse
+from argi_actions.plans._tree import (
+    GUESSED,
+    Reference,
+    Source,
+    Tree,
+    has_form,
+    parse,
+    rewrite,
+    steps_used,
+    unparse,
+)
 from argi_actions.plans._words import Words
 from argi_actions.tools._coerce import Path
 from argi_actions.tools._tool import Tool
@@ -224,11 +234,7 @@ def _carry_over(step: _Call, now: _RawStep, facts: BindingFacts) -> None:
         elif not has_form(parse(was["args"][name]), "ask"):
             facts.replaced[step.id, name] = was["args"][name], source
             _carry_items(step.id, name, was["args"][name], args.get(name), source, facts)
-    if (
-        step.items_source
-        and step.items_source is not Source.INFERRED
-        and now.get("for_each") == was.get("for_each")
-    ):
+    if step.items_source and step.items_source not in GUESSED and now.get("for_each") == was.get("for_each"):
         facts.known_sources[step.id, "for_each"] = step.items_source
 
 

@@ -54,6 +54,8 @@ class BindingFacts:
     revised: Plan | None = None
     #: The ids in `results` that outsiders can write.
     untrusted_results: Collection[str] = ()
+    #: Whether the model could read attached files, or the values that an earlier turn took from them.
+    has_files: bool = False
     #: The arguments that a revision leaves as they were, by step id and name. They have been asked about.
     unchanged: set[tuple[str, str]] = field(default_factory=set)
     #: The look-ups behind each argument, by step id and name.

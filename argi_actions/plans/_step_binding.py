@@ -276,7 +276,9 @@ class StepBinder:
         for name, found in sources.items():
             kept = self.scope.known_source(("for_each",)) and self.scope.known_source(("args", name))
             ranked = (
-                source for source in (Source.UNTRUSTED, Source.INFERRED, Source.USER) if source in found
+                source
+                for source in (Source.UNTRUSTED, Source.FILE, Source.INFERRED, Source.USER)
+                if source in found
             )
             uses[name].source = kept or next(ranked, Source.RESULT)
         for path, leaf in leaves(items, ("for_each",)):
@@ -315,10 +317,11 @@ class StepBinder:
 
     def _items_source(self, items: object) -> Source:
         words = self.scope.facts.words
+        unsaid = Source.FILE if self.scope.facts.has_files else Source.INFERRED
         found = {
             (Source.UNTRUSTED if isinstance(leaf, Reference) and leaf.untrusted else Source.RESULT)
             if isinstance(leaf, Hole)
-            else self.scope.known_source(path) or (Source.USER if words.has(leaf) else Source.INFERRED)
+            else self.scope.known_source(path) or (Source.USER if words.has(leaf) else unsaid)
             for path, leaf in leaves(items, ("for_each",))
             if path not in self.item_questions
         }

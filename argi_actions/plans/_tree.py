@@ -30,6 +30,12 @@ class Source(StrEnum):
     INFERRED = "inferred"
     #: From a result that outsiders can write.
     UNTRUSTED = "untrusted"
+    #: Not in the user's words, and written by a model that had their attached files to read.
+    FILE = "file"
+
+
+#: The sources of the values that rest on the model's word alone.
+GUESSED = (Source.INFERRED, Source.FILE)
 
 
 class Invented(IntEnum):
@@ -173,7 +179,7 @@ def steps_used(tree: Tree) -> list[str]:
 
 
 def least_trusted(sources: set[Source]) -> Source | None:
-    ranked = (Source.UNTRUSTED, Source.INFERRED, Source.RESULT, Source.USER, Source.DEFAULT)
+    ranked = (Source.UNTRUSTED, Source.FILE, Source.INFERRED, Source.RESULT, Source.USER, Source.DEFAULT)
     return next((source for source in ranked if source in sources), None)
 
 

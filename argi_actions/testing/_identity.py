@@ -12,6 +12,7 @@ from dataclasses import asdict
 
 from argi_actions._json import compact, to_data
 from argi_actions.chat import ChatRequest, Message
+from argi_actions.chat._files import digest_of
 from argi_actions.planning._chat_drafter import PlanningRequest
 
 _TODAY = re.compile(
@@ -78,7 +79,8 @@ def from_format_1(parts: Sequence[str]) -> list[str]:
 
 def _text(message: Message) -> str:
     calls = [f"calls {call.name}({call.arguments})" for call in message.tool_calls]
-    return "\n".join([f"[{message.role}]", message.content, *calls])
+    files = [f"attaches {file.media_type} with the digest {digest_of(file)[:24]}" for file in message.files]
+    return "\n".join([f"[{message.role}]", message.content, *files, *calls])
 
 
 def _without_date(texts: Sequence[str]) -> list[str]:

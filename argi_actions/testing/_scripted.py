@@ -17,6 +17,7 @@ class ScriptedClient(ChatClient):
     A `Message` or `ChatResponse` scripts tool calls, usage or a finish reason. `requests` holds what was
     asked, and `replies` what is left. Running out fails the test, and is never taken for a model's fault.
     `name` appears in a plan's metrics, and `capabilities` say what the client claims to support.
+    By default it takes files, which are in the `files` of a request's messages.
     """
 
     #: A scripted error with no HTTP status means "this model is down", so it gets no default retry.
@@ -32,7 +33,7 @@ class ScriptedClient(ChatClient):
         self.replies: list[Reply] = [replies] if isinstance(replies, Mapping | str) else list(replies)
         self.requests: list[ChatRequest] = []
         self.name = name
-        self.capabilities = capabilities or Capabilities()
+        self.capabilities = capabilities or Capabilities(images=True, pdfs=True)
         self._lock = threading.Lock()
 
     async def acomplete(self, request: ChatRequest) -> ChatResponse:

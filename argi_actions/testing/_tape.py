@@ -90,7 +90,8 @@ def parts_of(request: ChatRequest, mask: Mask) -> list[str]:
 def stored(outcome: ChatResponse | RequestRejected) -> dict[str, Any]:
     if isinstance(outcome, RequestRejected):
         return {"rejected": str(outcome), "status": outcome.status}
-    reply = {"message": asdict(outcome.message), "finish_reason": outcome.finish_reason.value}
+    message = {name: value for name, value in asdict(outcome.message).items() if name != "files"}
+    reply = {"message": message, "finish_reason": outcome.finish_reason.value}
     return {"reply": {**reply, "usage": asdict(outcome.usage)}}
 
 

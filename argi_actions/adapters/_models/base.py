@@ -25,6 +25,8 @@ from argi_actions.chat import (
     ToolSpec,
     Unsupported,
 )
+from argi_actions.chat._client import lacking_for
+from argi_actions.chat._messages import files_in
 from argi_actions.errors import UsageError
 
 Events = AsyncGenerator[Delta | ChatResponse, None]
@@ -54,6 +56,8 @@ class Adapter(ChatClient):
 
     # Whether the API has deferred tools. An older model may still lack them.
     _can_defer = False
+    # Whether files are known to arrive. Some frameworks leave out a part that they do not know, with no error.
+    _can_send_files = True
     # Whether the server sends an empty reply for a tool call that it cannot parse. That is the model's
     # mistake, which the caller can correct, and not an outage.
     _swallows_bad_calls = False
@@ -72,6 +76,10 @@ class Adapter(ChatClient):
             chosen = replace(capabilities, **chosen)
         if chosen.deferred_tools and not self._can_defer:
             raise UsageError("This client cannot defer tools. Only OpenAI Responses and Anthropic can.")
+        if (chosen.images or chosen.pdfs) and not self._can_send_files:
+            raise UsageError(
+                f"{type(self).__name__} cannot send files to this model. Use OpenAIClient or AnthropicClient."
+            )
         self.name = name
         if capabilities.schema_dialect == "gemini":
             self.provider = "gcp.gemini"
@@ -138,6 +146,10 @@ class Adapter(ChatClient):
         ):
             if wanted and not possible:
                 raise Unsupported(f"{self.name}: the request needs the capability {what!r}, which is off.")
+        if lacking := lacking_for(files_in(request), allowed):
+            raise Unsupported(
+                f"{self.name}: the attached files need the capability {lacking!r}, which is off."
+            )
         if request.tools and all(tool.deferred for tool in request.tools):
             raise Unsupported(f"Deferred tools need a tool named {SEARCH_TOOL!r} that is not deferred.")
         choice = request.tool_choice

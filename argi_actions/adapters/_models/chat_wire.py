@@ -5,7 +5,17 @@ from typing import Any
 
 from argi_actions.adapters._models import wire as _wire
 from argi_actions.adapters._models.wire import Json, token_count
-from argi_actions.chat import ChatRequest, ChatResponse, Delta, FinishReason, Message, OutputFormat, Usage
+from argi_actions.chat import (
+    ChatRequest,
+    ChatResponse,
+    Delta,
+    File,
+    FinishReason,
+    Message,
+    OutputFormat,
+    Usage,
+)
+from argi_actions.chat._files import data_url, is_pdf, pdf_name
 
 PATH = "/chat/completions"
 
@@ -73,6 +83,9 @@ def messages(request: ChatRequest) -> list[Json]:
 def _message(message: Message, has_tools: bool) -> Json:
     if message.role == "tool":
         return {"role": "tool", "tool_call_id": message.tool_call_id, "content": _wire.result_text(message)}
+    if message.files:
+        text = [{"type": "text", "text": message.content}] if message.content.strip() else []
+        return {"role": "user", "content": [*map(_file_part, message.files), *text]}
     kept = (message.replay or {}).get(_REPLAY, {})
     if not message.tool_calls:
         # Reasoning goes back only in a dialogue with tools. Some providers refuse it elsewhere.
@@ -89,6 +102,12 @@ def _message(message: Message, has_tools: bool) -> Json:
         "tool_calls": calls,
         **kept.get("message", {}),
     }
+
+
+def _file_part(file: File) -> Json:
+    if is_pdf(file):
+        return {"type": "file", "file": {"filename": pdf_name(file), "file_data": data_url(file)}}
+    return {"type": "image_url", "image_url": {"url": data_url(file)}}
 
 
 def _text(content: Any) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 
 from argi_actions.chat import ChatRequest, ModelError, ModelTimeout, ModelUnavailable, RequestRejected
 from argi_actions.chat._errors import error_for_status
+from argi_actions.chat._messages import files_in
 from argi_actions.errors import ArgiError, scrub
 
 _MAX_DETAIL = 600
@@ -21,6 +22,7 @@ _CONNECTION_ERROR = re.compile(
     r"Connect|Transport|Protocol|Payload|IncompleteStream|JSONDecode|ResponseValidation"
 )
 _ABOUT_FORMAT = re.compile(r"schema|grammar|response_format", re.IGNORECASE)
+_ABOUT_FILES = re.compile(r"image|multi.?modal|mmproj|vision|\bpdf\b", re.IGNORECASE)
 # Groq answers 400 when one sample is bad. The request is fine, and the next sample may be too.
 _BAD_GENERATION = ("tool_use_failed", "json_validate_failed", "output_parse_failed")
 # An error inside a stream, or in the body of a 200, has only its type to go by.
@@ -66,6 +68,9 @@ def neutral_error(error: Exception, model: str, request: ChatRequest, secrets: l
         status = stated or _status_of_type(body)
         detail = " ".join(filter(None, [str(body.get("message") or cause), _upstream_error(body)]))
         message = describe(f"the server answered {stated}" if stated else "the reply failed", detail)
+        if status in (404, 415, 500) and files_in(request) and _ABOUT_FILES.search(detail):
+            # Local servers and gateways report a model that cannot see in these ways too.
+            return RequestRejected(message, status=status)
         if status == 404:
             message += " (Check the model's name, and the base URL, which usually ends in /v1.)"
         if "/v1/responses" in detail:

@@ -102,6 +102,7 @@ class FrameworkAdapter(Adapter):
     def __init__(self, name: str, client: Any, fallback: Capabilities, settings: Settings) -> None:
         sdk = sdk_of(client)
         direct = _messages_wire.CAPABILITIES if sdk and sdk.__name__ == "anthropic" else Capabilities()
+        direct = replace(direct, images=self._can_send_files, pdfs=self._can_send_files)
         super().__init__(name, direct if sdk else fallback, settings)
         self._client = client if sdk else None
         self._pools = LoopPools(self._client)

@@ -11,15 +11,17 @@ from argi_actions.chat import (
     ChatRequest,
     ChatResponse,
     Delta,
+    File,
     Message,
     OutputFormat,
     ToolSpec,
     Unsupported,
     Usage,
 )
+from argi_actions.chat._files import base64_of, is_pdf
 
 PATH = "/v1/messages"
-CAPABILITIES = Capabilities(json_mode=False, schema_dialect="anthropic")
+CAPABILITIES = Capabilities(json_mode=False, schema_dialect="anthropic", images=True, pdfs=True)
 
 _REPLAY = "anthropic.v1"
 _DEFAULT_MAX_TOKENS = 16_000
@@ -78,6 +80,11 @@ def _text_block(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
+def _file_block(file: File) -> Json:
+    source = {"type": "base64", "media_type": file.media_type, "data": base64_of(file)}
+    return {"type": "document" if is_pdf(file) else "image", "source": source}
+
+
 def _call_id(call_id: str | None) -> str:
     # A history may come from another provider, with ids that this one refuses.
     return re.sub(r"[^A-Za-z0-9_-]", "_", call_id or "")
@@ -104,6 +111,7 @@ def _blocks(message: Message, deferred: set[str]) -> list[Json]:
         result = {"tool_use_id": _call_id(message.tool_call_id), "is_error": message.is_error}
         return [{"type": "tool_result", **result, "content": found or message.content or "(no output)"}]
     blocks = _wire.original_form(message, _REPLAY, _message_of) or [
+        *map(_file_block, message.files),
         _text_block(message.content),
         *(
             {

@@ -13,6 +13,8 @@ from argi_actions.adapters._models import wire as _wire
 from argi_actions.adapters._models.sdk import ClientPerLoop
 from argi_actions.adapters._models.wire import Json
 from argi_actions.chat import ChatRequest, Message, RequestRejected, Usage
+from argi_actions.chat._files import base64_of
+from argi_actions.chat._messages import files_in
 from argi_actions.errors import needs_extra
 
 with needs_extra("openai"):
@@ -36,6 +38,8 @@ class ContextGuard:
 
     async def check_request(self, request: ChatRequest) -> None:
         """Spare a slow machine from reading a prompt that is plainly too long."""
+        if files_in(request) and not await self._may_see():
+            raise RequestRejected(f"{self._model}: Ollama says that this model has no vision.")
         if _likely_tokens(request) > (self._context or _DEFAULT_CONTEXT) and await self._is_too_long(request):
             raise self._refusal(request)
 
@@ -64,6 +68,15 @@ class ContextGuard:
         has_room = read + max(read, longest) + _TOKENS_AROUND_A_MESSAGE < context
         return not has_room and await self._is_too_long(request)
 
+    async def _may_see(self) -> bool:
+        """Some versions give a model with no vision the text alone, and report no error."""
+        client = await self._clients.get()
+        with suppress(openai.APIError, KeyError, TypeError, ValueError):
+            url, body = f"{self._api_url}/show", {"model": self._model}
+            reply = await client.post(url, body=body, cast_to=object, options=_NO_RETRIES)
+            return "vision" in reply["capabilities"]
+        return True
+
     async def _loaded_contexts(self) -> dict[str, int] | None:
         """The context size of each model in the server's memory, or None if the server does not say."""
         client = await self._clients.get()
@@ -76,7 +89,7 @@ class ContextGuard:
         """Have Ollama read the prompt with cutting turned off. Its prompt cache makes this cheap."""
         client = await self._clients.get()
         body = {"model": self._model, "stream": False, "truncate": False, "options": {"num_predict": 1}}
-        body |= _native_prompt(request)
+        body |= _native_prompt(request, with_pictures=True)
         try:
             await client.post(f"{self._api_url}/chat", body=body, cast_to=object, options=_NO_RETRIES)
         except openai.APIStatusError as error:
@@ -97,8 +110,11 @@ def _likely_tokens(request: ChatRequest) -> int:
     return len(to_json(_native_prompt(request), fallback=dict)) // _USUAL_BYTES_PER_TOKEN
 
 
-def _native_prompt(request: ChatRequest) -> Json:
-    messages = [_native_message(message) for message in _wire.merge_neighbours(request.messages)]
+def _native_prompt(request: ChatRequest, *, with_pictures: bool = False) -> Json:
+    messages = [
+        _native_message(m) | ({"images": list(map(base64_of, m.files))} if with_pictures and m.files else {})
+        for m in _wire.merge_neighbours(request.messages)
+    ]
     return {"messages": messages, "tools": _chat_wire.tools(request)}
 
 

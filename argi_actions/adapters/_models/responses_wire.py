@@ -10,6 +10,7 @@ from argi_actions.chat import (
     ChatRequest,
     ChatResponse,
     Delta,
+    File,
     FinishReason,
     Message,
     OutputFormat,
@@ -17,6 +18,7 @@ from argi_actions.chat import (
     Unsupported,
     Usage,
 )
+from argi_actions.chat._files import data_url, is_pdf, pdf_name
 
 PATH = "/responses"
 
@@ -98,6 +100,9 @@ def _items(request: ChatRequest, native_search: bool) -> Iterator[Json]:
                 if item.get("type") == "tool_search_call":
                     searches.add(item["call_id"])
                 yield item
+        elif message.files:
+            text = [{"type": "input_text", "text": message.content}] if message.content.strip() else []
+            yield {"role": "user", "content": [*map(_file_part, message.files), *text]}
         elif message.role != "tool":
             yield {"role": message.role, "content": message.content}
         elif message.tool_call_id in searches:
@@ -112,6 +117,12 @@ def _items(request: ChatRequest, native_search: bool) -> Iterator[Json]:
         else:
             output = _wire.result_text(message)
             yield {"type": "function_call_output", "call_id": message.tool_call_id, "output": output}
+
+
+def _file_part(file: File) -> Json:
+    if is_pdf(file):
+        return {"type": "input_file", "filename": pdf_name(file), "file_data": data_url(file)}
+    return {"type": "input_image", "image_url": data_url(file), "detail": "auto"}
 
 
 def _assistant_items(message: Message) -> Iterator[Json]:

@@ -89,7 +89,8 @@ def merge_neighbours(messages: Sequence[Message]) -> list[Message]:
     result: list[Message] = []
     for message in messages:
         if result and message.role == result[-1].role and message.role in ("system", "user"):
-            result[-1] = replace(message, content=f"{result[-1].content}\n\n{message.content}")
+            content, files = f"{result[-1].content}\n\n{message.content}", (*result[-1].files, *message.files)
+            result[-1] = replace(message, content=content, files=files)
         else:
             result.append(message)
     return result
