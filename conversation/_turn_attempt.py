@@ -211,6 +211,9 @@ class TurnAttempt:
             untrusted=untrusted,
             notes={"recalled_memory": memories, "told_to_user": told, **notes},
             found_tools=session.found_tools,
+            was_told=lambda words: any(
+                words in line.text for line in session.transcript if line.role == "assistant"
+            ),
         )
 
     async def _read_refusal(self, text: str, plan: Plan) -> Plan:

@@ -1,6 +1,6 @@
 """What a conversation passes to the planner."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +22,7 @@ class Dialogue:
     - `found_tools`: the names that stay in a shortlist. The planner adds those that a search finds.
     - `untrusted`: the ids of the `results` that outsiders can write.
     - `files`: the files of earlier messages that the model should still see.
+    - `was_told`: says whether a reply in the transcript holds these words. None outside a conversation.
     """
 
     history: Sequence[Message] = ()
@@ -33,3 +34,4 @@ class Dialogue:
     found_tools: list[str] = field(default_factory=list)
     untrusted: Collection[str] = ()
     files: Sequence[File] = ()
+    was_told: Callable[[str], bool] | None = None

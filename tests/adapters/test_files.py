@@ -7,7 +7,7 @@ import pytest
 
 from argi_actions import Planner, UsageError, action
 from argi_actions.chat import ChatRequest, File, Message, Unsupported, open_model
-from argi_actions.testing import NotRecorded, ProviderServer, RecordedClient, Reply, ScriptedClient
+from argi_actions.testing import ProviderServer, RecordedClient, Reply, ScriptedClient
 from tests.adapters import clients
 
 PICTURE = File(b"\x89PNG\r\n\x1a\n" + b"abc" * 100, "image/png")
@@ -112,6 +112,6 @@ def test_a_recording_knows_a_file_by_its_digest(tmp_path):
     Planner(RecordedClient(path, ScriptedClient([PLAN]), record=True), [claim]).plan("claim", files=[PICTURE])
     assert PICTURE_64[:16] not in path.read_text()
     replay = Planner(RecordedClient(path), [claim])
-    with pytest.raises(NotRecorded):
+    with pytest.raises(AssertionError, match="attaches image/png"):
         replay.plan("claim", files=[File(PICTURE.data + b"!", "image/png")])
     assert replay.plan("claim", files=[PICTURE]).steps[0].args == {"total": 42}
