@@ -353,7 +353,7 @@ def test_redact_refuses_a_file():
 def test_files_count_against_limits_and_budgets():
     limited = Planner(ScriptedClient(), [claim], limits=Limits(prompt_tokens=3_000))
     assert "'files', at 3,200" in limited.plan("hm", files=[INVOICE]).errors[0].message
-    planner = Planner(ScriptedClient([CHAT]), [claim], budgets=[Budget(tokens=3_000)])
+    planner = Planner(ScriptedClient([CHAT]), [claim], budgets=[Budget(MemoryStore(), tokens=3_000)])
     ann = ActionContext(owner="ann")
     planner.plan("hm", files=[INVOICE], context=ann)
     assert planner.plan("hm", context=ann).errors[0].code == "over_budget"
