@@ -292,7 +292,10 @@ class Planner:
         context: Context = None,
         dialogue: Dialogue | None = None,
     ) -> Prompt:
-        """What the first tier would be sent, with its `.messages`, `.tools` and the `.tokens` of each part."""
+        """What the first tier would be sent, with its `.messages`, `.tools` and the `.tokens` of each part.
+
+        `files` are as for `plan`. The prompt's text shows only their names.
+        """
         if refusal := self._refusal(request):
             raise UsageError(refusal.errors[0].message)
         checker = await self._checker(request, context, dialogue, checked_files(files))

@@ -129,11 +129,9 @@ def test_the_items_of_a_loop_are_labelled():
 
 
 def test_a_waiting_program_keeps_its_labels():
-    manager, _ = manager_of(
-        {"program": 'p = ask("Which project?")\nclaim(shop="Luna", total=42, project=p.upper())'}
-    )
+    manager, _ = manager_of({"program": 'claim(shop="Luna", total=42, project=one(["Atlas", "Zeus"]))'})
     (question,) = manager.converse("claim this", "s", files=[RECEIPT]).pending_params
-    assert manager.answer("s", {question.name: "Atlas"}).plan.steps[0].sources["total"] == "file"
+    assert manager.answer("s", {question.name: question.choices[0]}).plan.steps[0].sources["total"] == "file"
 
 
 def test_an_answer_keeps_the_plan_and_a_correction_sees_the_file_from_another_worker(tmp_path):
