@@ -187,6 +187,22 @@ class _Claim:
         return wanted, earlier
 
 
+@dataclass(frozen=True, slots=True)
+class CapUsage:
+    """A cap as one caller meets it."""
+
+    name: str
+    #: The actions that it names. A function names none.
+    actions: list[str]
+    #: "run", "day", or a number of seconds.
+    per: str | float
+    by: By
+    #: Each `max`, with the role that may pass it. The last has no role, if nobody may pass it.
+    limits: list[tuple[Decimal, str | None]]
+    #: None for a cap on each run, and for a caller who lacks the owner or tenant that it counts by.
+    used: Decimal | None
+
+
 class CapKeeper:
     """One executor's caps. `load` reads a run from wherever the engine keeps it."""
 
@@ -205,6 +221,24 @@ class CapKeeper:
     def names_on(self, actions: Collection[str]) -> tuple[str, ...]:
         """The names of the caps that may count calls of these actions."""
         return tuple(sorted({each.name for each in self._meters if any(map(each.measure.covers, actions))}))
+
+    async def usage(self, context: ActionContext) -> list[CapUsage]:
+        """Each cap, with what this caller has used of it. It writes nothing."""
+        found = []
+        for meter in self._meters:
+            account = self._account(meter, context, None)
+            limits: list[tuple[Decimal, str | None]] = [*sorted(meter.thresholds)]
+            found.append(
+                CapUsage(
+                    name=meter.name,
+                    actions=[name for name in self._tools if meter.measure.names(name)],
+                    per="run" if meter.period is None else meter.period.length or "day",
+                    by=meter.by,
+                    limits=limits + ([] if meter.most is None else [(meter.most, None)]),
+                    used=(await account.read("")).totals.used(context) if account else None,
+                )
+            )
+        return found
 
     async def admit(self, ledger: Ledger, context: ActionContext, *, reserve: bool = True) -> Roles:
         """Judge a run that has not started, all or nothing. Gives the roles that its calls need.

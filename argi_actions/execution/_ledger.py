@@ -38,7 +38,7 @@ from argi_actions.execution._entries import (
     decode,
     encode,
 )
-from argi_actions.execution._search import labels, words_of
+from argi_actions.execution._search import labels, short_id, words_of
 from argi_actions.execution._status import RunStatus, StepStatus
 from argi_actions.plans import Plan
 from argi_actions.plans._forms import Unresolvable
@@ -194,7 +194,7 @@ class Ledger:
             calls = self.calls.values()
             terms.update(labels(owner=self.owner, tenant=self.tenant))
             terms.update(*(labels(action=call.action) for call in calls))
-            terms |= words_of(self.origin.request)
+            terms |= words_of(self.origin.request) | words_of(short_id(self.run_id))
             terms |= words_of([[call.action, self.masked(call.id, call.args)] for call in calls])
         for name in self.parts if changed is None else changed:
             kind, _, key = name.partition(":")

@@ -19,6 +19,7 @@ _BITS_IN_A_SKETCH = 1024
 # Chinese and Japanese put no space between words, so each of their characters counts as one.
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_OWN_ID = re.compile(r"[0-9a-f]{24}")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 
 
@@ -40,6 +41,11 @@ def words_of(value: object) -> set[str]:
         if len(found) == _MOST_WORDS:
             break
     return found
+
+
+def short_id(run_id: str) -> str | None:
+    """The start of an id that the library made, by which people name the run. None for an app's own id."""
+    return run_id[:8] if _OWN_ID.fullmatch(run_id) else None
 
 
 def labels(**values: str | None) -> list[str]:

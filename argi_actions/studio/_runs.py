@@ -1,18 +1,26 @@
 """The API of runs: history, the approval inbox, decisions, events and files."""
 
+import re
 from contextlib import suppress
+from dataclasses import asdict
+from datetime import datetime
 from typing import Any, Literal
 
 from starlette.responses import Response, StreamingResponse
 
+from argi_actions._serving.requests import Body, Call, User, caller_of
+from argi_actions._serving.watching import Watchers
 from argi_actions._sync import run_blocking
 from argi_actions.conversation import ConversationManager
 from argi_actions.errors import NotFound, UsageError
 from argi_actions.execution import ExecutionResult
+from argi_actions.execution._caps_keeper import CapUsage
+from argi_actions.execution._search import short_id
+from argi_actions.studio._choices import offered_choices
 from argi_actions.studio._files import ResultFiles
-from argi_actions.studio._plan_view import plan_for, plan_view
-from argi_actions.studio._watching import Watchers
-from argi_actions.studio._web import Body, Call, User, caller_of
+from argi_actions.studio._plan_view import plan_view
+from argi_actions.studio._run_view import listed_run, whole_run
+from argi_actions.studio._watching import stream
 from argi_actions.tools import ActionContext, listen
 from argi_actions.tools._ownership import Caller
 
@@ -71,18 +79,40 @@ class RunsApi:
         limit = query.get("limit", str(_PAGE))
         if not (limit.isdecimal() and len(limit) < 9 and 1 <= int(limit) <= _LONGEST_PAGE):
             raise UsageError(f"`limit` is a whole number from 1 to {_LONGEST_PAGE}, not {limit[:20]!r}.")
+        if run_id := query.get("id"):
+            with suppress(NotFound):
+                return {"runs": [listed_run(await self._named(run_id, user), user)], "next": None}
+            return {"runs": [], "next": None}
         page = await self._executor.aruns(
             status=query.getlist("status") or None,
-            owner=None if user.reviewer else user.owner,
+            owner=(query.get("owner") or None) if user.reviewer else user.owner,
+            action=query.get("action") or None,
+            text=query.get("text") or None,
+            since=_moment(query.get("since"), "since"),
+            until=_moment(query.get("until"), "until"),
             limit=int(limit),
             after=query.get("after"),
             context=ActionContext(tenant=caller_of(user).tenant),
         )
-        runs = [_without_values(run, user) for run in page if _may_see(user, run)]
+        runs = [listed_run(run, user) for run in page if _may_see(user, run)]
         return {"runs": runs, "next": page[-1].run_id if len(page) == int(limit) else None}
 
     async def get(self, call: Call) -> dict[str, Any]:
-        return await self.view(await self.find(call["run"], call.user), call.user)
+        return await self.view(await self._named(call["run"], call.user), call.user)
+
+    async def caps(self, call: Call) -> dict[str, Any]:
+        keeper = self._executor._caps
+        return {"caps": [_cap_data(each) for each in await keeper.usage(call.context)] if keeper else []}
+
+    async def choices(self, call: Call) -> dict[str, Any]:
+        """The values that an approver's edit may take now. They are the owner's, whoever asks."""
+        run = await self.find(call["run"], call.user)
+        if (approval := next((each for each in run.approvals if each.id == call["approval"]), None)) is None:
+            raise NotFound("The run has no such open approval.")
+        ledger = await self._executor._find(run.run_id, None)
+        worker = await self._executor._worker(ledger.owner, ledger.account, _context_in(run, call))
+        tool, context = self._executor._tools.get(approval.action), worker.context(ledger.context)
+        return {"choices": await offered_choices(tool, approval.values, context) if tool else {}}
 
     async def command(self, call: Call) -> dict[str, Any]:
         if (name := call["command"]) not in _COMMANDS:
@@ -90,18 +120,16 @@ class RunsApi:
         user, arguments = call.user, dict(await call.body(_COMMANDS[name]))
         session_id = arguments.pop("session_id")
         run = await self.find(call["run"], user)
-        # Someone else's run goes on with `context_for(owner)`, and never with the reviewer's own values.
-        context = call.context if caller_of(user).owns(run) else None
         with listen(self.watchers.hear):
             result = await getattr(self._executor, f"a{name}")(
-                run.run_id, **arguments, by=user.name, context=context
+                run.run_id, **arguments, by=user.name, context=_context_in(run, call)
             )
         await self._manager._runs.report(result, caller_of(user), session_id)
         return await self.view(result, user)
 
     async def events(self, call: Call) -> Response:
         return StreamingResponse(
-            self.watchers.stream(call["run"], lambda: self.get(call)),
+            stream(self.watchers, call["run"], lambda: self.get(call)),
             media_type="text/event-stream",
             headers={"x-accel-buffering": "no"},
         )
@@ -118,8 +146,25 @@ class RunsApi:
                 return run
         raise NotFound(f"There is no run {run_id!r}.")
 
+    async def _named(self, given: str, user: User) -> ExecutionResult:
+        """The run with this id, or this short id. It is only for reading: a command names its run in full."""
+        with suppress(NotFound):
+            return await self.find(given, user)
+        runs = []
+        if re.fullmatch(r"[0-9a-f]{8}", short := given.lower()):
+            seen_by = ActionContext(
+                owner=None if user.reviewer else user.owner, tenant=caller_of(user).tenant
+            )
+            runs = await self._executor.aruns(text=short, context=seen_by)
+        match [run for run in runs if short_id(run.run_id) == short and _may_see(user, run)]:
+            case [run]:
+                return run
+            case []:
+                raise NotFound(f"There is no run {given!r}.")
+        raise NotFound(f"The ids of several runs start with {given!r}. Search for it to see them.")
+
     async def view(self, run: ExecutionResult, user: User) -> dict[str, Any]:
-        data, files = _as_data(run, user), await run_blocking(self._files.of, run)
+        data, files = whole_run(run, user), await run_blocking(self._files.of, run)
         data["plan"] = run.plan and plan_view(run.plan.to_dict(), user)
         for step in data["steps"]:
             step["files"] = [file.to_dict() for file in files if file.step_id == step["id"]]
@@ -133,15 +178,19 @@ def _may_see(user: User, run: ExecutionResult) -> bool:
     return Caller(None, caller.tenant).sees(run) if user.reviewer else caller.owns(run)
 
 
-def _as_data(run: ExecutionResult, user: User) -> dict[str, Any]:
-    """A reviewer must see all that they approve, even an argument that was made from a hidden result."""
-    return run.to_dict(public=not user.reviewer, reveal=user.reviewer)
+def _context_in(run: ExecutionResult, call: Call) -> ActionContext | None:
+    """Someone else's run goes on with `context_for(owner)`, and never with the reviewer's own values."""
+    return call.context if caller_of(call.user).owns(run) else None
 
 
-def _without_values(run: ExecutionResult, user: User) -> dict[str, Any]:
-    data = _as_data(run, user)
-    data["plan"] = data["plan"] and plan_for(user, data["plan"])
-    data.pop("history", None)
-    for step in data["steps"]:
-        del step["value"]
-    return data
+def _moment(text: str | None, name: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text) if text else None
+    except ValueError:
+        raise UsageError(f"`{name}` is a time with a zone, such as 2026-01-31T09:00:00Z.") from None
+
+
+def _cap_data(cap: CapUsage) -> dict[str, Any]:
+    """Amounts are text, which keeps every digit."""
+    limits = [{"max": f"{most:f}", "over": role} for most, role in cap.limits]
+    return asdict(cap) | {"limits": limits, "used": None if cap.used is None else f"{cap.used:f}"}

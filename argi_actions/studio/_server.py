@@ -1,6 +1,5 @@
 """`Studio`: the ASGI app, with its page, its routes and its headers."""
 
-import asyncio
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
@@ -14,14 +13,20 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
-from argi_actions._options import require_count
-from argi_actions._sync import call_app
+from argi_actions._serving.requests import (
+    Authenticate,
+    Call,
+    check_settings,
+    failure,
+    json_response,
+    require_same_origin,
+    signed_in,
+    to_the_end,
+)
 from argi_actions.conversation import ConversationManager
-from argi_actions.errors import UsageError
 from argi_actions.studio._files import ResultFiles
 from argi_actions.studio._runs import RunsApi
 from argi_actions.studio._sessions import SessionsApi
-from argi_actions.studio._web import Call, User, failure, json_response, require_same_origin
 from argi_actions.tools import Tool
 from argi_actions.tools._policy import visible_tools
 
@@ -45,11 +50,72 @@ Endpoint = Callable[[Call], Awaitable[Any]]
 class Studio:
     """The studio as an ASGI app: `site.mount("/studio", Studio(manager, authenticate=who))`.
 
+    Every command goes to the executor with the user's name, so its `can_approve` and `can_manage` decide.
+    Without them, users may give any command for their own runs. A result with `show_result=False` never
+    reaches the browser, and only a reviewer sees an argument that was made from one.
+
+    The API refuses requests from other sites, and takes only JSON. TLS, the `Host` check and rate limits are
+    your server's. The page fetches nothing from outside, and never treats a user's or a result's text as markup.
+
+    The studio stores one record of the kind `studio` for each conversation, with its latest plans and their
+    prompts. Deleting the conversation in the studio removes it, while `manager.delete()` does not.
+
+    **Results.** A list of objects is shown as a table, and so is an object with `columns` and `rows`. If it
+    also has a larger `row_count`, or `truncated`, the table says that it is cut. An object with a `path` is
+    a download, and a picture if it is PNG, JPEG, GIF, WebP or SVG. So is text such as `data:image/png;base64,...`.
+
+    **The JSON API** is under `api/`. A POST takes a JSON object. A `?` marks what may be left out.
+
+    | Request | Takes | Gives |
+    |---|---|---|
+    | `GET app` | | `format` (1), `name`, `examples`, `user`, `actions` |
+    | `GET caps` | | `caps`, each with its `limits` and what this user has `used` |
+    | `GET sessions` | `after?` | `sessions`, each an `id` and a `title`, and `next`, to give as `after` |
+    | `GET sessions/ID` | | `turns`, `transcript`, `current`, `parked`, `plans`, `runs`, `prompts` |
+    | `POST sessions/ID/messages` | `text`, `turn_id?` | A turn. The first message makes the session |
+    | `POST sessions/ID/answers` | `plan_id`, `values?`, `drop?`, `turn_id?` | A turn |
+    | `POST sessions/ID/execute` | `plan_id` | The run, once it ends or pauses. Its id is the plan's |
+    | `POST sessions/ID/cancel` | `plan_id?` | The `runs` that it cancelled |
+    | `GET sessions/ID/prompts/PLAN` | | The prompt's `messages`, for a developer |
+    | `DELETE sessions/ID` | | `deleted` |
+    | `GET runs` | Filters, `limit?` (50, at most 200), `after?` | `runs`, without results, and `next` |
+    | `GET runs/ID` | | The run. Its `short_id` works here too |
+    | `POST runs/ID/approve` | `approval_id`, `args?` | The run |
+    | `POST runs/ID/approve_all` | `approval_ids` | The run |
+    | `POST runs/ID/reject` | `approval_id`, `reason?` | The run |
+    | `POST runs/ID/resolve` | `step_id`, `outcome`, `value?`, `attempt?` | The run |
+    | `POST runs/ID/reapprove` | `args?` | The run |
+    | `POST runs/ID/resume`, `cancel`, `undo` | | The run |
+    | `GET runs/ID/choices/APPROVAL` | | The live `choices` of its parameters, up to 500 of each |
+    | `GET runs/ID/files/FILE` | | A file, by the `id` in a step's `files` |
+    | `GET runs/ID/events` | | Server-sent events: `run` after each change, `progress`, and `end` |
+
+    The filters are `status` (it may repeat), `text`, `action`, `since` and `until` (ISO times with a zone),
+    and for a reviewer `owner`. They work as in `executor.runs`. `id` names one run, and replaces them.
+
+    A turn has `plan`, `reply`, `superseded`, and `form`, a JSON Schema of the open questions. A repeated
+    `turn_id` gives the recorded turn. `values` answer or change arguments, as in `{"s2.quantity": 6}`.
+
+    A run is `ExecutionResult.to_dict()`, with `short_id`, `request`, `session_id` (for its owner), `batches`
+    (the approvals that can be given together), and `files` on each step. A POST to a run may add `session_id`,
+    which tells that conversation that its user has seen the outcome.
+
+    An event stream waits 15 seconds for its run to start, so open it before `execute`. It closes after 25
+    seconds. `EventSource` then connects again, and loses nothing but progress.
+
+    A refusal by the executor is a 200 whose `status` is `REFUSED`. Other failures are `{"error": "..."}`: 400
+    (not JSON), 401, 403 (another site), 404 (not there, or not yours), 409 (decided the other way), 413, 415,
+    422 (a wrong field), 500, and 503 (the store is down).
+
     Args:
-        authenticate: Takes the request, and gives a `User`, or None to refuse it. It may be async.
+        manager: Any `ConversationManager`, with any executor. From an `App`: `app.manager(model, store)`.
+        authenticate: Takes Starlette's request, and gives a `User`, or None for a 401. It may be async.
+            The page can send only cookies, while other clients may use any header.
         name: The assistant's name on the page.
         examples: Requests to suggest in an empty conversation.
-        files: The folders from which a result's own files may be shown.
+        files: The folders from which a result's own files may be shown. A file is served only if it lies in
+            one once links are followed, and was last written while its step ran. Keep only results there.
+            Where owners share a folder, do not let an action return a `path` that its caller chose.
         max_body: The largest request, in bytes.
     """
 
@@ -57,25 +123,17 @@ class Studio:
         self,
         manager: ConversationManager,
         *,
-        authenticate: Callable[[Request], User | Awaitable[User | None] | None],
+        authenticate: Authenticate,
         name: str = "assistant",
         examples: Sequence[str] = (),
         files: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = (),
         max_body: int = 1_000_000,
     ) -> None:
-        if not isinstance(manager, ConversationManager):
-            raise UsageError(
-                f"A Studio takes a ConversationManager, not {type(manager).__name__}. "
-                "From an App, use app.manager(model, store)."
-            )
-        if not callable(authenticate):
-            raise UsageError("`authenticate` is a function that takes the request and gives a User or None.")
-        require_count("max_body", max_body)
+        check_settings("A Studio", manager, authenticate, max_body)
         self._manager = manager
         self._authenticate = authenticate
         self._about = {"name": name, "examples": list(examples)}
         self._max_body = max_body
-        self._under_way: set[asyncio.Future[Response]] = set()
         self._assets = {
             path.relative_to(_STATIC).as_posix(): path
             for path in _STATIC.rglob("*")
@@ -94,7 +152,9 @@ class Studio:
             ("GET", "sessions/{session:path}/prompts/{plan}", sessions.prompt),
             ("GET", "sessions/{session:path}", sessions.get),
             ("DELETE", "sessions/{session:path}", sessions.delete),
+            ("GET", "caps", runs.caps),
             ("GET", "runs", runs.latest),
+            ("GET", "runs/{run:path}/choices/{approval}", runs.choices),
             ("GET", "runs/{run:path}/events", runs.events),
             ("GET", "runs/{run:path}/files/{file}", runs.file),
             ("POST", "runs/{run:path}/{command}", runs.command),
@@ -123,29 +183,19 @@ class Studio:
         """End the event streams, which a server that is shutting down would otherwise wait for."""
         self._runs.watchers.close()
 
-    async def _user(self, request: Request) -> User:
-        user = await call_app(self._authenticate, request)
-        if user is None:
-            raise HTTPException(401, "You are not signed in.")
-        if not isinstance(user, User):
-            raise TypeError(f"`authenticate` must give a studio User or None, not {type(user).__name__}.")
-        return user
-
     def _guarded(self, endpoint: Endpoint) -> Callable[[Request], Awaitable[Response]]:
         async def respond(request: Request) -> Response:
             try:
                 require_same_origin(request)
-                answer = await endpoint(Call(request, await self._user(request), self._max_body))
+                answer = await endpoint(
+                    Call(request, await signed_in(self._authenticate, request), self._max_body)
+                )
                 return answer if isinstance(answer, Response) else json_response(answer)
             except Exception as error:
                 return failure(error)
 
         async def respond_to_the_end(request: Request) -> Response:
-            # Some servers cancel a request whose page is reloaded, which would leave a write in doubt.
-            work = asyncio.ensure_future(respond(request))
-            self._under_way.add(work)
-            work.add_done_callback(self._under_way.discard)
-            return await asyncio.shield(work)
+            return await to_the_end(respond(request))
 
         return respond_to_the_end
 
@@ -153,7 +203,7 @@ class Studio:
         """The page holds no data. A refused visitor gets it too, and it tells them how to sign in."""
         status = 200
         try:
-            await self._user(request)
+            await signed_in(self._authenticate, request)
         except HTTPException as refusal:
             if refusal.status_code not in (401, 403):
                 raise
@@ -189,9 +239,16 @@ def _catalog_entry(tool: Tool) -> dict[str, Any]:
         "name": tool.name,
         "description": tool.description,
         "parameters": [
-            {"name": p.name, "schema": p.schema, "required": p.required, "grounded": p.grounded}
+            {
+                "name": p.name,
+                "schema": p.schema,
+                "required": p.required,
+                "grounded": p.grounded,
+                "live_choices": p.live_choices is not None,
+            }
             for p in tool.params.values()
         ],
+        "returns": tool.returns,
         "writes": not tool.read_only,
         "approval": "maybe" if callable(tool.approval) else "always" if tool.approval else "never",
         "role": _roles(tool.approval),

@@ -13,9 +13,9 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from argi_actions._serving.requests import User, failure
 from argi_actions.conversation import ConversationManager
 from argi_actions.studio._server import Studio
-from argi_actions.studio._web import User, failure
 
 # Any port, as an SSH tunnel may change it. Any other name could be a site that points its DNS here.
 _OWN_HOST = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?", re.IGNORECASE)

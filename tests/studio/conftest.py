@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
+from argi_actions import ActionContext
 from argi_actions.conversation import App
 from argi_actions.studio import Studio, User
 from argi_actions.testing import ScriptedClient
@@ -43,6 +44,7 @@ class Site:
         self.manager = self.app.manager(
             self.model, store, executor=make_executor and make_executor(self.app.actions)
         )
+        self.executor = self.manager.executor
         own = Studio(self.manager, authenticate=lambda r: USERS.get(r.cookies.get("user")), **studio or {})
         host = Starlette(routes=[Mount("/studio", own)])
         self.url = f"{stack.enter_context(served(host))}/studio"
@@ -53,6 +55,11 @@ class Site:
     def client(self, user):
         options = {"cookies": {"user": user}, "timeout": PATIENCE, "trust_env": False}
         return self._stack.enter_context(httpx.Client(base_url=f"{self.url}/api/", **options))
+
+    def start(self, *steps, owner="ann", **options):
+        """A run that no conversation began."""
+        plan = self.manager.planner.bind({"steps": list(steps)})
+        return self.executor.execute(plan, context=ActionContext(owner=owner), **options)
 
     def say(self, text="do it", client=None):
         return (client or self.ann).post("sessions/c1/messages", json={"text": text}).json()["plan"]

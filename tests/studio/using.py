@@ -27,6 +27,11 @@ def go_to(page, view):
     page.get_by_role("navigation", name="Views").get_by_role("link", name=view).click()
 
 
+def poll(page):
+    """Have the page read the server now, as it does when its tab is shown again."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
 def expect_accessible(page):
     """axe-core finds no fault in what is on the page now, in either theme."""
     if not page.evaluate("'axe' in window"):
@@ -36,4 +41,4 @@ def expect_accessible(page):
         page.emulate_media(color_scheme=theme, reduced_motion="reduce")
         found = page.evaluate("options => axe.run({...options, preload: false})", options)["violations"]
         faults = [(rule["id"], at["html"], at["failureSummary"]) for rule in found for at in rule["nodes"]]
-        assert faults == [], f"In the {theme} theme"
+        assert not faults, f"In the {theme} theme: {faults}"

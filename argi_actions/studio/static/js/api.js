@@ -7,6 +7,8 @@ export class ApiError extends Error {
   }
 }
 
+export const UNREACHABLE = "The server cannot be reached. Is it still running?";
+
 /** JSON.parse would round a long id or amount, and what is approved must be what was sent. */
 export function parse(text) {
   return JSON.parse(text, (_, value, found) => {
@@ -28,7 +30,7 @@ async function request(method, address, body) {
     response = await fetch(`api/${address}`, { method, headers, body: body && JSON.stringify(body) });
     text = await response.text();
   } catch {
-    throw new ApiError("The server cannot be reached. Is it still running?", 0);
+    throw new ApiError(UNREACHABLE, 0);
   }
   const data = response.headers.get("content-type")?.includes("json") ? parse(text) : null;
   if (response.ok && data) return data;

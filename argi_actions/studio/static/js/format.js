@@ -73,4 +73,22 @@ export const isObject = (value) =>
 export const statusOfRun = (run) =>
   run.status === "WAITING" && new Date(run.not_before) > Date.now() ? "SCHEDULED" : run.status;
 
-export const actionsOf = (plan) => plan.steps.flatMap((step) => step.action ?? []);
+export const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
+export const listOf = (items) => new Intl.ListFormat("en").format(items);
+
+// The library tells a programmer what to call. On the page, the remedy is a button.
+const REMEDIES = [
+  [/Call reapprove\(\) with args=.*, or cancel the run\./, "Fill it in and choose “Ask again”, or cancel the run."],
+  [/Call reapprove\(\) to bind the run to today's tools/, "Choose “Ask again” to go on with today's actions"],
+  [/Call reapprove\(\)/, "Choose “Ask again”"],
+  [/call reapprove\(\)/, "choose “Ask again”"],
+  [/To call it once more, pass attempt=\d+\./, "To call it once more, choose “Run it again”."],
+  [/Pass it in context=(, or [^.]*)?\./, "The app's developer must supply it."],
+  [/(To run it again, g|G)ive a new run_id\./, "Ask for it again, to get a new plan."],
+  [/as "succeeded" or "failed"\./, "with “It happened” or “It did not happen”."],
+];
+
+/** A message of the library, in the page's terms. Anything but text is given back as it is. */
+export const plainly = (text) =>
+  typeof text === "string" ? REMEDIES.reduce((told, [call, words]) => told.replace(call, words), text) : text;

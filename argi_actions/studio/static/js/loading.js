@@ -1,6 +1,8 @@
 // The address says what to show, and this keeps it fresh.
 
 import { follow, get, path } from "./api.js";
+import { statusOfRun } from "./format.js";
+import { followUp } from "./queue.js";
 import { drafts, remember, state, update } from "./state.js";
 
 const VIEWS = ["chat", "approvals", "runs", "actions"];
@@ -9,50 +11,107 @@ export const UNFINISHED = ["QUEUED", "RUNNING", "STALLED", "AWAITING_APPROVAL", 
 export const FILTERS = {
   All: [],
   "Needs attention": ["AWAITING_APPROVAL", "WAITING", "IN_DOUBT", "STALLED", "QUEUED"],
+  "In doubt": ["IN_DOUBT"],
+  Stalled: ["STALLED"],
+  Scheduled: ["SCHEDULED"],
   Succeeded: ["SUCCEEDED"],
   Stopped: ["FAILED", "REJECTED", "EXPIRED", "CANCELLED", "UNDONE"],
 };
+/** In hours. */
+export const PERIODS = { "Last hour": 1, "Last 24 hours": 24, "Last 7 days": 7 * 24, "Last 30 days": 30 * 24 };
 
-/** "#/chat/SESSION/PLAN", "#/approvals", "#/runs/RUN" or "#/actions". */
+/** "#/chat/SESSION/PLAN", "#/approvals", "#/runs?FILTERS", "#/runs/RUN" or "#/actions". */
 export function readRoute() {
   try {
-    const [view, id, plan] = location.hash.slice(2).split("/").map(decodeURIComponent);
-    if (VIEWS.includes(view)) return { view, id, plan };
+    const [place, filters] = location.hash.slice(2).split("?");
+    const [view, id, plan] = place.split("/").map(decodeURIComponent);
+    const query = Object.fromEntries(new URLSearchParams(filters));
+    if (VIEWS.includes(view)) return { view, id, plan, query };
   } catch {
     // A damaged address leads to the start.
   }
-  return { view: "chat" };
+  return { view: "chat", query: {} };
 }
 
 export const link = (...parts) => `#/${parts.filter(Boolean).map(encodeURIComponent).join("/")}`;
 
-export function replaceRoute(...parts) {
-  history.replaceState(null, "", link(...parts));
+/** Without its blank values. */
+const queryOf = (pairs) => String(new URLSearchParams(pairs.filter(([, value]) => value)));
+
+export const runsLink = (query) => [link("runs"), queryOf(Object.entries(query))].filter(Boolean).join("?");
+
+function replaceAddress(address) {
+  history.replaceState(null, "", address);
   state.route = readRoute();
 }
 
-/** Up to `most` runs, in pages. */
-async function listRuns(statuses, most) {
-  const runs = [];
-  let next = null;
-  do {
-    const query = new URLSearchParams([["limit", PAGE], ...statuses.map((status) => ["status", status])]);
-    if (next) query.set("after", next);
-    const page = await get(`runs?${query}`);
-    runs.push(...page.runs);
-    next = page.next;
-  } while (next && runs.length < most);
-  return { runs, more: Boolean(next) };
+export const replaceRoute = (...parts) => replaceAddress(link(...parts));
+
+export function replaceQuery(query) {
+  replaceAddress(runsLink(query));
+  update();
 }
 
-const listed = { inbox: PAGE, history: PAGE };
+/** About `most` runs with one of `statuses`, as the page names them, and the id after which more follow. */
+async function listRuns(statuses, most, { after, ...filters } = {}) {
+  const stored = statuses.map((status) => ["status", status === "SCHEDULED" ? "WAITING" : status]);
+  const runs = [];
+  let next = after;
+  do {
+    const page = await get(`runs?${queryOf([...stored, ...Object.entries({ ...filters, limit: PAGE, after: next })])}`);
+    runs.push(...page.runs.filter((run) => !statuses.length || statuses.includes(statusOfRun(run))));
+    next = page.next;
+  } while (next && runs.length < most);
+  return { runs, next, more: Boolean(next) };
+}
+
+/** The page of runs that the address asks for. `named` is the run whose id is the whole search. */
+async function findRuns({ q = "", status, action, owner, since, after }) {
+  const [address, text] = [location.hash, q.trim()];
+  const filters = {
+    text,
+    action,
+    owner: owner?.trim(),
+    since: Object.hasOwn(PERIODS, since) && new Date(Date.now() - PERIODS[since] * 3600e3).toISOString(),
+    // The address keeps the start of every page so far, which is the way back to newer runs.
+    after: after && decodeURIComponent(after.split(" ").at(-1)),
+  };
+  try {
+    const found = await listRuns(Object.hasOwn(FILTERS, status) ? FILTERS[status] : [], PAGE, filters);
+    if (text && !found.runs.length && !after) found.runs = (await get(`runs?${queryOf([["id", text]])}`)).runs;
+    const named = found.runs.filter((run) => [run.run_id, run.short_id].some((id) => [text, text.toLowerCase()].includes(id)));
+    return { ...found, address, named: named.length === 1 && named[0].run_id };
+  } catch (error) {
+    if (![404, 422].includes(error.status)) throw error;
+    return { address, error: error.message };
+  }
+}
+
+const listed = { inbox: PAGE, sessions: 0 };
 
 export function showMore(list) {
-  listed[list] += PAGE;
+  listed[list] = list === "sessions" ? state.sessions.length + 1 : listed[list] + PAGE;
   return refresh();
 }
 
-async function forRoute({ view, id }) {
+async function listSessions() {
+  const sessions = [];
+  let next = null;
+  do {
+    const page = await get(next ? path`sessions?after=${next}` : "sessions");
+    sessions.push(...page.sessions);
+    next = page.next;
+  } while (next && sessions.length < listed.sessions);
+  return { sessions, moreSessions: Boolean(next) };
+}
+
+async function listInbox({ view }) {
+  const inbox = await listRuns(["AWAITING_APPROVAL"], listed.inbox);
+  if (view === "approvals") await followUp(inbox.runs, UNFINISHED);
+  return { inbox };
+}
+
+async function forRoute({ view, id, query }) {
   if (view === "chat" && id) {
     // The session is made by its first message.
     if (drafts.get(`sending/${id}`)?.first) return {};
@@ -60,10 +119,12 @@ async function forRoute({ view, id }) {
     Object.values(session.runs).forEach(remember);
     return { session };
   }
-  if (view === "runs" && id) remember(await get(path`runs/${id}`));
-  else if (view === "runs")
-    return { history: await listRuns(FILTERS[drafts.get("filter") ?? "All"], listed.history) };
-  return {};
+  if (view === "runs" && id) {
+    const run = await get(path`runs/${id}`);
+    remember(run);
+    return run.run_id === id ? {} : { fullId: run.run_id };
+  }
+  return view === "runs" ? { history: await findRuns(query) } : {};
 }
 
 let asked = 0;
@@ -72,16 +133,20 @@ let shown = 0;
 export async function refresh() {
   const turn = ++asked;
   const { route } = state;
-  const [own, ...shared] = await Promise.allSettled([
+  const outcomes = await Promise.allSettled([
     forRoute(route),
-    get("sessions"),
-    listRuns(["AWAITING_APPROVAL"], listed.inbox).then((inbox) => ({ inbox })),
+    listSessions(),
+    listInbox(route),
+    listRuns(["IN_DOUBT", "STALLED"], PAGE).then((trouble) => ({ trouble })),
+    state.caps && route.view !== "actions" ? {} : get("caps"),
   ]);
-  if (turn < shown || route.view !== state.route.view || route.id !== state.route.id) return;
+  const place = ({ view, id, query }) => JSON.stringify([view, id, query]);
+  if (turn < shown || place(route) !== place(state.route)) return;
   shown = turn;
-  const outcomes = [own, ...shared];
   const problem = outcomes.find((outcome) => outcome.reason)?.reason ?? null;
-  update(Object.assign({ problem }, ...outcomes.map((outcome) => outcome.value)));
+  const { fullId, ...found } = Object.assign({ problem }, ...outcomes.map((outcome) => outcome.value));
+  if (fullId) replaceRoute("runs", fullId);
+  update(found);
 }
 
 export const openSession = () =>

@@ -1,7 +1,7 @@
 // Small pieces that every view uses.
 
 import { h } from "./dom.js";
-import { ago, describe, moment } from "./format.js";
+import { ago, describe, moment, plainly } from "./format.js";
 import { icon } from "./icons.js";
 import { state } from "./state.js";
 
@@ -39,13 +39,13 @@ export function button(label, { kind = "", mark, busy, onclick, bare, ...props }
   );
 }
 
-export const notice = (tone, ...content) => h(`.notice.${tone}`, icon("alert"), h("div", content));
+export const notice = (tone, ...content) => h(`.notice.${tone}`, icon("alert"), h("div", content.map(plainly)));
 
 export function errorOf(key) {
   const text = state.errors.get(key);
   return (
     text &&
-    h(".notice.bad", { role: "alert", "data-error": key, key: "error" }, icon("alert"), h("div", text))
+    h(".notice.bad", { role: "alert", "data-error": key, key: "error" }, icon("alert"), h("div", plainly(text)))
   );
 }
 
@@ -65,14 +65,24 @@ export const loading = () =>
 
 export const when = (time) => h("time", { datetime: time, title: moment(time) }, ago(time));
 
-export function segments(label, options, chosen, choose) {
+/** `numberOf(option)` may give a count to show beside it. */
+export function segments(label, options, chosen, choose, numberOf) {
   const one = (option) =>
     h(
       "button",
       { type: "button", "aria-pressed": String(option === chosen), onclick: () => choose(option) },
       option,
+      numberOf?.(option),
     );
   return h(".segments", { role: "group", "aria-label": label }, options.map(one));
+}
+
+/** How many things need a person. It is nothing when none do. */
+export const counter = (number, more, tone) =>
+  number > 0 && h("span.count", { class: tone }, `${number}${more ? "+" : ""}`);
+
+export function searchBox(label, props) {
+  return h("label.search", icon("search"), h("input", { type: "search", "aria-label": label, ...props }));
 }
 
 export function page(title, text, tools, ...content) {

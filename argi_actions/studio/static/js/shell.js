@@ -1,9 +1,10 @@
 // What surrounds every view: the navigation, and the messages that float above it.
 
 import { h } from "./dom.js";
+import { plainly } from "./format.js";
 import { icon } from "./icons.js";
-import { link } from "./loading.js";
-import { button, empty, loading } from "./parts.js";
+import { link, showMore } from "./loading.js";
+import { button, counter, empty, loading } from "./parts.js";
 import { settings, state, update } from "./state.js";
 import { catalogView } from "./views/catalog.js";
 import { chatView } from "./views/chat.js";
@@ -31,7 +32,7 @@ export function shell() {
     ".shell",
     h(
       "button.button.skip",
-      { type: "button", onclick: () => document.querySelector("main").focus() },
+      { type: "button", harmless: true, onclick: () => document.querySelector("main").focus() },
       "Skip to the content",
     ),
     sidebar(waiting),
@@ -42,7 +43,7 @@ export function shell() {
 }
 
 function shutOut({ status, message }) {
-  const again = button("Try again", { onclick: () => location.reload() });
+  const again = button("Try again", { harmless: true, onclick: () => location.reload() });
   const refused = status === 401 || status === 403;
   return h(
     "main.alone",
@@ -59,11 +60,11 @@ function sidebar(waiting) {
   const { app, route, sessions } = state;
   const place = ([view, { label, mark }]) => {
     const href = link(view, view === "chat" && sessions.find(({ id }) => id === state.session?.id)?.id);
-    const number =
-      view === "approvals" && waiting > 0 && h("span.count", `${waiting}${state.inbox.more ? "+" : ""}`);
+    const troubled = view === "runs" && state.trouble?.runs.length;
+    const number = view === "approvals" ? counter(waiting, state.inbox?.more) : counter(troubled, state.trouble?.more, "bad");
     return h(
       "a",
-      { href, "aria-current": route.view === view && "page" },
+      { href, "aria-current": route.view === view && "page", title: troubled > 0 && "Some runs are in doubt or stalled" },
       icon(mark),
       h("span.label", label),
       number,
@@ -100,6 +101,7 @@ function sidebar(waiting) {
         ),
       ),
       sessions.length ? h("ul", sessions.map(conversation)) : h("p.hint", "None yet"),
+      state.moreSessions && h("button.more", { type: "button", harmless: true, onclick: () => showMore("sessions") }, "Show older conversations"),
     ),
     h(
       "footer",
@@ -109,6 +111,7 @@ function sidebar(waiting) {
         kind: "quiet",
         mark: "theme",
         bare: true,
+        harmless: true,
         onclick: switchTheme,
       }),
     ),
@@ -126,13 +129,14 @@ function toast({ text, tone, href }) {
     kind: "quiet",
     mark: "cross",
     bare: true,
+    harmless: true,
     onclick: () => update({ toast: null }),
   });
   return h(
     ".toast",
     { class: tone },
-    icon(tone ? "alert" : "check"),
-    h("span", text),
+    icon(tone && tone !== "good" ? "alert" : "check"),
+    h("span", plainly(text)),
     href && h("a", { href }, "View"),
     dismiss,
   );
@@ -155,7 +159,7 @@ function dialog({ title, text, verb, answer }) {
     h("p", text),
     h(
       ".buttons",
-      button("Keep", { onclick: end("") }),
+      button("Keep", { harmless: true, onclick: end("") }),
       button(verb, { kind: "danger", onclick: end("yes") }),
     ),
   );

@@ -2,13 +2,16 @@
 
 import { path } from "./api.js";
 import { h } from "./dom.js";
-import { count, isObject, visible } from "./format.js";
+import { count, isObject, same, visible } from "./format.js";
 import { icon } from "./icons.js";
 import { drafts } from "./state.js";
 
 const ROWS_AT_FIRST = 12;
 const MORE_ROWS = 200;
 const SHORT = 48;
+const ONE_LINE = 24;
+// Beside `columns` and `rows`, these say how many rows there were before the action cut them.
+const ROW_COUNTS = ["row_count", "total_rows", "total_count"];
 const NUMBER = /^-?[\d,]+(\.\d+)?(e[-+]?\d+)?%?$/;
 const PICTURE = /^data:image\/(png|jpeg|gif|webp);base64,[\w+/=]+$/;
 
@@ -20,26 +23,43 @@ export const argument = ({ pieces }) =>
   pieces.map(([kind, words]) => (kind === "text" ? visible(words) : h(`span.${kind}`, visible(words))));
 
 /** The arguments of a call that is known in full, where nothing is a reference any more. */
-export function argumentList(args) {
+export function argumentList(args, before = args) {
   const rows = Object.entries(args).map(([name, value]) =>
-    h(".row", h("dt", name), h("dd.code", json(value))),
+    h(".row", h("dt", name), h("dd.code", same(value, before[name]) ? json(value) : h("mark", json(value)))),
   );
   return rows.length > 0 && h("dl.rows", rows);
 }
 
-/** `options`: a `key` for what the user unfolds, `whole` to fold nothing, and the `files` of the run `runId`. */
+/** Where two values differ: [the path, what it was, what it is], as text. */
+export function differences(before, after, at = []) {
+  if (same(before, after)) return [];
+  if ([before, after].every(isObject) || [before, after].every(Array.isArray)) {
+    return Object.keys({ ...before, ...after }).flatMap((name) =>
+      differences(before[name], after[name], [...at, Array.isArray(after) ? Number(name) + 1 : name]),
+    );
+  }
+  const told = (value) => (value == null ? "none" : text(value));
+  return [[visible(at.join(" › ")), told(before), told(after)]];
+}
+
+/**
+ * `options`: a `key` for what the user unfolds, `whole` to fold nothing, and the `files` of the run `runId`.
+ * With `before`, what differs from that earlier value is marked.
+ */
 export function result(value, options) {
   if (typeof value === "string" && PICTURE.test(value))
     return h("img.picture", { src: value, alt: "A picture in the result" });
   if (Array.isArray(value)) return list(value, options);
-  if (!isObject(value)) return value === null ? h("span.none", "none") : h("span.text", text(value));
+  if (!isObject(value)) return marked(value, options, value === null ? h("span.none", "none") : h("span.text", text(value)));
   const { columns, rows, ...others } = value;
   if (
     Array.isArray(columns) &&
     Array.isArray(rows) &&
     rows.every((row) => Array.isArray(row) || isObject(row))
   ) {
-    return h(".stack", table(columns, rows, options), fields(others, options));
+    const inAll = ROW_COUNTS.map((name) => others[name]).find(Number.isInteger);
+    const about = { ...inside(options, "rows"), inAll, truncated: others.truncated === true };
+    return h(".stack", table(columns, rows, about), fields(others, options));
   }
   const file = fileOf(value, options);
   if (!file) return fields(value, options) || h("span.none", "empty");
@@ -54,7 +74,14 @@ const isShortList = (value) =>
   json(value).length <= SHORT &&
   value.every((item) => typeof item !== "object");
 const fileOf = (value, { files }) => isObject(value) && files?.find((file) => file.path === value.path);
-const inside = (options, name) => ({ ...options, key: `${options.key}/${name}`, nested: true });
+const inside = (options, name) => ({
+  ...options,
+  key: `${options.key}/${name}`,
+  nested: true,
+  ...("before" in options && { before: options.before?.[name] }),
+});
+const marked = (value, options, view) =>
+  "before" in options && !same(value, options.before) ? h("mark", view) : view;
 
 function fields(object, options) {
   const entries = Object.entries(object).filter(
@@ -95,42 +122,52 @@ function list(items, options) {
   ];
 }
 
-export function firstOf(items, { key, whole }) {
-  const most = whole ? Infinity : (drafts.get(`rows/${key}`) ?? ROWS_AT_FIRST);
+export function firstOf(items, { key, whole, first = ROWS_AT_FIRST }) {
+  const most = whole ? Infinity : (drafts.get(`rows/${key}`) ?? first);
   const left = items.length - most;
   const label =
     left > MORE_ROWS
       ? `Show ${MORE_ROWS} more of ${items.length.toLocaleString("en")}`
       : `Show ${count(left, "more row")}`;
   const onclick = () => drafts.set(`rows/${key}`, most + MORE_ROWS);
-  return [items.slice(0, most), left > 0 && h("button.more", { type: "button", onclick }, label)];
+  return [items.slice(0, most), left > 0 && h("button.more", { type: "button", harmless: true, onclick }, label)];
 }
 
 function table(columns, rows, options) {
   const [shown, more] = firstOf(rows, options);
+  const nameOf = (row, at) => (Array.isArray(row) ? at : columns[at]);
   const cells = shown.map((row) =>
     Array.isArray(row) ? row : columns.map((name) => (Object.hasOwn(row, name) ? row[name] : null)),
   );
-  const align = columns.map((_, at) => {
-    const filled = cells.map((row) => row[at]).filter((cell) => cell != null);
-    return {
-      class: at > 0 && filled.length > 0 && filled.every((cell) => NUMBER.test(text(cell))) && "number",
-    };
+  const kinds = columns.map((_, at) => {
+    const filled = cells.flatMap((row) => (row[at] == null ? [] : text(row[at])));
+    if (at > 0 && filled.length > 0 && filled.every((cell) => NUMBER.test(cell))) return "number";
+    return filled.some((cell) => cell.length > ONE_LINE) ? "long" : "short";
   });
-  const cell = (value, at) =>
-    h(
-      "td",
-      align[at] ?? {},
-      value === null ? "" : PICTURE.test(text(value)) ? result(value, options) : text(value),
-    );
+  const cell = (value, at, line) => {
+    const view = value === null ? "" : PICTURE.test(text(value)) ? result(value, { key: options.key }) : text(value);
+    return h("td", { class: kinds[at] }, marked(value, inside(inside(options, line), nameOf(shown[line], at)), view));
+  };
   const head = h(
     "tr",
-    columns.map((name, at) => h("th", { scope: "col", ...align[at] }, text(name).replaceAll("_", " "))),
+    columns.map((name, at) => h("th", { scope: "col", class: kinds[at] }, text(name).replaceAll("_", " "))),
   );
   const body = cells.length
-    ? cells.map((row) => h("tr", row.map(cell)))
+    ? cells.map((row, line) => h("tr", row.map((value, at) => cell(value, at, line))))
     : h("tr", h("td.none", { colspan: columns.length }, "No rows"));
-  return h(".table", h(".table-scroll", h("table", h("thead", head), h("tbody", body))), more);
+  // It scrolls sideways, which the keyboard can do only where it has the focus.
+  const scroll = { tabindex: 0, role: "group", "aria-label": "Table" };
+  return h(
+    ".table",
+    h(".table-scroll", scroll, h("table", h("thead", head), h("tbody", body))),
+    more,
+    cutNote(rows.length, options),
+  );
+}
+
+function cutNote(given, { inAll, truncated }) {
+  if (inAll > given) return h("p.cut", `This result holds only the first ${given.toLocaleString("en")} of ${count(inAll, "row")}.`);
+  return truncated && h("p.cut", `This result was cut after ${count(given, "row")}.`);
 }
 
 function attachment(file, runId) {

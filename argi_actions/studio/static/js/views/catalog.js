@@ -1,11 +1,12 @@
 // What the app can do.
 
+import { capList } from "../caps.js";
 import { h } from "../dom.js";
 import { plain } from "../fields.js";
 import { count } from "../format.js";
 import { icon } from "../icons.js";
 import { link } from "../loading.js";
-import { empty, page, risks } from "../parts.js";
+import { empty, page, risks, searchBox } from "../parts.js";
 import { drafts, state } from "../state.js";
 
 const MOST_SHOWN = 100;
@@ -26,21 +27,12 @@ export function catalogView() {
     return words.every((word) => text.includes(word));
   });
   const oninput = (event) => drafts.set("search", event.target.value);
-  const search = h(
-    "label.search",
-    icon("search"),
-    h("input", {
-      type: "search",
-      "aria-label": "Search the actions",
-      placeholder: "Search",
-      value: query,
-      oninput,
-    }),
-  );
+  const search = searchBox("Search the actions", { placeholder: "Search", value: query, oninput });
   return page(
     "Actions",
     `A plan can call ${actions.length === 1 ? "this" : "these"} ${count(actions.length, "action")}, and nothing else.`,
     search,
+    !query && capList(),
     found.length
       ? h(".catalog", found.slice(0, MOST_SHOWN).map(card))
       : empty("search", "No action matches", "Try fewer or other words."),
