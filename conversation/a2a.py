@@ -259,6 +259,12 @@ class _Service(AgentExecutor):
         assert request.message is not None
         manager, session_id = self._manager, _session_id(task, caller)
         turn_id = digest(request.message.message_id)
+        if any(part.raw or part.url for part in request.message.parts):
+            refuse = updater.requires_input if plan_of(task) else updater.reject
+            await refuse(
+                told(task, "This agent takes no files, so the message was not read. Send text or data.")
+            )
+            return None
         if (values := request.call_context.state[_DATA]) and plan_of(task):
             try:
                 turn = await manager.aanswer(

@@ -1,8 +1,9 @@
 """`argi chat`."""
 
 import os
+import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -11,6 +12,7 @@ from typing import Annotated
 
 import typer
 
+from argi_actions.chat import File
 from argi_actions.cli import _chat_phrases as phrases
 from argi_actions.cli import _reports as reports
 from argi_actions.cli._actions import show_actions
@@ -38,7 +40,7 @@ from argi_actions.cli._temporal_url import records_url
 from argi_actions.conversation import App, ConversationManager, SessionState
 from argi_actions.conversation import _replies as replies
 from argi_actions.conversation._runs import waits_for_its_time
-from argi_actions.errors import Conflict, NotFound, UsageError, scrub
+from argi_actions.errors import BadFile, Conflict, NotFound, UsageError, scrub
 from argi_actions.execution import ExecutionResult, RunStatus
 from argi_actions.execution._totals import totals_of
 from argi_actions.execution._wording import TOTAL
@@ -48,7 +50,8 @@ from argi_actions.plans import Plan, PlanStatus
 from argi_actions.tools import ActionContext, Approval, Event, listen
 
 _LEAVING = frozenset({"/quit", "/exit", "quit", "exit", "bye", "goodbye"})
-_WITH_ARGUMENT = ("/at", "/as")
+_WITH_ARGUMENT = ("/at", "/as", "/attach")
+_PATH_AND_WORDS = re.compile(r"""(?:"(.+?)"|'(.+?)'|(\S+))\s*(.*)""")
 _KEEP = "--store sqlite:///argi.db"
 
 
@@ -161,17 +164,17 @@ class _Chat:
             state = self.manager.state(self.session, context=self.context)
         except NotFound:
             return None
-        said = [entry.text for entry in state.transcript if entry.role == "user"]
+        said = [entry.text for entry in state.transcript if entry.role == "user" and entry.text]
         self.screen.line(join([phrases.WELCOME_BACK(), phrases.LAST_SAID(words=said[-1]) if said else None]))
         if state.plan is None or state.plan.id in state.run_ids:
             return self._follow_unfinished()
         # Even with --yes: whoever starts this process has not seen the plan.
         return self._propose(state.plan, replies.for_plan(state.plan), always_ask=True)
 
-    def _turn(self, line: str) -> str | None:
+    def _turn(self, line: str, files: Sequence[File] = ()) -> str | None:
         with self._busy():
             try:
-                turn = self.manager.converse(line, self.session, context=self.context)
+                turn = self.manager.converse(line, self.session, files=files, context=self.context)
             except NotFound:
                 raise UsageError(
                     f"The session {self.session!r} is another user's. Give their --owner and --tenant."
@@ -346,6 +349,8 @@ class _Chat:
                 return self._schedule(argument)
             case "/as" if argument:
                 return self._follow_as(argument)
+            case "/attach" if given := _PATH_AND_WORDS.match(argument):
+                return self._attach(given[1] or given[2] or given[3], given[4])
             case "/cancel":
                 self._cancel()
             case "/waiting":
@@ -355,6 +360,14 @@ class _Chat:
             case _:
                 self.screen.say(phrases.HELP)
         return None
+
+    def _attach(self, path: str, words: str) -> str | None:
+        try:
+            file = File.read(os.path.expanduser(path))
+        except (OSError, BadFile) as error:
+            self.screen.show(text(str(error), "red"))
+            return None
+        return self._turn(words, [file])
 
     def _cancel(self) -> None:
         left = []

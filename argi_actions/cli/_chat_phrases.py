@@ -48,6 +48,7 @@ UNFINISHED = Phrase("chat.unfinished", "It has not finished.")
 _COMMANDS = {
     "/actions": Phrase("chat.help_actions", "what this app can do"),
     "/at TIME": Phrase("chat.help_at", "run the plan later"),
+    "/attach": Phrase("chat.help_attach", "send a picture or PDF: /attach FILE, then any message"),
     "/waiting": Phrase("chat.help_waiting", "ask again for an approval that was left for later"),
     "/as NAME": Phrase("chat.help_as", "let another person decide the approval that waits"),
     "/undo": Phrase("chat.help_undo", "take back the last run that changed something"),

@@ -16,7 +16,16 @@ from typing import Literal
 import pytest
 
 from argi_actions import ActionContext, Planner, PlanStatus, Tier, action
-from argi_actions.chat import ChatRequest, Delta, FinishReason, Message, RequestRejected, ToolSpec, open_model
+from argi_actions.chat import (
+    ChatRequest,
+    Delta,
+    File,
+    FinishReason,
+    Message,
+    RequestRejected,
+    ToolSpec,
+    open_model,
+)
 from argi_actions.cli import main
 from argi_actions.plans import AttemptOutcome
 from tests.adapters import clients
@@ -112,6 +121,11 @@ def is_ready(url):
 def test_a_small_model_plans_with_no_worked_example(request_, calls, granite):
     plan = plan_with(Tier(granite, max_tokens=120), request_)
     assert (plan.status, [(step.action, step.args) for step in plan.steps]) == (PlanStatus.READY, calls)
+
+
+def test_a_model_with_no_vision_says_so(granite):
+    plan = Planner(granite, [set_lamp]).plan("do this", files=[File(b"\x89PNG\r\n", "image/png")])
+    assert plan.errors[0].code == "file_unread" and "has no vision" in plan.errors[0].message
 
 
 @pytest.mark.timeout(600)

@@ -367,3 +367,12 @@ async def test_a_sensitive_value_is_masked_in_the_results_and_a_task_is_erased()
             assert (await manager.aerase("ann", tenant="acme")).removed["a2a_task"] == 1
             with pytest.raises(TaskNotFoundError):
                 await client.get_task(GetTaskRequest(id=task.id))
+
+
+async def test_a_message_with_a_file_is_refused_and_not_read_without_it():
+    message = new_text_message("Refund this receipt", role=Role.ROLE_USER)
+    message.parts.add(raw=b"%PDF-1", media_type="application/pdf")
+    with served(manager_of(Shop())) as url:
+        async with connected(url) as client:
+            (event,) = [each async for each in client.send_message(SendMessageRequest(message=message))]
+    assert state(event.task) == "REJECTED" and "takes no files" in get_message_text(event.task.status.message)

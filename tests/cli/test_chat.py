@@ -298,3 +298,13 @@ def test_a_german_chat_has_no_english_from_the_library(chat, propose, ledger):
     assert not re.search(
         r"\b(the|this|you|needs?|from|succeeded|approv\w+|expires|writes)\b", out, re.IGNORECASE
     ), out
+
+
+def test_attach_sends_a_file_and_a_bad_one_does_not_end_the_chat(chat, propose, ledger, provider):
+    propose(NOTE)
+    with open("my note.pdf", "wb") as file:
+        file.write(b"%PDF-1")
+    out = chat("/attach none.pdf", "/attach bank.py", '/attach "my note.pdf" note what\'s here', "y")
+    assert "No such file" in out and "is not a PNG" in out and ledger() == ["noted hi"]
+    file, words = provider.requests[0].body["messages"][-1]["content"]
+    assert (file["file"]["filename"], words["text"]) == ("my note.pdf", "note what's here")

@@ -94,3 +94,12 @@ def test_owner_gets_the_context_that_the_app_builds_for_them(argi, write, propos
     propose(("wave", {}))
     assert argi("plan", "owned.py", "wave", "--owner", "ann").code == 0
     assert Path("ann.txt").exists()
+
+
+def test_a_file_goes_to_the_model(argi, ledger, propose, provider):
+    propose(("pay", {"amount": 40}))
+    Path("bill.pdf").write_bytes(b"%PDF-1")
+    done = argi("plan", "bank.py", "pay this", "--file", "bill.pdf")
+    assert "read from a file" in done.out and "JVBERi0x" in json.dumps(provider.requests[0].body)
+    refused = argi("plan", "bank.py", "pay this", "--file", "bank.py")
+    assert refused.code and "'bank.py' is not a PNG" in refused.err

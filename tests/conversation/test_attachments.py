@@ -379,3 +379,16 @@ def test_the_bytes_reach_only_the_model(reply, caplog):
     assert "[file: receipt.png]" in prompt
     shown = str([turn, turn.plan.to_json(), events, caplog.text, client.requests, manager.state("s"), prompt])
     assert ENCODED[:24] not in shown and "x89PNG" not in shown
+
+
+def test_a_sensitive_value_from_a_file_is_asked_for_and_never_repeated():
+    @action
+    def link(iban: Annotated[str, Param(sensitive=True, grounded=True)]) -> None:
+        """Link an account."""
+
+    client = ScriptedClient([step("link", iban="DE8937040044"), CHAT])
+    manager = ConversationManager(Planner(client, [link]))
+    turn = manager.converse("link this", "s", files=[RECEIPT])
+    assert [(q.name, q.suggested) for q in turn.pending_params] == [("iban", None)]
+    manager.converse("why do you need it?", "s")
+    assert "DE8937040044" not in str(client.requests[-1].messages)
