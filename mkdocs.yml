@@ -44,40 +44,46 @@ validation:
   anchors: warn
 nav:
   - index.md
-  - quickstart.md
-  - Core:
-      - actions.md
-      - plans.md
-      - programs.md
-      - models.md
-      - local-model.md
-      - conversations.md
-      - memory.md
-      - languages.md
-      - execution.md
-      - money.md
-      - guarantees.md
-  - Going further:
-      - sql.md
-      - search.md
-      - agents.md
-      - teams.md
-      - adapters.md
-      - frameworks.md
-      - mcp.md
-      - openapi.md
-  - Shipping:
-      - backend.md
-      - cli.md
-      - studio.md
-      - testing.md
-      - evaluation.md
-      - stores.md
-      - deployment.md
-      - operations.md
-      - privacy.md
+  - tutorial.md
+  - coming-from-other-frameworks.md
+  - Build:
+      - guides/declare-actions.md
+      - guides/ask-for-a-missing-value.md
+      - guides/require-approval.md
+      - guides/choose-a-model.md
+      - guides/look-up-data.md
+      - guides/limit-spending.md
+      - guides/recover-from-failures.md
+      - guides/use-the-terminal.md
+      - guides/test-your-app.md
+  - Ship:
+      - guides/use-in-a-backend.md
+      - guides/front-ends.md
+      - guides/deploy.md
+      - guides/monitor-runs.md
+      - guides/studio.md
+      - guides/protect-personal-data.md
+  - Go further:
+      - guides/improve-plans.md
+      - guides/remember.md
+      - guides/support-languages.md
+      - guides/attachments.md
+      - guides/query-a-database.md
+      - guides/connect-other-systems.md
+      - guides/run-an-agent.md
+  - Understand:
+      - concepts/plans.md
+      - concepts/runs.md
+      - concepts/guarantees.md
+      - concepts/glossary.md
+      - concepts/architecture.md
+      - benchmarks.md
   - Reference:
-      - errors.md
+      - reference/errors.md
+      - reference/command.md
+      - reference/limits.md
+      - reference/formats.md
+      - reference/programs.md
       - API:
           - reference/api/index.md
           - reference/api/tools.md
@@ -92,5 +98,3 @@ nav:
           - reference/api/web.md
           - reference/api/testing.md
           - reference/api/errors.md
-      - benchmarks.md
-      - architecture.md

@@ -1,4 +1,26 @@
-"""A payouts assistant for several tenants: FastAPI, async SQLAlchemy and PostgreSQL. docs/backend.md runs it."""
+r"""A payouts assistant for several tenants, on FastAPI, async SQLAlchemy and PostgreSQL.
+
+1. A user asks for a payout in a chat, and confirms the plan. A tenant may pay out 1,000 a day.
+2. A signed notice goes to `NOTICE_URL`, with the IBAN masked.
+3. A manager of that tenant reads the real IBAN, and approves.
+4. A worker makes the payout, in a transaction of its own.
+5. `DELETE /me` erases the user from the library's records and from the service's own table.
+
+To run it:
+
+    pip install 'argi-actions[openai,postgres,webhooks,encryption]' fastapi uvicorn 'sqlalchemy[asyncio]'
+    export ARGI_STORE=postgresql://localhost/payouts ARGI_KEYS=$(openssl rand -base64 32)
+    export NOTICE_URL=https://hooks.example.com/approvals NOTICE_SECRET=whsec_$(openssl rand -base64 32)
+    export MODEL=openai:gpt-5 OPENAI_API_KEY=...
+
+    argi worker examples/payouts.py:assistant &
+    uvicorn --factory --app-dir examples payouts:create_api &
+    curl localhost:8000/chats/chat-1 -H 'Authorization: Bearer acme-ann' \
+        --json '{"text": "pay 60 to DE89370400440532013000"}'
+
+Keep `ARGI_KEYS`, because the records cannot be read without it. The tokens in `USERS` stand in for your own
+sign-in.
+"""
 
 import base64
 import os

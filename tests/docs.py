@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
-END_OF_BLOCK = re.compile(
+END_OF_BLOCK = "\x1e"
+_BLOCK = re.compile(
     r"(?:(?:^<!-- tested in (?P<test>\S+) -->\n+)?^```python|(?P<shell>^<!-- run -->\n+^```sh))\n"
     r"(?P<code>.*?)^```\n"
     r"(?:\n*^```text\n(?P<output>.*?)^```\n)?",

@@ -1,12 +1,14 @@
 """Every example in the README and the manual runs, and prints what the page says."""
 
+import re
+
 import pytest
 
 from tests.docs import ROOT, check_examples, examples
 
 PAGES = [
     str(page.relative_to(ROOT))
-    for pattern in ("README.md", "docs/*.md", "scenarios/*/README.md")
+    for pattern in ("README.md", "docs/**/*.md", "scenarios/*/README.md")
     for page in sorted(ROOT.glob(pattern))
 ]
 
@@ -23,3 +25,20 @@ def test_examples_print_what_the_page_says(page, tmp_path):
 def test_examples_that_need_a_service_name_the_test_that_runs_them():
     named = {(page, e.tested_in) for page in PAGES for e in examples(page) if e.tested_in}
     assert [pair for pair in named if pair[0] not in (ROOT / pair[1]).read_text(encoding="utf-8")] == []
+
+
+def test_the_manual_stays_short():
+    pages = [page for page in PAGES if page.startswith("docs/") and not page.startswith("docs/reference/")]
+    words = {page: len((ROOT / page).read_text(encoding="utf-8").split()) for page in pages}
+    assert sum(words.values()) <= 25_000, words
+
+
+def test_every_link_to_a_page_leads_to_one():
+    """This covers the README and the scenarios too, which the build of the manual does not see."""
+    broken = [
+        (page, link)
+        for page in [*PAGES, "CHANGELOG.md"]
+        for link in re.findall(r"\]\(([\w./-]+\.md)[#)]", (ROOT / page).read_text(encoding="utf-8"))
+        if not ((ROOT / page).parent / link).exists()
+    ]
+    assert broken == []

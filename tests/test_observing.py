@@ -10,12 +10,11 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from argi_actions import InDoubt, Param, PlanExecutor, Planner, action
+from argi_actions import Event, InDoubt, Param, PlanExecutor, Planner, action
 from argi_actions.chat import ChatResponse, Message, Usage
 from argi_actions.testing import ScriptedClient
 from argi_actions.tools import listen
 from tests.conversation import apps
-from tests.docs import ROOT
 from tests.execution.support import Bank, approve, bind, step
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -32,8 +31,8 @@ def spans(monkeypatch):
 
 @pytest.fixture
 def heard():
-    """Gives the events since it was last called, once it has checked that the manual names their kinds."""
-    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/execution.md").read_text("utf-8")))
+    """Gives the events since it was last called, once it has checked that `Event` documents their kinds."""
+    listed = set(re.findall(r"`(\w+)`", Event.__doc__))
     events = []
 
     def since():

@@ -341,7 +341,7 @@ def test_the_manual_s_examples():
         exec(serve, scope)
         return scope["app"]
 
-    serve, use = (block for block in blocks("docs/agents.md") if "a2a" in block)
+    serve, use = (block for block in blocks("docs/guides/connect-other-systems.md") if "a2a" in block)
     manager = manager_of(shop := Shop(), plan("note", text="a"))
     with serving(build) as url:
         exec(use, scope := {"URL": url, "TOKEN": "secret"})

@@ -118,7 +118,7 @@ def test_one_providers_key_never_goes_to_another(argi, server, monkeypatch):
 
 
 def test_the_manuals_cases_and_commands(argi, server, local, write):
-    page = (ROOT / "docs/evaluation.md").read_text("utf-8")
+    page = (ROOT / "docs/guides/test-your-app.md").read_text("utf-8")
     write("cases.yaml", re.search(r"^```yaml\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1])
     commands = re.findall(r"^argi (eval shopping cases\.yaml.*)", page.replace("\\\n", ""), re.MULTILINE)
     assert len(commands) >= 3

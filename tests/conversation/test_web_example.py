@@ -1,34 +1,28 @@
-"""The FastAPI service in docs/conversations.md."""
+"""The FastAPI service in docs/guides/use-in-a-backend.md."""
 
 from fastapi.testclient import TestClient
 
-from argi_actions.testing import ScriptedClient
-from tests.conversation.apps import new, step
 from tests.docs import blocks
 
 
-def test_a_user_fills_a_form_and_a_manager_approves(tmp_path, monkeypatch):
+def test_a_user_answers_a_question_and_a_manager_approves(local, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    example = {"__name__": __name__, "model": ScriptedClient([new(step("refund", order_id=7))])}
-    exec(blocks("docs/conversations.md")[-1], example)
+    example = {"__name__": __name__}
+    exec(blocks("docs/guides/use-in-a-backend.md")[0], example)
     ann, bob, maria = (
         TestClient(example["app"], headers={"X-User": name}) for name in ("ann", "bob", "maria")
     )
     with example["store"]:
-        said = {"text": "refund order 7", "turn_id": "t1"}
-        turn = ann.post("/sessions/s/messages", json=said).json()
-        assert (turn["reply"], turn["form"]["required"]) == ("How much?", ["amount"])
-        assert ann.post("/sessions/s/messages", json=said).json() == turn
+        asked = ann.post("/sessions/s/messages", json={"text": "refund order 7"}).json()
+        assert (asked["status"], asked["reply"]) == ("PENDING", "How much?")
+        ready = ann.post("/sessions/s/messages", json={"text": "40"}).json()
 
-        answers = f"/sessions/s/plans/{turn['plan_id']}/answers"
-        assert bob.post(answers, json={"amount": 900}).status_code == 404
-        assert ann.post(answers, json={"amont": 40}).status_code == 422
-        ready = ann.post(answers, json={"amount": 40}).json()
-        assert ann.post(f"/sessions/s/plans/{turn['plan_id']}/run").json()["status"] == "REFUSED"
-        assert ann.post(f"/sessions/s/plans/{ready['plan_id']}/run").json()["status"] == "AWAITING_APPROVAL"
+        assert ann.post(f"/sessions/s/plans/{asked['plan_id']}/run").json()["status"] == "REFUSED"
+        assert bob.post(f"/sessions/s/plans/{ready['plan_id']}/run").status_code == 404
+        run = ann.post(f"/sessions/s/plans/{ready['plan_id']}/run").json()
 
-        (approval,) = maria.get("/approvals").json()
-        decide = f"/runs/{approval['run_id']}/approvals/{approval['id']}"
-        assert ann.get("/approvals").status_code == ann.post(decide).status_code == 403
-        run = maria.post(decide).json()
-        assert (run["owner"], run["steps"][0]["value"]) == ("ann", "Refunded 40.00 on order 7.")
+        decide = f"/runs/{run['run_id']}/approvals/{run['approvals'][0]['id']}"
+        assert ann.post(decide).json() == {"status": "REFUSED"}
+        assert maria.post(decide).json() == {"status": "SUCCEEDED"}
+        done = example["executor"].get(run["run_id"])
+        assert (done.owner, done.steps[0].value) == ("ann", "Refunded 40 on order 7.")

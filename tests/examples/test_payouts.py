@@ -1,4 +1,4 @@
-"""The service of docs/backend.md, over HTTP, on PostgreSQL, with two worker processes."""
+"""The service of examples/payouts.py, over HTTP, on PostgreSQL, with two worker processes."""
 
 import base64
 import os

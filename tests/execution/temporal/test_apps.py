@@ -7,6 +7,7 @@ from temporalio.client import Client
 from argi_actions import Planner
 from argi_actions.agents import Agent, Team
 from argi_actions.conversation import ConversationManager
+from argi_actions.execution.temporal import TemporalExecutor
 from argi_actions.testing import ScriptedClient
 from tests.docs import examples
 from tests.execution.support import Bank, approve, step
@@ -44,8 +45,8 @@ def test_a_team_that_is_approved_twice_pays_once(temporal):
 
 
 def test_the_examples_of_the_deployment_page(temporal_server, capsys):
-    app, caller, own_client = examples("docs/deployment.md")
-    names = {"client": asyncio.run(Client.connect(temporal_server.address))}
+    app, caller = (each for each in examples("docs/guides/deploy.md") if each.tested_in)
+    names = {}
 
     def run(example):
         exec(example.code.replace("localhost:7233", temporal_server.address), names)
@@ -54,5 +55,5 @@ def test_the_examples_of_the_deployment_page(temporal_server, capsys):
     with serving(names["executor"]):
         run(caller)
         assert capsys.readouterr().out == caller.output
-    run(own_client)
-    assert names["executor"].get(names["plan"].id).status == "SUCCEEDED"
+    with_own_client = TemporalExecutor([names["refund"]], asyncio.run(Client.connect(temporal_server.address)))
+    assert with_own_client.get(names["plan"].id).status == "SUCCEEDED"
