@@ -28,7 +28,11 @@ _CLIENT_ATTRIBUTES = ("_openai_client", "_anthropic_client")
 
 
 class AdkClient(FrameworkAdapter):
-    """A `BaseLlm`, such as `Gemini`, `OpenAILlm` or `AnthropicLlm`. The model itself is left unchanged."""
+    """A `BaseLlm`, such as `Gemini`, `OpenAILlm` or `AnthropicLlm`. The model itself is left unchanged.
+
+    On the `openai` or `anthropic` SDK, the client turns retries off through private attributes, so run your
+    tests when you upgrade that SDK. For any other model but `Gemini`, turn its retries off yourself.
+    """
 
     def __init__(self, model: BaseLlm, **settings: Unpack[Settings]) -> None:
         if not isinstance(model, BaseLlm):

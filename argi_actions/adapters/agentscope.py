@@ -34,7 +34,12 @@ _WITHOUT_INTERCEPTOR = Capabilities(streaming=False, json_schema=False, json_mod
 
 
 class AgentScopeClient(FrameworkAdapter):
-    """A `ChatModelBase`, whatever its own `stream` and `max_retries`. The model itself is left unchanged."""
+    """A `ChatModelBase`, whatever its own `stream` and `max_retries`. The model itself is left unchanged.
+
+    On the `openai` or `anthropic` SDK, the client reads the provider's reply through private attributes, so
+    run your tests when you upgrade that SDK. On another SDK it has no streaming, schema or JSON mode. It then
+    recognises a cut-off reply only by `max_tokens`, so set that.
+    """
 
     _can_send_files = False
 

@@ -45,6 +45,9 @@ class InstructorClient(SdkAdapter):
     """What `instructor.from_provider(...)`, `from_openai(...)` or the like gave, sync or async.
 
     `model` may be left out where the client was made with one.
+
+    On the `openai` or `anthropic` SDK, it uses the SDK's client directly, so instructor's hooks and cache do
+    not run. On another SDK, it calls instructor once, and has no tools, streaming or JSON mode.
     """
 
     def __init__(

@@ -46,7 +46,13 @@ _ENDING_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 
 
 class LangChainClient(FrameworkAdapter):
-    """A `BaseChatModel`, with its callbacks and rate limiter. The model itself is left unchanged."""
+    """A `BaseChatModel`, with its callbacks and rate limiter. The model itself is left unchanged.
+
+    Pass the model before any `bind()` or `with_...()`. On the `openai` or `anthropic` SDK, the client turns
+    retries off through private attributes, so run your tests when you upgrade that SDK. On another SDK, turn
+    the integration's retries off yourself. Where a provider sends arguments as an object, LangChain reads a
+    fraction as a float, which keeps about 16 digits.
+    """
 
     def __init__(self, model: BaseChatModel, **settings: Unpack[Settings]) -> None:
         if not isinstance(model, BaseChatModel):

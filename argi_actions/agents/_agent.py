@@ -72,6 +72,14 @@ class Agent:
     - `on_event`: called with each event.
 
     Every method takes `context`, whose owner says whose sessions the call may reach.
+
+    Give each agent on a store its own `name`. Session ids are shared by all users, and a context with no
+    owner reaches every session.
+
+    One invalid call stops its whole batch before anything runs. A `grounded` value must be in the user's last
+    20 messages, or be a whole value of a result that the model was shown. The same write twice in one request
+    is refused, unless it is `repeatable` or another kind of write came between. Above 100 tools, the model
+    searches for tools, and a session keeps the last 60 that it found.
     """
 
     def __init__(
@@ -184,7 +192,12 @@ class Agent:
         return await commands.start(self._driver, text, session_id, turn_id, context)
 
     async def aresume(self, session_id: str, *, context: Context = None) -> AgentResult:
-        """Go on after a crash, a failure, or a decision that was given to the executor itself."""
+        """Go on after a crash, a failure, or a decision that was given to the executor itself.
+
+        It gives `RUNNING` until the dead worker's lease has run out. For `IN_DOUBT`, first call
+        `agent.executor.resolve(result.run.run_id, ...)`. It is refused if the paused turn's tools have
+        changed.
+        """
         return await commands.resume(self._driver, session_id, context)
 
     async def astream(
@@ -198,6 +211,8 @@ class Agent:
         """The events of `run`, or of `resume` if `text` is None, and then its result.
 
         `session_id` and `turn_id` are as in `run`.
+
+        Leaving the loop does not stop the agent. Call `cancel` for that.
         """
         if text is None:
             work = commands.resume(
@@ -316,6 +331,13 @@ class Agent:
 
         `name` and `description` default to the agent's own, and `options` are those of `@action`. Of the
         caller's context it gets the owner, tenant, locale and time zone, and the keys in `pass_context`.
+
+        Calls count as writes. A `grounded` value is checked against what the user told the parent, and not
+        against the task. Give this agent's executor the parent's caps and store.
+
+        When this agent needs approval, its parent pauses, and the `can_approve` of both applies. In an
+        ordinary plan, the run is `WAITING`: decide through `unfinished` and `approve`, and then resume the
+        run.
         """
         if not (description := description or self.description):
             raise UsageError(f"Say what the agent {self.name!r} is for, with description=.")

@@ -24,6 +24,8 @@ class Interceptor:
     """Override what you need, with plain or async methods. The first in an agent's list is the outermost.
 
     A tool call has two hooks and no wrapper, since it may wait for approval and end in another process.
+
+    A hook may be called again after a crash, so keep side effects in actions.
     """
 
     def choose_tools(

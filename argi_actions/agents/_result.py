@@ -11,7 +11,12 @@ from argi_actions.tools import Approval
 
 
 class AgentStatus(StrEnum):
-    """`COMPLETED` means that the agent gave its answer. `REFUSED` describes a call, which changed nothing."""
+    """`COMPLETED` means that the agent gave its answer. `REFUSED` describes a call, which changed nothing.
+
+    With `AWAITING_APPROVAL`, a new message is refused until you decide or cancel. With `NEEDS_INPUT`, a
+    planner's question is in `output`, and you send the answer with `run`. `RUNNING` means that another worker
+    has the session, or that it waits for `resume`.
+    """
 
     RUNNING = "RUNNING"
     AWAITING_APPROVAL = "AWAITING_APPROVAL"

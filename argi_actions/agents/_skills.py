@@ -88,6 +88,15 @@ class Skills:
     """The skills in some folders: each is one skill, or holds skills. They are read afresh for every turn.
 
     A skill's `allowed-tools` names actions that stay out of sight until it has been read.
+
+    That keeps prompts small, but it is no permission. Use a policy for that.
+
+    A skill is a folder with a `SKILL.md`, which starts with YAML that has its `name` and `description`. The
+    prompt has each description, and the model reads the rest with `read_skill`. That tool also gives the
+    folder's other text files, of up to 1 MB. It never leaves the folder, and runs no script.
+
+    Folders are searched three levels deep. A bad skill raises at the start. One that breaks later is logged,
+    and keeps its last good form. It needs the `skills` extra.
     """
 
     def __init__(self, *folders: str | os.PathLike[str]) -> None:

@@ -86,6 +86,10 @@ class RemoteAgent:
 
         The description is yours and not the card's, so the remote side cannot change what your model is told.
         `options` are those of `@action`.
+
+        If the remote agent needs input, the step fails with its question and a `task_id` to answer with.
+        After a timeout, a lost connection or `auth-required`, it may still act, so the step is in doubt.
+        Numbers in data parts arrive as floats.
         """
 
         async def send(

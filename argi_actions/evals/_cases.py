@@ -22,6 +22,9 @@ class Case:
 
     `context` is added to the app's, and `owner` is the user. `id` names the case in a report, and
     `where` is its place in its file. A case that has its own `app` is planned with that one.
+
+    A dialogue's last plan is judged. Nothing is executed between its turns, so a turn cannot refer to a
+    result.
     """
 
     turns: Sequence[str]
@@ -48,7 +51,11 @@ class Case:
 
 
 def read_cases(path: str | os.PathLike[str]) -> list[Case]:
-    """The cases of a YAML, JSON Lines or JSON file. An error gives the line and the cause."""
+    """The cases of a YAML, JSON Lines or JSON file. An error gives the line and the cause.
+
+    In YAML, an unquoted `no`, `007` or `1.10` means what its parameter takes. Inside brackets or braces, put
+    quotes around text that has a comma.
+    """
     cases = []
     for where, row in read_rows(Path(path)):
         with located(where):

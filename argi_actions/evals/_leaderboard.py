@@ -27,7 +27,11 @@ class _Text:
 
 
 def read_bfcl(path: str | os.PathLike[str]) -> list[Case]:
-    """The single-turn cases of a `BFCL_*.json` file, or a folder of them, with `possible_answer/` beside."""
+    """The single-turn cases of a `BFCL_*.json` file, or a folder of them, with `possible_answer/` beside.
+
+    The cases bring their own functions, so pass `[]` as the app. The result is not the leaderboard's score,
+    because a question counts as a failure here.
+    """
     # A relevance case takes any call at all for right, so it has no plan to compare with.
     rows = [row for row in bfcl.read_cases(path) if row.category.split("_")[-1] != "relevance"]
     if not rows:

@@ -14,7 +14,17 @@ FORMAT = 1
 
 
 class Report(Findings):
-    """An evaluation's figures. Print it, or write it as JSON or as a page."""
+    """An evaluation's figures. Print it, or write it as JSON or as a page.
+
+    Intervals are at 95%: Wilson's for shares, and Student's for means. They count each case once, because its
+    repeats are not independent. Tier orders are estimated from the same trials, so confirm one on other
+    cases.
+
+    The JSON has `format` 1. Each of its `models` has `exact`, `wrong_ready`, `needless_questions`,
+    `attempts`, `tokens`, `cost` and `seconds`, each with `value`, `low` and `high`. It also has `baseline`,
+    `seconds_p50`, `seconds_p95`, `verdicts` and `trials`. Each of `tier_orders` has `models` and the same
+    figures.
+    """
 
     def to_json(self) -> str:
         """Every figure and every trial."""

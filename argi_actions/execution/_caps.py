@@ -15,6 +15,18 @@ from argi_actions.tools._periods import By, Period, require_amount, require_by
 class Cap:
     """A limit on an amount or on a number of calls, for `PlanExecutor(caps=[...])`.
 
+    Amounts are exact decimals. A path may go into objects and lists, as in "payroll.lines.amount". A call is
+    refused if its amount is negative, null or not finite. A run is refused if it lacks the owner or tenant
+    that a cap over time counts by. For an agent or a team, a "run" is one whole request, with its sub-agents.
+
+    An amount counts while its call waits, runs or is in doubt, and after it succeeds. It still counts if a
+    retry of a call in doubt fails, because the first try may have paid. A scheduled run counts from when it
+    is due. With a duration, an amount may count for up to a hundredth of that duration too long.
+
+    The count is stored under `name`, `per` and `by`, so a new `max` keeps it. Give a `name` to a function,
+    and to a list that may grow. Calls that were made before the cap was added do not count. A function is
+    asked about every action, and may be asked more than once for a call.
+
     Args:
         what: "refund.amount" sums an argument, and "refund" counts calls. A list of those shares one limit.
             A function `what(tool, args, context)` gives any call's amount, or None if the call does not count.

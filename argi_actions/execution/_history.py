@@ -17,6 +17,22 @@ from argi_actions.tools._masking import Masker
 class HistoryEntry:
     """One thing that happened to a run.
 
+    These are the kinds, with their details:
+
+    - `requested`: `request`, `session_id`, `model`, `tenant`, `plan_id` and `not_before`, where they are
+      known.
+    - `approval_requested`, `approved`, `rejected`, `approval_expired`, `approval_withdrawn`: the `role`,
+      `args` and `quote` that were shown, and any `edited_args` or `reason`.
+    - `approved_together`: the `approval_ids` of one `approve_all`.
+    - `step_started`: the `args` that ran, and the `attempt`.
+    - `step_succeeded`, `step_failed`, `step_in_doubt`: any `error`.
+    - `undo_started`, `undo_succeeded`, `undo_failed`, `undo_in_doubt`: any `error`.
+    - `retried`, `resolved`: the `outcome` and the `attempt`.
+    - `cancelled`, `undo_requested`, `resumed`, `reapproved`: any added `args`, and any `dropped_caps`.
+    - `run_failed`, `run_stalled`, `run_blocked`: any `reason`.
+
+    A command that was refused, or that changed nothing, leaves no entry.
+
     Attributes:
         at: When it happened.
         kind: What happened, such as "requested", "approved", "step_started" or "cancelled".

@@ -21,6 +21,10 @@ class Webhook:
 
     It needs the `webhooks` extra. It follows no redirect, and uses no proxy.
 
+    The body is `{"type": KIND, "timestamp": AT, "data": NOTICE}`, signed by the Standard Webhooks
+    specification. The `webhook-id` header is the notice's id. The receiver checks it with
+    `standardwebhooks.Webhook(secret).verify(body, headers)`.
+
     Args:
         url: Where to post. It must be https, unless it is on this machine.
         secret: "whsec_" and then a key of at least 24 bytes in base64. With a list, each one signs,

@@ -82,6 +82,15 @@ class Budget:
 
     Once it is used up, no further call starts. A call that is under way finishes, and is counted.
 
+    A limit on cost raises `UsageError` for a model with no price, so give a free model `Price(0, 0)`. A
+    provider's surcharge for writing to its cache is not counted. When the budget is used up, a plan has the
+    error `over_budget`. An agent or a team stops, and `resume` goes on after the reset.
+
+    Each call that used tokens sends a `model_called` event, with or without a budget. Its data has `model`,
+    `provider`, `owner`, `tenant`, `input_tokens`, `output_tokens`, `cached_tokens`, `reasoning_tokens` and
+    `cost`. The cost is a decimal as text, or None if no budget has a price. Under a budget, a call that gave
+    no counts is taken as one token for four characters, and has `estimated` true.
+
     Args:
         store: Where the use is counted. Processes that share the store share the budget.
         tokens: The most tokens, of prompts and replies together.

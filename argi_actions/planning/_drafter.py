@@ -64,7 +64,10 @@ class Draft:
 
 
 class Drafter(Protocol):
-    """Proposes plan documents. Every draft is bound alike, whoever made it."""
+    """Proposes plan documents. Every draft is bound alike, whoever made it.
+
+    Any object with a `name` and a sync or async `draft` can be a planner's model or one of its fallbacks.
+    """
 
     name: str
 

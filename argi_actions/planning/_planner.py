@@ -98,6 +98,15 @@ class Planner:
     - `on_event`: is told of each attempt.
 
     In each method, `context` holds the app's values for this user, and `dialogue` the conversation so far.
+
+    The deadline ends model calls. It does not interrupt your own contributors, choices, validators or search.
+    A contributor may name `request`, `tools` and `context`. An exception in a validator reaches the caller.
+
+    `ask_inferred` does not ask about a value that plainly follows from English words. Examples are the
+    parameter's default, text whose every word the user said, 0.05 from "5%", and "USD" from "$".
+
+    The tools and the first message of the prompt are the same for every request, so that a provider's cache
+    can hold them. With a policy or a shortlist, the tools vary.
     """
 
     def __init__(

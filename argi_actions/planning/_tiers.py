@@ -45,6 +45,18 @@ class Tier:
       and otherwise "calls" where the client has tools.
     - `timeout`: how long each attempt may take, in seconds or as a timedelta.
     - `max_tokens`: the longest reply.
+
+    An unreadable or invalid reply is corrected on the same tier. A timeout, 429, 5xx or empty reply is
+    retried after its `Retry-After`, or after a wait that doubles from 0.25 seconds. A `Retry-After` of over a
+    second goes straight to the next tier, if there is one. So do a bad key, a refusal and an abstention. A
+    tier with another after it gets 60% of the time that is left of the planner's `deadline`.
+
+    A reply in any style is read, whichever was asked for. Cut-off JSON is never repaired. In the "calls"
+    style, one more tool lets the model write steps that depend on each other, or a program.
+
+    If a server refuses the request's form, the planner steps down within the attempt: from tool calls to a
+    JSON schema, then to JSON mode, and then to plain text. After two such refusals in a row, the tier
+    remembers that for ten minutes.
     """
 
     model: "str | ChatClient | Drafter"

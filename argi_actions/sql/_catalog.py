@@ -22,6 +22,17 @@ from argi_actions.sql.dialects import Rules
 class Catalog:
     """The tables and columns that a query may read.
 
+    The short form is `Catalog({"orders": {"id": "int"}})`. Dialects other than SQLite, DuckDB and PostgreSQL
+    are only parsed, and are not tested against a database.
+
+    An "adaptive" schema is given whole if it fits `token_budget`. Otherwise the model gets the most-used
+    tables, and look-ups for the rest. A policy that must keep the schema from a user should deny those
+    look-ups too. The planner does not find a `Query` inside a pydantic model, so there pass
+    `contributors=[catalog.describe()]`.
+
+    A stand-in is a name's first synonym, or else like `t1` or `c1`. Descriptions and results still show what
+    they hold, so in a conversation mark the action `show_result=False`.
+
     Args:
         tables: Each table's name, which may be "schema.table", with its columns or a `Table`.
         dialect: The database's dialect, by its name in sqlglot.
@@ -91,7 +102,10 @@ class Catalog:
         return cls(tables, dialect, **{"database": database, **options})
 
     def with_parameters(self, *names: str) -> Self:
-        """This catalog, for an action that gives values to these placeholders and to no others."""
+        """This catalog, for an action that gives values to these placeholders and to no others.
+
+        The model always writes `:name`. `query.sql` has the form that the dialect's usual driver takes.
+        """
         if not all(isinstance(name, str) and name.isidentifier() and name.isascii() for name in names):
             raise UsageError(
                 f'Give the placeholders\' names, as in with_parameters("customer"), not {names}.'
@@ -101,7 +115,12 @@ class Catalog:
         return narrowed
 
     def check(self, sql: str) -> Query:
-        """The checked query. Raises `BadSql` with the reason if it may not run."""
+        """The checked query. Raises `BadSql` with the reason if it may not run.
+
+        Only one query is allowed. Writing CTEs, `SELECT INTO`, locks, `EXPLAIN`, `PRAGMA` and variables are
+        refused. `*` does not read a column that the catalog leaves out. The database may still reject a
+        checked query, as for a type mismatch.
+        """
         if not isinstance(sql, str):
             raise UsageError(f"check() takes SQL text, not {type(sql).__name__}.")
         query = self._guard.check(sql, self._parameters)

@@ -22,6 +22,15 @@ def open_store(url: str, *, timeout: Duration = 5.0, keys: Sequence[bytes] | Non
 
     `keys` are 32 bytes each. A database's records are encrypted with the first, and read with any. Plain records
     still open. With a wrong or missing key, calls raise `StoreError` and change nothing.
+
+    A store serves any number of threads, and may be opened before a fork. Close it, or use it in a `with`
+    block. After a `StoreError`, the same store works again once the cause is gone. A write whose answer was
+    lost may have been committed.
+
+    An encrypted value is bound to its record, and raises `FormatError` if it was changed or moved. Someone
+    who can write to the database can still add a plain record, delete one, or put back an older one. Search
+    words are stored as keyed hashes, so a reader can see that two runs share a word. Change a key before it
+    has encrypted four billion values. A memory store encrypts nothing.
     """
     # No message here repeats the URL: a mistyped one can hold a password anywhere.
     if not isinstance(url, str):

@@ -40,6 +40,15 @@ def assert_plan(
     A step is an action's name, or as in a plan document. Its `args` are all that it may have, but for
     defaults. With no `status`, `questions` mean PENDING and `steps` mean READY. `no_action` expects that no
     action fits, and `any_order` lets the steps come in any order.
+
+    A step with no `args` may have any. References name steps by position, as "s1". Numbers compare by value.
+    These may stand for a value at any depth:
+
+    - `{"one_of": [...]}` matches any of those. None among them lets the argument be left out.
+    - `{"contains": "late"}` matches text that has it, in any letter case.
+    - `{"any": True}` matches any value that is given.
+    - `{"literal": ...}` matches data that looks like one of these forms.
+    - `mock.ANY` and `pytest.approx(0.3)` match whatever is equal to them.
     """
     __tracebackhide__ = True
     found = getattr(plan, "plan", plan)

@@ -30,6 +30,10 @@ class RecordedClient(ChatClient):
 
     With `record=True`, or ARGI_RECORD=1, it asks `model` for what the file lacks, and adds that. A model
     string is opened only then. `secrets` are kept out of the file, as is all that has the shape of a key.
+
+    Give the same `secrets` at replay. Use one file for each model, and one for each test if tests record in
+    parallel. Recording removes nothing, so delete the file to start afresh. A bad key, a rate limit or an
+    outage is not recorded. If your own prompt holds the time or a random id, fix its value in the test.
     """
 
     def __init__(

@@ -35,6 +35,19 @@ def roles_of(name: str, rule: object) -> tuple[str, ...]:
 class Param:
     """What the model and the user are told about a parameter. It goes in `Annotated`.
 
+    Put `grounded` and `choices` on the parameter itself. On a field of a model they raise. For a list
+    parameter, `choices` apply to each item. `sensitive` on a field marks the whole argument.
+
+    A grounded value must match whole words of the user's messages for the current task, or of an answer.
+    Numbers, dates and times are read by the user's locale, also when written in words. "Friday" and "3 May"
+    mean the next such day, unless a word such as "since" points back. Holidays, lunar dates and years such as
+    "nineteen eighty" are not read, so the user is asked.
+
+    Text that repeats a sensitive value is masked too, in any letter case or spacing, if the value has at
+    least three characters. A value is not masked until it has been given to a sensitive parameter. A planner
+    or agent with such a parameter records no prompts or replies in its traces. The store holds the real
+    value, so give the store keys.
+
     Args:
         description: What the model is told. By default it comes from `Field` or the docstring.
         ask: The question that the user gets when the value is missing, or a dict of questions by locale.
@@ -236,6 +249,32 @@ def action(
 
     A callback (`approval`, `quote`, `undo`) may be sync or async. It takes what it names: the action's
     arguments, its context parameters, `self` or `context`.
+
+    Functions, methods, partials and callable objects all work, sync or async. The docstring may be in Google,
+    NumPy or reST style. An override in a subclass stays an action, unless you set the attribute to None.
+
+    The model sees plain defaults, so keep secrets out of them. It does not see what a partial fixes, `*args`,
+    or `**kwargs` other than the fields of an `Unpack`. A parameter with no JSON form, or a `SecretStr`, needs
+    a default or `FromContext`. A FastAPI `Depends` that yields is taken from the context under the
+    parameter's name.
+
+    A summary's template may have `{amount}`, `{address.city}`, `{amount:.2f}` for at least two decimal
+    places, `{amount:EUR}` for a currency, and `{order_id:label}` for the label from `choices` or a look-up.
+    Nothing is rounded. The library words the call itself if the summary fails or needs a value that is not
+    known yet.
+
+    Retries wait 0.1 seconds, and then twice as long each time. `ActionFailed` is never retried. Python cannot
+    stop a plain function that has timed out, so it goes on in its thread. `sys.exit()` ends only the step: a
+    read fails, and a write is in doubt. If `approval` or `quote` raises, the action is not called. A quote
+    may not hold a secret, NaN or infinity.
+
+    Under a sync call, a plain function runs on the caller's thread, unless it has a `timeout` or runs beside
+    other reads. An async function then runs on the library's own event loop.
+
+    A plan records the action's fingerprint, and is refused if that has changed. The fingerprint covers the
+    name, description, parameters, context keys, `grounded`, `read_only`, `idempotent`, `untrusted`,
+    `approval`, `version`, and whether there is a `quote` or an `undo`. It does not cover live choices,
+    `summary` or any function's body.
 
     Args:
         function: The function. Leave it out to give options: `@action(read_only=True)`.

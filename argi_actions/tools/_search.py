@@ -63,7 +63,14 @@ class ScoredSearch(ABC):
 
 
 class KeywordSearch(ScoredSearch):
-    """BM25 over names, descriptions, examples and parameters. It gives only tools that share a word."""
+    """BM25 over names, descriptions, examples and parameters. It gives only tools that share a word.
+
+    It ignores case and accents, splits identifiers into words, and matches other forms of English words.
+    Languages without spaces match by pairs of characters. A request with several parts gets a tool for each
+    of its first 24 parts.
+
+    Build a search once, and share it between threads. It does not see tools that you make later.
+    """
 
     _PART_SHARE = 0.2
 

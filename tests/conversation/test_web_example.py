@@ -5,7 +5,7 @@ from fastapi.testclient import TestClient
 from tests.docs import blocks
 
 
-def test_a_user_answers_a_question_and_a_manager_approves(local, tmp_path, monkeypatch):
+def test_a_user_answers_a_question_and_a_manager_approves(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example = {"__name__": __name__}
     exec(blocks("docs/guides/use-in-a-backend.md")[0], example)

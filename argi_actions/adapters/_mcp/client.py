@@ -73,6 +73,17 @@ async def aimport_tools(
 ) -> McpTools:
     """A server's tools as actions. One that cannot be imported is left out, with a warning in the log.
 
+    The registry holds the connection, so close it or use it in a `with` block. Its tools work from any thread
+    and event loop. A command inherits only a few environment variables: pass others with
+    `StdioServerParameters(env=...)`.
+
+    A step's value is the structured result, or else the text, which is decoded if it is a JSON object or
+    list. A result with images or resources is a list of content blocks.
+
+    The tools are listed again before each write. If the server cannot be reached, or the tool has changed,
+    the write fails and is not sent. An error result fails it too. If the server dies or hangs, the write is
+    in doubt. A read whose answer is lost is sent once more.
+
     Args:
         server: A URL, a command as a list, `StdioServerParameters` or a server object.
         namespace: Names each action `namespace.name`.

@@ -47,6 +47,17 @@ def export_tools(executor: Executor, *, name: str = "argi", context: ContextSour
     """A server of the executor's actions. `name` is the server's.
 
     `context` is the app's context, or a function that makes it from the `ServerRequestContext`.
+
+    This is the SDK's low-level `Server`. Its `streamable_http_app()` is an ASGI app, and takes the SDK's
+    settings for authentication. Each call is a plan of one step. The server does not see the user's words, so
+    `grounded` does not apply. An amount of more than 15 digits must be sent as a string.
+
+    Missing values and approvals are asked for by elicitation, and the server trusts the client to show the
+    form to a person. A form for a role is put only if `can_approve` accepts the owner. Otherwise the run
+    waits for your app. One call puts at most eight forms. Each is good for a day, in the process that put it.
+
+    MCP has no id that marks a repeat, so a second call runs the action again. A client can prevent that with
+    the same "argi-actions/idempotency-key" in `_meta`. A cancelled request cancels its run.
     """
     return _server(name, exported_actions(executor, context))
 

@@ -60,6 +60,24 @@ def import_tools(
 
     Importing sends nothing. A GET is read-only, and every other method is a write.
 
+    An action is named by its `operationId`, or else like `get_orders_id`. Parameters and a body's fixed
+    fields become arguments, with names that a program can write: `page-size` is `page_size`. Any other body
+    is one argument, `body`. An operation is left out if it refers to another file, needs a file upload, or
+    has a body such as XML.
+
+    The model is never offered the spec's API keys, or a header or cookie whose name suggests a sign-in, such
+    as `X-Tenant-Id`. That rule goes by names, so check the rest with `argi actions`. If one of the app's
+    values is missing or empty, the call fails and is not sent.
+
+    A value that would not arrive as given is refused. Examples are an empty list in a query, a line break in
+    a header, and a slash or ".." in a path value. A step's value is the response's JSON, its text or None.
+    Other bytes come as `{"media_type": ..., "base64": ...}`.
+
+    A write fails if the API cannot be reached or answers 4xx. After a 5xx, a timeout, a lost connection or a
+    redirect, it is in doubt. A read follows up to five redirects within the same origin. Cookies are never
+    kept, and proxy variables are not read. If the API honours `idempotency_header`, also mark the operation
+    `idempotent` in `options`.
+
     Args:
         spec: The path of an OpenAPI 3.0 or 3.1 file in JSON or YAML, or the document as a mapping.
         base_url: What goes before each path. The spec's own `servers` are never used.

@@ -33,6 +33,8 @@ def import_tools(tools: Any, *, namespace: str | None = None, options: Options |
 
     One that requires confirmation needs approval.
 
+    Each call gets a blank `ToolContext`. A dict with `error`, or with `"status": "error"`, fails the step.
+
     Args:
         tools: One tool, or several.
         namespace: Names each action `namespace.name`.
@@ -45,7 +47,10 @@ def import_tools(tools: Any, *, namespace: str | None = None, options: Options |
 
 
 def export_tools(executor: Executor, *, context: ContextSource = None) -> list[BaseTool]:
-    """The executor's actions as ADK tools. A `context` function is given the `ToolContext`."""
+    """The executor's actions as ADK tools. A `context` function is given the `ToolContext`.
+
+    They behave as the LangChain adapter's do, with the ADK session in place of the thread.
+    """
     return [_ExportedTool(action) for action in exported_actions(executor, context)]
 
 

@@ -31,6 +31,10 @@ _STATE = "_agent_state"
 def import_tools(tools: Any, *, namespace: str | None = None, options: Options | None = None) -> ToolRegistry:
     """AgentScope tools as actions. One that cannot be imported is left out, with a warning in the log.
 
+    Each call gets a blank `AgentState`. An error chunk, or a permission of `DENY`, fails the step. A
+    `FunctionTool` with a permission of `ASK` needs approval. AgentScope's other prompts for permission, such
+    as those of its `Bash` tool, are not put to anyone, so set `approval` on such tools.
+
     Args:
         tools: One tool, or several.
         namespace: Names each action `namespace.name`.
@@ -41,7 +45,11 @@ def import_tools(tools: Any, *, namespace: str | None = None, options: Options |
 
 
 def export_tools(executor: Executor, *, context: ContextSource = None) -> list[ToolBase]:
-    """The executor's actions as AgentScope tools. A `context` function is given the `AgentState`."""
+    """The executor's actions as AgentScope tools. A `context` function is given the `AgentState`.
+
+    They behave as the LangChain adapter's do, with `state.session_id` in place of the thread. Arguments that
+    AgentScope had to repair into JSON are refused.
+    """
     return [_ExportedTool(action) for action in exported_actions(executor, context)]
 
 

@@ -30,6 +30,9 @@ with needs_extra("langchain"):
 def import_tools(tools: Any, *, namespace: str | None = None, options: Options | None = None) -> ToolRegistry:
     """LangChain tools as actions. One that cannot be imported is left out, with a warning in the log.
 
+    A `ToolException` fails the step, and its text is shown. A tool with a required injected argument is left
+    out.
+
     Args:
         tools: One tool, or several.
         namespace: Names each action `namespace.name`.
@@ -40,7 +43,17 @@ def import_tools(tools: Any, *, namespace: str | None = None, options: Options |
 
 
 def export_tools(executor: Executor, *, context: ContextSource = None) -> list[BaseTool]:
-    """The executor's actions as LangChain tools. A `context` function is given the `RunnableConfig`."""
+    """The executor's actions as LangChain tools. A `context` function is given the `RunnableConfig`.
+
+    Each call is a plan of one step. The model gets the action's result, or an object with a `status` such as
+    "refused" or "awaiting_approval" and a `message`. It can never approve. `grounded` does not apply, and a
+    `context_key` value does not reach the next call. A number of more than 15 digits must be sent as a
+    string.
+
+    A replayed call gets its recorded result. It is recognised by the owner, the `thread_id`, the call's id,
+    the action and the arguments. Some local servers give every reply's first call the same id. With those, an
+    identical write later in the same thread is taken for a replay.
+    """
     return [_native(action) for action in exported_actions(executor, context)]
 
 

@@ -55,6 +55,12 @@ class Team:
     It holds no state of a run, so any process with the same members and store can go on with one. Each way
     to make one takes `members`, which are actions and `Member`s, and the options `executor`, `store`,
     `budgets` and `on_event`. The owner of a call's `context` says whose runs the call may reach.
+
+    The members of one round run together, and see the state that the round began with. A member's failure
+    ends the run after its round, except in goal and supervisor teams. Finished writes stay done.
+
+    The state is stored as JSON. Pass connections, secrets and values over 1 MB in `context`, to `FromContext`
+    parameters. For `IN_DOUBT`, call `team.executor.resolve(turn.id, "s1", ...)`, and then `resume`.
     """
 
     def __init__(
@@ -124,6 +130,10 @@ class Team:
         """A chat `model` chooses each next member for the `task`, at most `max_rounds` times.
 
         With a `goal`, the run succeeds only if its state has that key. `fallbacks` are other models to ask.
+
+        The model sees up to 2,000 characters of each value in the state. It chooses among the members whose
+        inputs exist, and never gives an action an argument. A write is not offered again on the same inputs,
+        unless it is `idempotent` or `repeatable`.
         """
         models = Models([model, *as_list(fallbacks)])
         supervisor = Supervisor(

@@ -52,6 +52,33 @@ class TemporalExecutor(Executor):
 
     `Executor` describes the other options. Its `store` holds sessions and the counts of caps, and no run.
 
+    Give each app its own task queue, which at least one worker must serve. Give callers and workers the same
+    actions, policy, caps, limits, `context_for` and keys. Give `notify` to the workers. `can_approve` and
+    `can_manage` are asked in the caller's process. With an address, Temporal's own settings apply, such as
+    `TEMPORAL_API_KEY` and `TEMPORAL_TLS`.
+
+    When something fails:
+
+    - If a worker is lost in a read or an idempotent write, another makes the call after `lease`, up to five
+      times. Any other write, or an undo, is in doubt.
+    - If no worker has the plan's version of a tool, or can build the context, the run is `QUEUED` with the
+      reason in `error`. Call `resume` or `reapprove`.
+    - If no worker is up, `execute` records the run and raises `StoreError` after `timeout`. The run starts
+      when a worker does. A decision may still take effect too, and is safe to repeat.
+    - If the workflow is cancelled or terminated with Temporal's tools, the run is `CANCELLED`, or `IN_DOUBT`
+      if a write was under way. Never reset a workflow, because that repeats its writes.
+
+    Heartbeats come from the worker's event loop, so an async action must not block it for as long as `lease`.
+    A cancel reaches a step at its next heartbeat. The writes of a `for_each` take two activities each, so for
+    a long list let one action take the whole list.
+
+    Temporal's history holds the request, plan, arguments, results, quotes and decisions. It never holds the
+    caller's context values. The text of an unexpected exception goes to the worker's log, so `step.exception`
+    is None. A history cannot be encrypted again, so keep an old key until its runs have left Temporal.
+
+    `runs()` can lag a moment behind, and is slow for a rare owner or word. After `keep_for` and the
+    namespace's retention, a run's id is free, and the same plan would run again.
+
     Args:
         server: "host:port", or a connected `temporalio.client.Client`.
         namespace: The Temporal namespace. The default comes from the client, or from Temporal's settings.

@@ -55,5 +55,7 @@ def test_the_examples_of_the_deployment_page(temporal_server, capsys):
     with serving(names["executor"]):
         run(caller)
         assert capsys.readouterr().out == caller.output
-    with_own_client = TemporalExecutor([names["refund"]], asyncio.run(Client.connect(temporal_server.address)))
+    with_own_client = TemporalExecutor(
+        [names["refund"]], asyncio.run(Client.connect(temporal_server.address))
+    )
     assert with_own_client.get(names["plan"].id).status == "SUCCEEDED"
