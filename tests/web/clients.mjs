@@ -10,7 +10,7 @@ let warnings = [];
 console.warn = (...words) => warnings.push(words.join(" "));
 console.error = () => {};
 
-/** Records each request, and breaks the connection once the response holds `dropAt`. */
+/** Records each request, and breaks the connection once the client shows `dropAt`. */
 class Connection {
   sent = [];
   dropAt = null;
@@ -23,6 +23,7 @@ class Connection {
     let seen = "";
     const pull = async (stream) => {
       if (seen.includes(dropAt)) {
+        while (!JSON.stringify(await this.view()).includes(dropAt)) await new Promise(setImmediate);
         await reader.cancel();
         return stream.error(new TypeError("network error"));
       }

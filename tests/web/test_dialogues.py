@@ -8,11 +8,13 @@ import pytest
 from fastapi import FastAPI
 
 from argi_actions import Verdict
+from argi_actions.conversation import ConversationManager
 from argi_actions.execution import Cap
 from argi_actions.scenarios import shopping
 from argi_actions.storage import open_store
 from argi_actions.web import AgUi, VercelChat
 from tests.services import eventually
+from tests.temporal import deployments
 from tests.web.shop import PNG, step, who
 
 REFUND = step("refund", order=7, amount=40)
@@ -306,3 +308,14 @@ def test_the_embedded_model_serves_the_shop(site, chat, local, tmp_path):
     assert chat.decide(True).kinds == ["approval"]
     added, paid = chat.decide(True).calls
     assert (added["args"]["quantity"], paid["action"]) == (3, "checkout") and paid["result"]
+
+
+def test_a_dialogue_runs_on_temporal(site, chat, temporal_server):
+    with deployments(temporal_server) as make:
+        site.start(manager=ConversationManager(site.manager.planner, executor=make([site.shop])))
+        ready(site, chat, REFUND)
+        assert chat.decide(True).kinds == ["approval"]
+        approved = chat.decide(True)
+        assert approved.calls == [REFUND | {"result": {"refunded": 40}}]
+        assert DECIDED in chat.post(approved.sent[0])
+    assert site.shop.done == [("refund", 7, 40)]
