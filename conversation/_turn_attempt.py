@@ -107,6 +107,9 @@ class TurnAttempt:
         code = plan.errors[0].code if plan.errors else None
         if code not in ("file_unread", "model_failed", "too_large", "over_budget"):
             self._session.attach(files)
+        elif code != "file_unread" and files:
+            # Or "try again" would be planned without them, and nobody would know.
+            self._news["new files"] = replies.FILES_GONE(names=", ".join(map(name_of, files)))
         elif code == "file_unread" and not files:
             for note in self._session.files_in_view():
                 note.plan_id = NO_PLAN

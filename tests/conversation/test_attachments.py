@@ -134,18 +134,18 @@ def test_a_waiting_program_keeps_its_labels():
     assert manager.answer("s", {question.name: question.choices[0]}).plan.steps[0].sources["total"] == "file"
 
 
-def test_an_answer_keeps_the_plan_and_a_correction_sees_the_file_from_another_worker(tmp_path):
-    url = f"sqlite:///{tmp_path}/argi.db"
-    first, _ = manager_of(step("claim", shop="Luna", total=42), store=open_store(url))
+def test_an_answer_keeps_the_plan_and_a_correction_sees_the_file_from_another_worker(store_url):
+    store = open_store(store_url, keys=[b"k" * 32])
+    first, _ = manager_of(step("claim", shop="Luna", total=42), store=store)
     first.converse("claim this", "s", files=[RECEIPT])
     assert first.answer("s", {"project": "Atlas"}).plan.steps[0].sources["total"] == "file"
-    second, client = manager_of({"revises": True, **step("claim", total=47)}, store=open_store(url))
+    second, client = manager_of({"revises": True, **step("claim", total=47)}, store=store)
     corrected = second.converse("with the tip", "s").plan.steps[0]
     assert seen(client) == [RECEIPT]
     assert corrected.args == {"shop": "Luna", "total": 47, "project": "Atlas"}
     assert corrected.sources == {"shop": "file", "total": "file", "project": "user"}
-    first.store.close()
-    second.store.close()
+    assert second.delete("s") and kept(second) == 0
+    store.close()
 
 
 def test_a_file_with_no_text_waits_for_the_request():
@@ -306,6 +306,30 @@ def test_the_tier_that_can_take_the_file_is_asked_and_gets_the_retries():
 def test_an_outage_is_not_blamed_on_the_file():
     planner = Planner(ScriptedClient([ModelUnavailable("down")]), [claim], fallbacks=[TextOnly()])
     assert planner.plan("claim", files=[RECEIPT]).errors[0].code == "model_failed"
+
+
+def test_after_an_outage_the_user_is_told_to_attach_the_file_again():
+    manager, _ = manager_of(ModelUnavailable("down"))
+    assert "receipt.png. Attach it again" in manager.converse("claim", "s", files=[RECEIPT]).reply
+    assert kept(manager) == 0
+
+
+@pytest.mark.parametrize(
+    ("args", "each", "suggested"),
+    [
+        ({"amounts": [12, 30]}, None, [[12, 30]]),
+        ({"amounts": [{"from_item": ""}]}, [12, 30], [12, 30]),
+    ],
+)
+def test_grounded_lists_and_items_from_a_file_are_suggested(args, each, suggested):
+    @action
+    def settle(amounts: Annotated[list[int], Param(grounded=True)]) -> None:
+        """Settle bills."""
+
+    reply = {"steps": [{"action": "settle", "args": args, "for_each": each}]}
+    manager = ConversationManager(Planner(ScriptedClient([reply]), [settle]))
+    assert [q.suggested for q in manager.converse("settle", "s", files=[INVOICE]).pending_params] == suggested
+    assert manager.converse("yes", "s").plan.status is PlanStatus.READY
 
 
 def test_a_drafter_that_declares_files_gets_them():
