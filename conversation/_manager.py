@@ -44,6 +44,12 @@ class ConversationManager:
     values go to actions and callbacks. Two users may use the same id, and each reaches only their own
     session. The session keeps the latest locale and time zone that it was given.
 
+    A session with no owner belongs to the first owner who takes a turn in it. A turn is saved whole or not at
+    all. If another turn overtakes it, it is planned again, and after four tries it raises `Conflict`.
+
+    Revising a plan that waits for approval cancels its run first, and the new plan leaves out the writes that
+    have finished. A new topic leaves the run waiting, and a later reply says how it was decided.
+
     Args:
         planner: Makes and revises the plans.
         store: Keeps the sessions. The default is the executor's store, or else one in memory.
@@ -312,6 +318,10 @@ class ConversationManager:
         """Cancel an owner's runs, remove all that the library holds of them, and report it. A repeat is safe.
 
         Raises `Conflict`, and removes nothing, if one of their writes is in doubt or under way.
+
+        What was spent under a cap or a budget stays spent, under a hash of the owner's name. On SQLite the
+        whole file is written again while other writers wait, so choose a quiet time. PostgreSQL keeps dead
+        rows until `VACUUM FULL`, and Temporal keeps histories until its retention ends.
 
         Args:
             tenant: The owner's tenant. The default is the context's. With none, no tenant's user is erased.

@@ -38,6 +38,10 @@ class Memory(ABC):
     A `thread` is a random name for one session's turns. `commit_every` is how many turns are appended before
     a commit, or None to leave that to `flush_memory()`. A turn waits up to `timeout` for a recall, and as
     long again for its capture. For a user of a tenant, `owner` is the JSON text `["tenant","owner"]`.
+
+    A turn's text and reply are captured, up to 4,000 characters of each. A failure never fails the turn: it
+    is logged, and sends the event `memory_failed`. Up to 50 turns then wait in the session, to be sent with
+    the next turn or flush. Deleting a session does not delete what memory has taken from it.
     """
 
     commit_every: int | None = 1

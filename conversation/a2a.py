@@ -81,6 +81,14 @@ def a2a_app(
 ) -> Starlette:
     """An ASGI app that serves `manager`. A READY plan runs at once, as far as its first approval.
 
+    It speaks version 1.0 of the protocol, with no push notifications. A context id is a session. A message
+    that is sent again with the same `messageId` runs nothing, and gets its task back.
+
+    A pending plan is `input-required`, with the question and a JSON Schema. A run that waits for approval is
+    `auth-required`, with its `approval_ids`. A run that is going, stalled or in doubt is `working`. With
+    `caller_may_approve`, the caller sends the data part `{"approval_id": "...", "approve": true}`, and
+    `can_approve` still applies.
+
     Args:
         url: Where callers reach this app.
         name: The agent's name on its public card.

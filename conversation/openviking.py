@@ -28,6 +28,9 @@ class OpenVikingMemory(Memory):
     `api_key` is the root key of a server in trusted mode, or a function that gives an owner's own key.
     `account` is the OpenViking account that holds the users.
     A commit has the server's model extract memories, so by default it is made only every sixth turn.
+
+    The server extracts in the background, so a commit is not recalled at once. Call `flush_memory` when a
+    session ends.
     """
 
     def __init__(

@@ -38,6 +38,9 @@ _BEFORE_TOOL_SEARCH = re.compile(r"o\d|gpt-(oss|[34]|5(\.[0-3])?(-|$))")
 class OpenAIClient(SdkAdapter):
     """A model behind OpenAI's API, or a compatible one at `base_url`.
 
+    The choice of API goes by the model's name, so give an Azure deployment of GPT-5.4 or later
+    `api="responses"`.
+
     Args:
         model: The model's name, such as "gpt-5".
         base_url: Where the API is. The default is `OPENAI_BASE_URL`, or else OpenAI's own address.

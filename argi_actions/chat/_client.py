@@ -44,6 +44,17 @@ def lacking_for(files: Iterable[File], capabilities: Capabilities) -> str | None
 class ChatClient(ABC):
     """A chat model. It asks for one reply in each call: it never retries, and never runs a tool.
 
+    For a new provider, set `name` and `capabilities`, and write `acomplete`. Write `astream` too if it
+    streams. To give it a model string, declare an entry point in the group `argi_actions.models`. That is
+    called with the text after the colon, and with `base_url` and `api_key` where they are given.
+
+    The built-in clients also take these keywords:
+
+    - `options`: the provider's own request fields, which are sent as given.
+    - `timeout`: how long to wait for a reply, or for each piece of a stream. The default is 300 seconds.
+    - `capabilities`: changes to the client's own, such as `{"json_schema": False}`.
+    - `keep_raw`: keep the provider's reply in `ChatResponse.raw`.
+
     Attributes:
         name: The model's name, as metrics and traces show it.
         provider: Who serves the model, in OpenTelemetry's words for `gen_ai.provider.name`: "openai",

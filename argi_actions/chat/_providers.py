@@ -10,6 +10,12 @@ _GROUP = "argi_actions.models"
 def open_model(model: str, *, base_url: str | None = None, api_key: str | None = None) -> Any:
     """The `ChatClient` or `Drafter` for a string such as "openai:gpt-5" or "local".
 
+    A key from the environment goes only to its provider's host, or to the URL in the matching variable, such
+    as `OPENAI_BASE_URL`. Any other `base_url` gets only the `api_key` that you pass.
+
+    An "ollama:" client notices a prompt that Ollama has cut. Ollama behind "openai:" or a framework's model
+    is not checked.
+
     Args:
         model: The provider, a colon, and the model's name.
         base_url: Where the provider's API is, if not at its usual address.
