@@ -5,7 +5,7 @@ from typing import Any
 
 from argi_actions._serving.requests import User, caller_of
 from argi_actions.execution import ExecutionResult
-from argi_actions.execution._search import short_id
+from argi_actions.execution._search import short_id, words_of
 from argi_actions.execution._totals import totals_of
 from argi_actions.studio._plan_view import plan_for
 from argi_actions.tools import Approval
@@ -15,14 +15,28 @@ _DETAILS_FOR_OWNERS = ("request", "not_before", "role", "reason", "error", "outc
 
 
 def whole_run(run: ExecutionResult, user: User) -> dict[str, Any]:
+    history = [entry.to_dict() for entry in run.history]
+    for entry in () if user.reviewer else history:
+        entry["details"] = {k: v for k, v in entry["details"].items() if k in _DETAILS_FOR_OWNERS}
+    return _as_data(run, user) | {"history": history}
+
+
+def says(run: ExecutionResult, text: str, user: User) -> bool:
+    """Whether a run that a search found has the words where this user sees them.
+
+    Otherwise a search could test guesses at an argument that was made from a hidden result.
+    """
+    if user.reviewer or not any(run._hidden_arguments().values()):
+        return True
+    data = listed_run(run, user)
+    calls = (*data["plan"]["steps"], *data["steps"], *data["approvals"], *data["decisions"])
+    seen = (words_of([each["action"], each["args"], each.get("edited_args")]) for each in calls)
+    return words_of(text) <= words_of([data["request"], data["short_id"]]).union(*seen)
+
+
+def _as_data(run: ExecutionResult, user: User) -> dict[str, Any]:
     """A reviewer must see all that they approve, even an argument that was made from a hidden result."""
     data = run.to_dict(public=not user.reviewer, reveal=user.reviewer)
-    if not user.reviewer:
-        data["history"] = [
-            entry.to_dict()
-            | {"details": {k: v for k, v in entry.details.items() if k in _DETAILS_FOR_OWNERS}}
-            for entry in run.history
-        ]
     origin = run.history[0].details if run.history else {}
     return data | {
         "short_id": short_id(run.run_id) or run.run_id,
@@ -35,9 +49,9 @@ def whole_run(run: ExecutionResult, user: User) -> dict[str, Any]:
 
 def listed_run(run: ExecutionResult, user: User) -> dict[str, Any]:
     """Without its results and its history, which may be long."""
-    data = whole_run(run, user)
+    data = _as_data(run, user)
     data["plan"] = data["plan"] and plan_for(user, data["plan"])
-    del data["history"]
+    data.pop("history", None)
     for step in data["steps"]:
         del step["value"]
     return data

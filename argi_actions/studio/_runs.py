@@ -19,7 +19,7 @@ from argi_actions.execution._search import short_id
 from argi_actions.studio._choices import offered_choices
 from argi_actions.studio._files import ResultFiles
 from argi_actions.studio._plan_view import plan_view
-from argi_actions.studio._run_view import listed_run, whole_run
+from argi_actions.studio._run_view import listed_run, says, whole_run
 from argi_actions.studio._watching import stream
 from argi_actions.tools import ActionContext, listen
 from argi_actions.tools._ownership import Caller
@@ -83,19 +83,24 @@ class RunsApi:
             with suppress(NotFound):
                 return {"runs": [listed_run(await self._named(run_id, user), user)], "next": None}
             return {"runs": [], "next": None}
-        page = await self._executor.aruns(
-            status=query.getlist("status") or None,
-            owner=(query.get("owner") or None) if user.reviewer else user.owner,
-            action=query.get("action") or None,
-            text=query.get("text") or None,
-            since=_moment(query.get("since"), "since"),
-            until=_moment(query.get("until"), "until"),
-            limit=int(limit),
-            after=query.get("after"),
-            context=ActionContext(tenant=caller_of(user).tenant),
-        )
-        runs = [listed_run(run, user) for run in page if _may_see(user, run)]
-        return {"runs": runs, "next": page[-1].run_id if len(page) == int(limit) else None}
+        text, after = query.get("text") or None, query.get("after")
+        while True:
+            page = await self._executor.aruns(
+                status=query.getlist("status") or None,
+                owner=(query.get("owner") or None) if user.reviewer else user.owner,
+                action=query.get("action") or None,
+                text=text,
+                since=_moment(query.get("since"), "since"),
+                until=_moment(query.get("until"), "until"),
+                limit=int(limit),
+                after=after,
+                context=ActionContext(tenant=caller_of(user).tenant),
+            )
+            runs = [run for run in page if _may_see(user, run) and (not text or says(run, text, user))]
+            after = page[-1].run_id if len(page) == int(limit) else None
+            # An empty page with a `next` would tell of a match that this user may not see.
+            if runs or not (text and after):
+                return {"runs": [listed_run(run, user) for run in runs], "next": after}
 
     async def get(self, call: Call) -> dict[str, Any]:
         return await self.view(await self._named(call["run"], call.user), call.user)

@@ -25,9 +25,17 @@ function row(cap) {
   return h(
     "li",
     h("span.code", cap.name),
-    h("span", cap.limits.map((limit) => rule(cap, limit)).join(" "), cap.per !== "run" && ` Counted ${WHOSE[cap.by]}.`),
+    h(
+      "span",
+      cap.limits.map((limit) => rule(cap, limit)).join(" "),
+      cap.per !== "run" && ` Counted ${WHOSE[cap.by]}.`,
+    ),
     cap.used !== null &&
-      h("span.used", h("progress", { max, value: cap.used, "aria-label": `Use of ${cap.name}` }), `${cap.used} of ${max} used`),
+      h(
+        "span.used",
+        h("progress", { max, value: cap.used, "aria-label": `Use of ${cap.name}` }),
+        `${cap.used} of ${max} used`,
+      ),
   );
 }
 

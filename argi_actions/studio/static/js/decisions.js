@@ -16,6 +16,7 @@ const MOST_DIFFERENCES = 8;
 
 /** Not by the approval's id, so that what was typed outlasts its being asked again. */
 export const approvalKey = (run, { step_id, role }) => `approval/${run.run_id}/${step_id}/${role ?? "-"}`;
+export const batchKey = (run, role) => `batch/${run.run_id}/${role ?? "-"}`;
 
 /** What this role was shown last time, beside what it is shown now. Nothing may differ, as after an expiry. */
 function changesSince(earlier, approval) {
@@ -51,9 +52,16 @@ function approvers(run, approval) {
   const byRole = new Map([...given, ...awaited].map((each) => [each.role ?? "anyone", each]));
   const line = (role) => {
     const { by } = byRole.get(role);
-    return h("li", { class: by && "good" }, icon(by ? "check" : "clock"), h("span", `${role}: ${by ? `approved by ${by}` : "awaited"}`));
+    return h(
+      "li",
+      { class: by && "good" },
+      icon(by ? "check" : "clock"),
+      h("span", `${role}: ${by ? `approved by ${by}` : "awaited"}`),
+    );
   };
-  return byRole.size > 1 && h("ul.approvers", { "aria-label": "Approvers" }, [...byRole.keys()].sort().map(line));
+  return (
+    byRole.size > 1 && h("ul.approvers", { "aria-label": "Approvers" }, [...byRole.keys()].sort().map(line))
+  );
 }
 
 /** The choices come first, so that no field changes its kind while it is typed in. */
@@ -90,7 +98,9 @@ export function decisionForm(run, approval, inView) {
     decide("approve", { args });
   };
   const onclose = () => mode && close(key);
-  const earlier = run.decisions.findLast(({ step_id, role }) => step_id === approval.step_id && role === approval.role);
+  const earlier = run.decisions.findLast(
+    ({ step_id, role }) => step_id === approval.step_id && role === approval.role,
+  );
   const before = earlier ? (earlier.edited_args ?? earlier.args) : approval.args;
   const repeats = same(inView, approval.args) && same(before, approval.args);
   const back = button("Back", { harmless: true, onclick: onclose });
@@ -111,7 +121,12 @@ export function decisionForm(run, approval, inView) {
     // Focus comes here and not to the button, so that a held key cannot approve.
     h(
       "p.decision-head",
-      { tabindex: -1, "data-next": state.route.view !== "approvals" && 3, "data-opens": key, ...headingLevel() },
+      {
+        tabindex: -1,
+        "data-next": state.route.view !== "approvals" && 3,
+        "data-opens": key,
+        ...headingLevel(),
+      },
       icon("shield"),
       approval.role ? `Needs approval by ${approval.role}` : "Needs approval",
       approval.expires_at && h("small", "expires ", when(approval.expires_at)),
@@ -119,19 +134,33 @@ export function decisionForm(run, approval, inView) {
     approvers(run, approval),
     capNotes(approval),
     earlier && changesSince(earlier, approval),
-    mode === "edit" ? named.map(({ control }) => control.view) : !repeats && argumentList(approval.args, before),
+    mode === "edit"
+      ? named.map(({ control }) => control.view)
+      : !repeats && argumentList(approval.args, before),
     approval.quote !== null &&
       h(
         ".quote",
         { key: "quote" },
-        h("p.label", mode === "edit" ? "Quote before your edit. If it changes, you are asked again" : "Quote"),
+        h(
+          "p.label",
+          mode === "edit" ? "Quote before your edit. If it changes, you are asked again" : "Quote",
+        ),
         result(approval.quote, { key, whole: true, ...(earlier && { before: earlier.quote }) }),
       ),
     mode === "reject" && reason.view,
     h(".buttons", { key: `buttons-${mode}` }, buttons),
     // Below the buttons, which stay where they were.
     errorOf(key),
-    stale && h(".buttons", { key: "stale" }, button("Ask again", { mark: "repeat", busy: key, onclick: () => command(key, run.run_id, "reapprove") })),
+    stale &&
+      h(
+        ".buttons",
+        { key: "stale" },
+        button("Ask again", {
+          mark: "repeat",
+          busy: key,
+          onclick: () => command(key, run.run_id, "reapprove"),
+        }),
+      ),
   );
 }
 
@@ -140,19 +169,27 @@ const headingLevel = () => ({ role: "heading", "aria-level": state.route.view ==
 /** One decision on calls that are shown together. With `listed`, it lists them itself. */
 export function batchForm(run, approvals, { listed } = {}) {
   const [ids, { role }] = [approvals.map(({ id }) => id), approvals[0]];
-  const key = `batch/${run.run_id}/${role ?? "-"}`;
+  const key = batchKey(run, role);
   const totals = run.batches.find(({ approval_ids }) => same(approval_ids, ids))?.totals ?? {};
   // It would approve them without the changes that are being typed.
   const editing = approvals.some((approval) => drafts.get(approvalKey(run, approval)));
   const call = ({ action, args, quote }) =>
-    h("li.code", visible(`${action} ${JSON.stringify(args)}${quote === null ? "" : `, quoted at ${JSON.stringify(quote)}`}`));
+    h(
+      "li.code",
+      visible(
+        `${action} ${JSON.stringify(args)}${quote === null ? "" : `, quoted at ${JSON.stringify(quote)}`}`,
+      ),
+    );
+  const sums = Object.entries(totals).map(([name, total]) =>
+    h("li", `In all, ${visible(name)} comes to `, h("strong", total)),
+  );
   const submit = () => editing || command(key, run.run_id, "approve_all", { approval_ids: ids });
   return form(
     key,
     { means: ids, submit, class: "section decision batch" },
     h("p.decision-head", icon("shield"), `These ${ids.length} calls${role ? `, as ${role}` : ""}`),
     listed && h("ul.calls", approvals.map(call)),
-    Object.entries(totals).map(([name, total]) => h("p", `In all, ${visible(name)} comes to `, h("strong", total))),
+    sums.length > 0 && h("ul", sums),
     h(
       ".buttons",
       button(`Approve all ${ids.length}`, {
@@ -168,7 +205,8 @@ export function batchForm(run, approvals, { listed } = {}) {
 
 /** The arguments that changed actions now require, and that the plan's unfinished steps lack. */
 function lackingArguments(run) {
-  const ended = ({ id }) => run.steps.some((step) => step.id === id && ["SUCCEEDED", "SKIPPED"].includes(step.status));
+  const ended = ({ id }) =>
+    run.steps.some((step) => step.id === id && ["SUCCEEDED", "SKIPPED"].includes(step.status));
   return run.plan.steps
     .filter((step) => !ended(step))
     .flatMap((step) =>
@@ -180,14 +218,21 @@ function lackingArguments(run) {
 
 /** For a run that cannot go on without new arguments, unless one of its approvals already asks for them. */
 export const newArgumentsForm = (run) =>
-  (!run.stopped || run.status === "EXPIRED") && !run.outdated.length && lackingArguments(run).length > 0 && askAgainForm(run);
+  (!run.stopped || run.status === "EXPIRED") &&
+  !run.outdated.length &&
+  lackingArguments(run).length > 0 &&
+  askAgainForm(run);
 
 /** An action has changed since the run began, so the run cannot go on as it stands. */
 function askAgainForm(run, approval) {
   const key = `outdated/${run.run_id}/${approval?.id}`;
   const lacking = lackingArguments(run).map(({ stepId, name, schema }) => {
     const label = run.plan.steps.length > 1 ? [name, h("small", stepId)] : name;
-    return { stepId, name, control: field({ key: `${key}/${stepId}/${name}`, label, schema, required: true }) };
+    return {
+      stepId,
+      name,
+      control: field({ key: `${key}/${stepId}/${name}`, label, schema, required: true }),
+    };
   });
   const submit = () => {
     const steps = Object.entries(Object.groupBy(lacking, ({ stepId }) => stepId));
@@ -197,7 +242,12 @@ function askAgainForm(run, approval) {
   return form(
     key,
     { submit, class: "section decision" },
-    notice("warn", approval ? "This action has changed since the approval was asked for." : "An action has changed since this was planned."),
+    notice(
+      "warn",
+      approval
+        ? "This action has changed since the approval was asked for."
+        : "An action has changed since this was planned.",
+    ),
     approval && argumentList(approval.args),
     lacking.map(({ control }) => control.view),
     h(
@@ -253,7 +303,13 @@ export function resolveForm(run, step) {
     });
   return form(
     key,
-    { submit, means: step.attempt, class: "section decision doubt", "aria-label": `Resolve ${step.id}`, "data-next": 3 },
+    {
+      submit,
+      means: step.attempt,
+      class: "section decision doubt",
+      "aria-label": `Resolve ${step.id}`,
+      "data-next": 3,
+    },
     h("p.decision-head", headingLevel(), icon("alert"), "It is not known whether this took effect"),
     outcome.view,
     happened && value.view,

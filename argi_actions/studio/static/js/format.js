@@ -79,7 +79,10 @@ export const listOf = (items) => new Intl.ListFormat("en").format(items);
 
 // The library tells a programmer what to call. On the page, the remedy is a button.
 const REMEDIES = [
-  [/Call reapprove\(\) with args=.*, or cancel the run\./, "Fill it in and choose “Ask again”, or cancel the run."],
+  [
+    /Call reapprove\(\) with args=.*, or cancel the run\./,
+    "Fill it in and choose “Ask again”, or cancel the run.",
+  ],
   [/Call reapprove\(\) to bind the run to today's tools/, "Choose “Ask again” to go on with today's actions"],
   [/Call reapprove\(\)/, "Choose “Ask again”"],
   [/call reapprove\(\)/, "choose “Ask again”"],

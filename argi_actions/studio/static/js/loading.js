@@ -18,7 +18,12 @@ export const FILTERS = {
   Stopped: ["FAILED", "REJECTED", "EXPIRED", "CANCELLED", "UNDONE"],
 };
 /** In hours. */
-export const PERIODS = { "Last hour": 1, "Last 24 hours": 24, "Last 7 days": 7 * 24, "Last 30 days": 30 * 24 };
+export const PERIODS = {
+  "Last hour": 1,
+  "Last 24 hours": 24,
+  "Last 7 days": 7 * 24,
+  "Last 30 days": 30 * 24,
+};
 
 /** "#/chat/SESSION/PLAN", "#/approvals", "#/runs?FILTERS", "#/runs/RUN" or "#/actions". */
 export function readRoute() {
@@ -58,7 +63,9 @@ async function listRuns(statuses, most, { after, ...filters } = {}) {
   const runs = [];
   let next = after;
   do {
-    const page = await get(`runs?${queryOf([...stored, ...Object.entries({ ...filters, limit: PAGE, after: next })])}`);
+    const page = await get(
+      `runs?${queryOf([...stored, ...Object.entries({ ...filters, limit: PAGE, after: next })])}`,
+    );
     runs.push(...page.runs.filter((run) => !statuses.length || statuses.includes(statusOfRun(run))));
     next = page.next;
   } while (next && runs.length < most);
@@ -78,8 +85,11 @@ async function findRuns({ q = "", status, action, owner, since, after }) {
   };
   try {
     const found = await listRuns(Object.hasOwn(FILTERS, status) ? FILTERS[status] : [], PAGE, filters);
-    if (text && !found.runs.length && !after) found.runs = (await get(`runs?${queryOf([["id", text]])}`)).runs;
-    const named = found.runs.filter((run) => [run.run_id, run.short_id].some((id) => [text, text.toLowerCase()].includes(id)));
+    if (text && !found.runs.length && !after)
+      found.runs = (await get(`runs?${queryOf([["id", text]])}`)).runs;
+    const named = found.runs.filter((run) =>
+      [run.run_id, run.short_id].some((id) => [text, text.toLowerCase()].includes(id)),
+    );
     return { ...found, address, named: named.length === 1 && named[0].run_id };
   } catch (error) {
     if (![404, 422].includes(error.status)) throw error;
@@ -103,6 +113,20 @@ async function listSessions() {
     next = page.next;
   } while (next && sessions.length < listed.sessions);
   return { sessions, moreSessions: Boolean(next) };
+}
+
+/** The conversations in which the words of the sidebar's search were said, or null without a search. */
+export async function findSessions() {
+  const typed = state.sessionSearch;
+  const isCurrent = () => typed === state.sessionSearch;
+  const found = typed.trim() ? [] : null;
+  let after = null;
+  while (found && found.length < PAGE && isCurrent()) {
+    const page = await get(`sessions?${queryOf(Object.entries({ q: typed.trim(), after }))}`);
+    found.push(...page.sessions);
+    if (!(after = page.next)) break;
+  }
+  if (isCurrent()) update({ foundSessions: found });
 }
 
 async function listInbox({ view }) {

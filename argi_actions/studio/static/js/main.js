@@ -9,7 +9,8 @@ import { shell } from "./shell.js";
 import { drafts, onChange, settings, state, update } from "./state.js";
 
 const MILLISECONDS_BETWEEN_READS = 4000;
-const BACK_AGAIN = "The server is back, and this page is up to date. If what you sent does not show, send it again.";
+const BACK_AGAIN =
+  "The server is back, and this page is up to date. If what you sent does not show, send it again.";
 
 function draw() {
   document.documentElement.dataset.theme = settings.get("theme") ?? "";

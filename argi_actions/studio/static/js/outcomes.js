@@ -32,8 +32,9 @@ export function outcomeOf(run, decision) {
   const who = mine ? "you" : decision.by;
   const again = askedAgain(run, decision);
   const awaited = run.approvals.filter(({ step_id, role }) => step_id === decision.step_id && role);
+  const tried = run.steps.some(({ id, started_at }) => id === decision.step_id && started_at);
   const next = again
-    ? "It has not run, and is asked again."
+    ? `It ${tried ? "" : "has not run, and "}is asked again.`
     : awaited.length
       ? `It still needs ${awaited.map(({ role }) => role).join(" and ")}.`
       : standing(run) + cause(run);
@@ -44,7 +45,10 @@ export function outcomeOf(run, decision) {
       return { tone: "warn", text: `Not approved: it was withdrawn. ${next}` };
     case "rejected": {
       const reason = decision.reason ? `: ${visible(decision.reason)}` : ".";
-      return { tone: mine ? "plain" : "warn", text: `${mine ? "Rejected" : "Already rejected"} by ${who}${reason}` };
+      return {
+        tone: mine ? "plain" : "warn",
+        text: `${mine ? "Rejected" : "Already rejected"} by ${who}${reason}`,
+      };
     }
     default: {
       const how = decision.edited_args ? ", with changes" : "";

@@ -39,13 +39,19 @@ export function button(label, { kind = "", mark, busy, onclick, bare, ...props }
   );
 }
 
-export const notice = (tone, ...content) => h(`.notice.${tone}`, icon("alert"), h("div", content.map(plainly)));
+export const notice = (tone, ...content) =>
+  h(`.notice.${tone}`, icon(tone === "good" ? "check" : "alert"), h("div", content.map(plainly)));
 
 export function errorOf(key) {
   const text = state.errors.get(key);
   return (
     text &&
-    h(".notice.bad", { role: "alert", "data-error": key, key: "error" }, icon("alert"), h("div", plainly(text)))
+    h(
+      ".notice.bad",
+      { role: "alert", "data-error": key, key: "error" },
+      icon("alert"),
+      h("div", plainly(text)),
+    )
   );
 }
 
@@ -80,6 +86,15 @@ export function segments(label, options, chosen, choose, numberOf) {
 /** How many things need a person. It is nothing when none do. */
 export const counter = (number, more, tone) =>
   number > 0 && h("span.count", { class: tone }, `${number}${more ? "+" : ""}`);
+
+const MILLISECONDS_TO_TYPE = 250;
+let typing;
+
+/** Search once the user pauses, and not at every key. */
+export function afterTyping(search) {
+  clearTimeout(typing);
+  typing = setTimeout(search, MILLISECONDS_TO_TYPE);
+}
 
 export function searchBox(label, props) {
   return h("label.search", icon("search"), h("input", { type: "search", "aria-label": label, ...props }));

@@ -42,7 +42,8 @@ export function queue() {
 /** Find out what became of the runs that were shown, may still change, and are not among the `listed`. */
 export async function followUp(listed, unfinished) {
   const missing = [...runs.values()].filter(
-    ({ run_id: id, status }) => unfinished.includes(status) && !gone.has(id) && !listed.some((run) => run.run_id === id),
+    ({ run_id: id, status }) =>
+      unfinished.includes(status) && !gone.has(id) && !listed.some((run) => run.run_id === id),
   );
   for (const { run_id: id } of missing) {
     try {

@@ -3,14 +3,15 @@
 import { h } from "./dom.js";
 import { plainly } from "./format.js";
 import { icon } from "./icons.js";
-import { link, showMore } from "./loading.js";
-import { button, counter, empty, loading } from "./parts.js";
+import { findSessions, link, showMore } from "./loading.js";
+import { afterTyping, button, counter, empty, loading, searchBox } from "./parts.js";
 import { settings, state, update } from "./state.js";
 import { catalogView } from "./views/catalog.js";
 import { chatView } from "./views/chat.js";
 import { historyView } from "./views/history.js";
 import { inboxView } from "./views/inbox.js";
 
+const SHORT_LIST = 10;
 const VIEWS = {
   chat: { label: "Chat", mark: "chat", draw: chatView },
   approvals: { label: "Approvals", mark: "shield", draw: inboxView },
@@ -61,10 +62,17 @@ function sidebar(waiting) {
   const place = ([view, { label, mark }]) => {
     const href = link(view, view === "chat" && sessions.find(({ id }) => id === state.session?.id)?.id);
     const troubled = view === "runs" && state.trouble?.runs.length;
-    const number = view === "approvals" ? counter(waiting, state.inbox?.more) : counter(troubled, state.trouble?.more, "bad");
+    const number =
+      view === "approvals"
+        ? counter(waiting, state.inbox?.more)
+        : counter(troubled, state.trouble?.more, "bad");
     return h(
       "a",
-      { href, "aria-current": route.view === view && "page", title: troubled > 0 && "Some runs are in doubt or stalled" },
+      {
+        href,
+        "aria-current": route.view === view && "page",
+        title: troubled > 0 && "Some runs are in doubt or stalled",
+      },
       icon(mark),
       h("span.label", label),
       number,
@@ -80,6 +88,11 @@ function sidebar(waiting) {
         title,
       ),
     );
+  const listed = state.foundSessions ?? sessions;
+  const oninput = (event) => {
+    update({ sessionSearch: event.target.value });
+    afterTyping(() => findSessions().catch((problem) => update({ problem })));
+  };
   return h(
     "aside.sidebar",
     h(
@@ -100,8 +113,22 @@ function sidebar(waiting) {
           icon("plus"),
         ),
       ),
-      sessions.length ? h("ul", sessions.map(conversation)) : h("p.hint", "None yet"),
-      state.moreSessions && h("button.more", { type: "button", harmless: true, onclick: () => showMore("sessions") }, "Show older conversations"),
+      (sessions.length > SHORT_LIST || state.sessionSearch) &&
+        searchBox("Search the conversations", {
+          placeholder: "Search",
+          value: state.sessionSearch ?? "",
+          oninput,
+        }),
+      listed.length
+        ? h("ul", listed.map(conversation))
+        : h("p.hint", state.foundSessions ? "None match" : "None yet"),
+      state.moreSessions &&
+        !state.foundSessions &&
+        h(
+          "button.more",
+          { type: "button", harmless: true, onclick: () => showMore("sessions") },
+          "Show older conversations",
+        ),
     ),
     h(
       "footer",

@@ -50,7 +50,8 @@ export function result(value, options) {
   if (typeof value === "string" && PICTURE.test(value))
     return h("img.picture", { src: value, alt: "A picture in the result" });
   if (Array.isArray(value)) return list(value, options);
-  if (!isObject(value)) return marked(value, options, value === null ? h("span.none", "none") : h("span.text", text(value)));
+  if (!isObject(value))
+    return marked(value, options, value === null ? h("span.none", "none") : h("span.text", text(value)));
   const { columns, rows, ...others } = value;
   if (
     Array.isArray(columns) &&
@@ -130,7 +131,10 @@ export function firstOf(items, { key, whole, first = ROWS_AT_FIRST }) {
       ? `Show ${MORE_ROWS} more of ${items.length.toLocaleString("en")}`
       : `Show ${count(left, "more row")}`;
   const onclick = () => drafts.set(`rows/${key}`, most + MORE_ROWS);
-  return [items.slice(0, most), left > 0 && h("button.more", { type: "button", harmless: true, onclick }, label)];
+  return [
+    items.slice(0, most),
+    left > 0 && h("button.more", { type: "button", harmless: true, onclick }, label),
+  ];
 }
 
 function table(columns, rows, options) {
@@ -145,15 +149,25 @@ function table(columns, rows, options) {
     return filled.some((cell) => cell.length > ONE_LINE) ? "long" : "short";
   });
   const cell = (value, at, line) => {
-    const view = value === null ? "" : PICTURE.test(text(value)) ? result(value, { key: options.key }) : text(value);
-    return h("td", { class: kinds[at] }, marked(value, inside(inside(options, line), nameOf(shown[line], at)), view));
+    const view =
+      value === null ? "" : PICTURE.test(text(value)) ? result(value, { key: options.key }) : text(value);
+    return h(
+      "td",
+      { class: kinds[at] },
+      marked(value, inside(inside(options, line), nameOf(shown[line], at)), view),
+    );
   };
   const head = h(
     "tr",
     columns.map((name, at) => h("th", { scope: "col", class: kinds[at] }, text(name).replaceAll("_", " "))),
   );
   const body = cells.length
-    ? cells.map((row, line) => h("tr", row.map((value, at) => cell(value, at, line))))
+    ? cells.map((row, line) =>
+        h(
+          "tr",
+          row.map((value, at) => cell(value, at, line)),
+        ),
+      )
     : h("tr", h("td.none", { colspan: columns.length }, "No rows"));
   // It scrolls sideways, which the keyboard can do only where it has the focus.
   const scroll = { tabindex: 0, role: "group", "aria-label": "Table" };
@@ -166,7 +180,11 @@ function table(columns, rows, options) {
 }
 
 function cutNote(given, { inAll, truncated }) {
-  if (inAll > given) return h("p.cut", `This result holds only the first ${given.toLocaleString("en")} of ${count(inAll, "row")}.`);
+  if (inAll > given)
+    return h(
+      "p.cut",
+      `This result holds only the first ${given.toLocaleString("en")} of ${count(inAll, "row")}.`,
+    );
   return truncated && h("p.cut", `This result was cut after ${count(given, "row")}.`);
 }
 

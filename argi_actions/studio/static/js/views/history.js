@@ -4,32 +4,49 @@ import { h } from "../dom.js";
 import { plainly, statusOfRun, visible } from "../format.js";
 import { icon } from "../icons.js";
 import { FILTERS, link, PERIODS, refresh, replaceQuery, runsLink } from "../loading.js";
-import { badge, counter, empty, loading, notice, page, searchBox, segments, when } from "../parts.js";
+import {
+  afterTyping,
+  badge,
+  counter,
+  empty,
+  loading,
+  notice,
+  page,
+  searchBox,
+  segments,
+  when,
+} from "../parts.js";
 import { drafts, state } from "../state.js";
 import { runView } from "./run.js";
 
 const CALLS_IN_A_ROW = 3;
-const MILLISECONDS_TO_TYPE = 250;
 
 export function historyView() {
   if (state.route.id) return runView(state.route.id);
-  return page("Runs", "What was asked and done, the newest first.", null, filters(state.route.query), content());
+  return page(
+    "Runs",
+    "What was asked and done, the newest first.",
+    null,
+    filters(state.route.query),
+    content(),
+  );
 }
-
-let typing;
 
 function filters(query) {
   const choose = (changes) => (location.hash = runsLink({ ...query, after: null, ...changes }));
   // Typing makes no entries in the browser's history.
   const typed = (name) => (event) => {
     replaceQuery({ ...query, after: null, [name]: event.target.value });
-    clearTimeout(typing);
-    typing = setTimeout(refresh, MILLISECONDS_TO_TYPE);
+    afterTyping(refresh);
   };
   const select = (name, label, any, options) =>
     h(
       "select",
-      { "aria-label": label, value: query[name] ?? "", onchange: (event) => choose({ [name]: event.target.value }) },
+      {
+        "aria-label": label,
+        value: query[name] ?? "",
+        onchange: (event) => choose({ [name]: event.target.value }),
+      },
       h("option", { value: "" }, any),
       options.map((value) => h("option", { value }, value)),
     );
@@ -40,11 +57,28 @@ function filters(query) {
   return h(
     "form.filters",
     { role: "search", onsubmit: openById },
-    searchBox("Search the runs", { placeholder: "Search by words, or a run's id", value: query.q ?? "", oninput: typed("q"), onkeydown: (event) => event.key === "Enter" && openById(event) }),
-    state.app.user.reviewer && h("input", { "aria-label": "Owner", placeholder: "Any owner", value: query.owner ?? "", oninput: typed("owner") }),
+    searchBox("Search the runs", {
+      placeholder: "Search by words, or a run's id",
+      value: query.q ?? "",
+      oninput: typed("q"),
+      onkeydown: (event) => event.key === "Enter" && openById(event),
+    }),
+    state.app.user.reviewer &&
+      h("input", {
+        "aria-label": "Owner",
+        placeholder: "Any owner",
+        value: query.owner ?? "",
+        oninput: typed("owner"),
+      }),
     select("action", "Action", "Any action", [...actions]),
     select("since", "Period", "Any time", Object.keys(PERIODS)),
-    segments("Status", Object.keys(FILTERS), query.status ?? "All", (status) => choose({ status: status !== "All" && status }), troubled),
+    segments(
+      "Status",
+      Object.keys(FILTERS),
+      query.status ?? "All",
+      (status) => choose({ status: status !== "All" && status }),
+      troubled,
+    ),
   );
 }
 
@@ -63,7 +97,8 @@ function content() {
   if (error) return notice("warn", error);
   if (!runs.length && !query.after) return nothing(query);
   const earlier = query.after?.split(" ") ?? [];
-  const turn = (label, pages) => h("a.button", { href: runsLink({ ...query, after: pages.join(" ") }), key: label }, label);
+  const turn = (label, pages) =>
+    h("a.button", { href: runsLink({ ...query, after: pages.join(" ") }), key: label }, label);
   return h(
     ".cards",
     { key: address, after: (element) => keepScroll(element, address) },
@@ -103,15 +138,32 @@ function nothing(query) {
 function call(run, step) {
   const records = run.steps.filter(({ id }) => id === step.id || id.startsWith(`${step.id}[`));
   const edit = run.decisions.findLast((each) => each.step_id === step.id && each.edited_args);
-  const skipped = records.length > 0 && records.every(({ status }) => ["NOT_RUN", "SKIPPED", "REJECTED"].includes(status));
-  const args = records[0]?.args ?? edit?.edited_args ?? run.approvals.find(({ step_id }) => step_id === records[0]?.id)?.args ?? step.args;
+  const skipped =
+    records.length > 0 && records.every(({ status }) => ["NOT_RUN", "SKIPPED", "REJECTED"].includes(status));
+  const args =
+    records[0]?.args ??
+    edit?.edited_args ??
+    run.approvals.find(({ step_id }) => step_id === records[0]?.id)?.args ??
+    step.args;
   const values = Object.entries(args)
-    .filter(([name, value]) => value !== null && (edit || step.sources[name] !== "default") && (args !== step.args || typeof value !== "object"))
-    .map(([name, value]) => (!edit && step.labels?.[name]) || (typeof value === "string" ? value : JSON.stringify(value)));
+    .filter(
+      ([name, value]) =>
+        value !== null &&
+        (edit || step.sources[name] !== "default") &&
+        (args !== step.args || typeof value !== "object"),
+    )
+    .map(
+      ([name, value]) =>
+        (!edit && step.labels?.[name]) || (typeof value === "string" ? value : JSON.stringify(value)),
+    );
   const words =
     step.summary && !edit && records.length < 2
       ? visible(step.summary)
-      : [h("span.code", step.action), " ", records.length > 1 ? `× ${records.length}` : visible(values.join(", "))];
+      : [
+          h("span.code", step.action),
+          " ",
+          records.length > 1 ? `× ${records.length}` : visible(values.join(", ")),
+        ];
   return h("li", words, skipped && h("span.faint", " (not run)"));
 }
 
@@ -139,7 +191,12 @@ function row(run) {
     ),
     note && h("p.hint", note),
   );
-  const meta = h("span.run-meta", run.owner && h("span", run.owner), h("span.code", run.short_id), when(run.created_at));
+  const meta = h(
+    "span.run-meta",
+    run.owner && h("span", run.owner),
+    h("span.code", run.short_id),
+    when(run.created_at),
+  );
   return h(
     "li",
     { key: run.run_id },

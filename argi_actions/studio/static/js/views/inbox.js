@@ -1,7 +1,7 @@
 // Every approval that waits. A card keeps its place and its size until the user clears the list: a new
 // approval goes to the end, and one that is closed says so where it stood.
 
-import { approvalKey, batchForm, decisionForm } from "../decisions.js";
+import { approvalKey, batchForm, batchKey, decisionForm } from "../decisions.js";
 import { h } from "../dom.js";
 import { count, visible } from "../format.js";
 import { link, refresh, showMore } from "../loading.js";
@@ -22,7 +22,12 @@ export function inboxView() {
       refresh();
     },
   });
-  return page("Approvals", "What you approve is what runs: these arguments, at this quote.", clear, content(groups));
+  return page(
+    "Approvals",
+    "What you approve is what runs: these arguments, at this quote.",
+    clear,
+    content(groups),
+  );
 }
 
 function content(groups) {
@@ -34,7 +39,11 @@ function content(groups) {
     state.inbox.more
       ? button("Show more", { harmless: true, onclick: () => showMore("inbox") })
       : !waits &&
-          empty("shield", "Nothing is waiting", "When a run reaches an action that needs approval, it pauses and appears here."),
+          empty(
+            "shield",
+            "Nothing is waiting",
+            "When a run reaches an action that needs approval, it pauses and appears here.",
+          ),
   );
 }
 
@@ -60,12 +69,12 @@ function section({ key, run, cards }) {
 }
 
 /** Once it is closed, an element stays as high as it was, and takes the focus that its controls had. */
-function holdPlace(open) {
+function holdPlace(open, key) {
   return (element) => {
     const { dataset, style } = element;
     if (open) {
       style.setProperty("--height-when-open", `${element.getBoundingClientRect().height}px`);
-      dataset.focused = element.contains(document.activeElement);
+      dataset.focused = element.contains(document.activeElement) || state.busy.has(key);
     } else if (dataset.focused === "true") {
       if (document.activeElement === document.body) element.focus({ preventScroll: true });
       dataset.focused = false;
@@ -82,7 +91,7 @@ function card(run, { approval, open }) {
       id: `approval-${approval.id}`,
       class: open ? "request" : "closed",
       tabindex: open ? -1 : 0,
-      after: holdPlace(open),
+      after: holdPlace(open, approvalKey(run, approval)),
     },
     h("header", h("h3.code", approval.action), about && h("p", about)),
     open ? decisionForm(run, approval) : record(run, approval),
@@ -91,13 +100,26 @@ function card(run, { approval, open }) {
 
 function record(run, approval) {
   const decision = run.decisions.find(({ id }) => id === approval.id);
-  const { tone, text } = decision ? outcomeOf(run, decision) : { tone: "warn", text: "This run is no longer there." };
+  const { tone, text } = decision
+    ? outcomeOf(run, decision)
+    : { tone: "warn", text: "This run is no longer there." };
   const again = decision && askedAgain(run, decision);
   const goThere = () => document.getElementById(`approval-${again.id}`)?.focus();
   return h(
     ".section.form",
     { key: "record" },
-    h(".outcome", { role: "status" }, notice(tone, text, again && [" ", h("button.link", { type: "button", harmless: true, onclick: goThere }, "Go to the new one")])),
+    h(
+      ".outcome",
+      { role: "status" },
+      notice(
+        tone,
+        text,
+        again && [
+          " ",
+          h("button.link", { type: "button", harmless: true, onclick: goThere }, "Go to the new one"),
+        ],
+      ),
+    ),
     argumentList(decision?.edited_args ?? approval.args, approval.args),
     !again && errorOf(approvalKey(run, approval)),
   );
@@ -108,9 +130,17 @@ function batch(run, role, members) {
   const open = waiting.length > 1;
   return h(
     ".node",
-    { key: `batch/${role}`, class: !open && "closed", tabindex: -1, after: holdPlace(open) },
+    {
+      key: `batch/${role}`,
+      class: !open && "closed",
+      tabindex: -1,
+      after: holdPlace(open, batchKey(run, role)),
+    },
     open
-      ? batchForm(run, waiting.map(({ approval }) => approval))
+      ? batchForm(
+          run,
+          waiting.map(({ approval }) => approval),
+        )
       : h("p.section.none", { key: "none" }, "No calls are left to approve together."),
   );
 }

@@ -47,6 +47,7 @@ export function runView(id) {
   const title = [
     h("a.button.quiet.bare", { href: list, "aria-label": "All runs", title: "All runs" }, icon("back")),
     h("h1", { tabindex: -1, "data-next": 5, title: id }, "Run ", h("span.code", run.short_id)),
+    h("h2.unseen", "Steps"),
   ];
   const about = [run.owner && ` · for ${run.owner}`, " · ", when(run.created_at)];
   return h(".run-page", { key: id }, panel({ plan: run.plan, run, title, about }), record(run));
@@ -60,7 +61,8 @@ function record(run) {
     "section.run-record",
     { "aria-label": "Request and history", tabindex: 0 },
     newArgumentsForm(run),
-    (run.request || conversation) && h("div", h("h2", "Request"), run.request && h("p.text", visible(run.request)), conversation),
+    (run.request || conversation) &&
+      h("div", h("h2", "Request"), run.request && h("p.text", visible(run.request)), conversation),
     h("div", h("h2", "History"), h("ol.timeline", entries.map(entry)), more),
   );
 }
@@ -77,8 +79,17 @@ function entry({ at, kind, by, step_id: stepId, action, details }) {
   ];
   return h(
     "li",
-    h("p", EVENTS[kind] ?? kind.replaceAll("_", " "), by && [" by ", h("strong", by)], details.role && ` (${details.role})`),
-    h("p.hint", stepId && [h("span.code", `${stepId} ${action}`), " · "], h("time", { datetime: at }, moment(at))),
+    h(
+      "p",
+      EVENTS[kind] ?? kind.replaceAll("_", " "),
+      by && [" by ", h("strong", by)],
+      details.role && ` (${details.role})`,
+    ),
+    h(
+      "p.hint",
+      stepId && [h("span.code", `${stepId} ${action}`), " · "],
+      h("time", { datetime: at }, moment(at)),
+    ),
     notes.filter(Boolean).map((note) => h("p.note", visible(plainly(note)))),
   );
 }
