@@ -389,7 +389,7 @@ class Executor(Engine):
             tenant: Whose tenant's runs.
             action: The name of an action in the plan.
             text: Whole words, in any order and case, that are all in the request or in the arguments.
-                The first 8 characters of a run id that the library made count as a word.
+                If the run's id is a plan's or a UUID, its first 8 characters count as a word.
             since: The earliest time at which the run was created. A duration means that long ago.
             until: The time before which it was created.
             limit: The size of a page.

@@ -19,7 +19,7 @@ _BITS_IN_A_SKETCH = 1024
 # Chinese and Japanese put no space between words, so each of their characters counts as one.
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_OWN_ID = re.compile(r"[0-9a-f]{24}")
+_HEX_ID = re.compile(r"[0-9a-f]{8}[0-9a-f-]{16,}")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 
 
@@ -44,8 +44,8 @@ def words_of(value: object) -> set[str]:
 
 
 def short_id(run_id: str) -> str | None:
-    """The start of an id that the library made, by which people name the run. None for an app's own id."""
-    return run_id[:8] if _OWN_ID.fullmatch(run_id) else None
+    """The start of a plan's id or of a UUID, by which people name the run. None for any other id."""
+    return run_id[:8] if _HEX_ID.fullmatch(run_id) else None
 
 
 def labels(**values: str | None) -> list[str]:
