@@ -191,6 +191,13 @@ class Executor(Engine):
         `working` holds JSON context values that steps may replace. Unlike `context`, they are stored.
         With `not_before`, the run waits for that time, and is then checked again. `request` and `session_id`
         are for the history. The request's words default to the plan's.
+
+        The same `run_id` with another plan is refused, and so is the id of a pruned run.
+
+        A `not_before` with no time zone is in the context's. If the policy, the choices or a cap forbid the
+        run when it is due, it fails and no step runs. If its action has changed, or its context cannot be
+        built, it stays `WAITING` and is tried again at most 15 minutes apart. Its approvals are asked for
+        when it is due, unless the executor has `ask_upfront`.
         """
         if not isinstance(plan, Plan):
             raise UsageError(f"execute takes a Plan, not {type(plan).__name__}. planner.bind() makes one.")
@@ -238,6 +245,14 @@ class Executor(Engine):
         """Approve, once, and go on. `args` are merged into the proposed arguments, and checked again.
 
         With `resume` false, the run is left `QUEUED` for a worker.
+
+        Edited arguments must pass validation, the limits, the policy, the validators and `can_approve`. The
+        record keeps both versions, and any other role is asked again. The opposite of an earlier decision
+        raises `Conflict`.
+
+        Names that differ only in case or in the spaces around them are one person. A manager may pass their
+        own context if the run is in their tenant, `by` is their name, the approval has a role, and
+        `can_approve` allows it. The run still goes on as its owner.
         """
         decision = Decision(True, require_name("by", by), args)
         context = await deciding_context(self, run_id, [approval_id], by, context)
@@ -296,7 +311,12 @@ class Executor(Engine):
         return await self._command(run_id, by, context, lambda _, person: Cancel(person))
 
     async def aundo(self, run_id: str, *, by: str | None = None, context: Context = None) -> ExecutionResult:
-        """Compensate the finished writes in reverse order. A second call tries those that failed again."""
+        """Compensate the finished writes in reverse order. A second call tries those that failed again.
+
+        An undo is recorded and resumed like any write. If a write has no `undo`, or its undo fails, the
+        status is `FAILED` and `not_undone` lists what is left. The policy does not apply. A run whose tools
+        have changed needs `reapprove` first.
+        """
         return await self._command(run_id, by, context, lambda _, person: Undo(person))
 
     async def areapprove(
@@ -310,6 +330,9 @@ class Executor(Engine):
         """Bind the run to tools or caps that have changed, or revive one that expired, and ask again.
 
         `args` gives each step the arguments that its tool now requires, as in `{"s1": {"reason": "late"}}`.
+
+        They cannot replace a value that was planned. A run that passes an argument which its action no longer
+        takes can only be cancelled.
         """
         return await self._command(
             run_id,
@@ -335,6 +358,10 @@ class Executor(Engine):
 
         `attempt` is the `StepResult.attempt` that the person saw. With it, a repeated request does nothing.
         A step that was already retried needs it for another retry.
+
+        `value` must fit the action's return type, and may be left out if no later step uses it. A retry of an
+        approved step needs someone who may approve it, and counts as one role's approval. If a plain function
+        that timed out is still running, this waits up to ten seconds for it, and is then refused.
         """
         if outcome not in get_args(ResolvedAs):
             raise UsageError(f'outcome must be "succeeded", "failed" or "retry", not {outcome!r}.')

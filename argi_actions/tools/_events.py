@@ -32,6 +32,24 @@ EventKind = Literal[
 class Event:
     """One thing that happened.
 
+    These are the kinds:
+
+    - Planning: `planning_started`, `attempt_started`, `format_refused`, `attempt_finished`, `search_widened`,
+      `planning_finished`.
+    - A model call that used tokens: `model_called`. `Budget` describes its data.
+    - A conversation: `turn_finished`, `memory_failed`.
+    - A run: `run_started`, `run_paused`, `run_resumed`, `run_finished`, `approval_requested`,
+      `approval_decided`.
+    - A step: `step_started`, `step_succeeded`, `step_failed`, `step_skipped`, `step_rejected`,
+      `step_waiting`, `step_in_doubt`.
+    - An undo: `undo_started`, `undo_succeeded`, `undo_failed`, `undo_in_doubt`.
+    - A call or a look-up: `tool_called`, `tool_retried`, `progress`.
+    - An agent: `agent_turn`, `text`, `model_failed`, `agent_stopped`. After `model_failed`, discard that
+      turn's text.
+    - A team: `team_turn`, `team_stopped`.
+
+    An exception in a listener is logged, and changes nothing.
+
     Attributes:
         kind: What happened, such as "step_started".
         data: Its details, as JSON.
