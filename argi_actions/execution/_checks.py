@@ -15,7 +15,7 @@ from argi_actions.execution._status import Refused, RunStatus, StepStatus, Unfit
 from argi_actions.execution._worker import Tools, stored_form
 from argi_actions.language._text import join
 from argi_actions.plans import ActionStep, ErrorStep, Limits, PendingActionStep, Plan, PlanStatus, Source
-from argi_actions.plans._binding import BadDocument, bind, read_document
+from argi_actions.plans._binding import BadDocument, bind, is_bound_to, read_document
 from argi_actions.plans._forms import escape
 from argi_actions.plans._revision import step_document
 from argi_actions.plans._scope import BindingFacts
@@ -70,6 +70,8 @@ def rebind(
         document = read_document({"steps": written}, limits)
     except BadDocument as fault:
         raise Refused(str(fault)) from None
+    if not added and is_bound_to(plan, tools, limits):
+        return plan
     # The planner checked where each value came from. The user's request is not known here.
     vouched: Any = {(step.id, part): Source.RESULT for step in plan.calls for part in ("args", "for_each")}
     steps: list[Step] = []

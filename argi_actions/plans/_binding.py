@@ -1,7 +1,7 @@
 """A plan document becomes a `Plan`. The status is computed here, and never taken from the model."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -35,6 +35,8 @@ _SAME_CALL = Phrase(
     "warning.same_call", "{step} duplicates its call: {action} would get the same arguments for every item."
 )
 _MOST_NAMES_LISTED = 40
+_TEXT = frozenset({str})
+_AS_IS = frozenset({str, int})
 
 
 class BadDocument(Exception):
@@ -55,35 +57,50 @@ class Document:
     drop: tuple[str, ...] = ()
 
 
-def _decoded(value: object) -> Any:
-    """A container that was sent as JSON text."""
+def _decoded(value: object, levels: int | None = None) -> Any:
+    """A container that was sent as JSON text. `levels` is as in `copied`."""
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
-            return DECODER.decode(value.strip() or "null")
+            return _within(levels, DECODER.decode(value.strip() or "null"))
     return value
 
 
-def copied(value: object) -> Any:
-    """A fresh copy as JSON data. Raises `ValueError` if it would differ. Text is left for its parameter to check."""
-    if type(value) in (str, int):
-        return value
-    if isinstance(value, dict) and {str}.issuperset(map(type, value)):
-        return {key: copied(member) for key, member in value.items()}
-    if isinstance(value, list | tuple):
-        return [copied(member) for member in value]
-    return exact_data(value)
+class _TooDeep(Exception):
+    """A value has more levels than are left for it."""
 
 
-def _check_depth(value: object, levels: int, limits: Limits) -> None:
-    if depth_exceeds(value, levels):
-        raise BadDocument("too_large", f"The plan nests deeper than the limit of {limits.nesting} levels.")
+def copied(value: object, levels: int | None = None) -> Any:
+    """A fresh copy as JSON data. Raises `ValueError` if it would differ. Text is left for its parameter to check.
+
+    With `levels`, raises `_TooDeep` if containers nest deeper than that.
+    """
+    below = None if levels is None else levels - 1
+    if levels != 0 and isinstance(value, dict) and _TEXT.issuperset(map(type, value)):
+        return {key: each if type(each) in _AS_IS else copied(each, below) for key, each in value.items()}
+    if levels != 0 and isinstance(value, (list, tuple)):
+        return [each if type(each) in _AS_IS else copied(each, below) for each in value]
+    return value if type(value) in _AS_IS else _within(levels, exact_data(_within(levels, value)))
+
+
+def _within(levels: int | None, value: object) -> object:
+    if levels is not None and isinstance(value, (dict, list, tuple)) and depth_exceeds(value, levels):
+        raise _TooDeep
+    return value
 
 
 def read_document(given: object, limits: Limits) -> Document:
     """Check the outline and the limits, and copy the document. Raises `BadDocument`."""
-    _check_depth(given, limits.nesting, limits)
     try:
-        document = copied(given)
+        return _read_document(given, limits)
+    except _TooDeep:
+        raise BadDocument(
+            "too_large", f"The plan nests deeper than the limit of {limits.nesting} levels."
+        ) from None
+
+
+def _read_document(given: object, limits: Limits) -> Document:
+    try:
+        document = copied(given, limits.nesting)
         size = len(compact(document).encode(errors="replace"))
     except (ValueError, RecursionError) as error:
         raise BadDocument("unreadable", f"The plan holds a value that is not JSON: {error}.") from None
@@ -96,7 +113,7 @@ def read_document(given: object, limits: Limits) -> Document:
         or not ("steps" in document or document.keys() <= {"message", "revises", "drop"})
     ):
         raise BadDocument("unreadable", 'The plan must be a JSON object with a "steps" list.')
-    steps, drop = _decoded(document.get("steps")), _decoded(document.get("drop")) or []
+    steps, drop = _decoded(document.get("steps"), limits.nesting - 1), _decoded(document.get("drop")) or []
     steps = [] if steps is None else steps
     if not isinstance(steps, list):
         raise BadDocument("unreadable", '"steps" must be a list.')
@@ -106,13 +123,13 @@ def read_document(given: object, limits: Limits) -> Document:
         raise BadDocument(
             "too_large", f"The plan has {len(steps):,} steps, and the limit is {limits.steps:,}."
         )
-    steps = [_decoded(step) for step in steps]
+    steps = [_decoded(step, limits.nesting - 2) for step in steps]
     for step in steps:
         if isinstance(step, dict):
-            step |= {key: _decoded(step[key]) for key in ("args", "for_each", "when") if key in step}
+            for key in step.keys() & ("args", "for_each", "when"):
+                step[key] = _decoded(step[key], limits.nesting - 3)
             if type(step.get("id")) is int:
                 step["id"] = str(step["id"])
-    _check_depth(steps, limits.nesting - 1, limits)
     message, revises = document.get("message"), _decoded(document.get("revises"))
     return Document(
         steps,
@@ -150,7 +167,33 @@ def bind(
         )
     warnings = [translate(warning, facts.locale) for warning in _repeated_writes(steps, tools)]
     steps = with_copies_marked(steps) if facts.hidden else steps
+    for step, grounds in _grounds(steps, tools, facts.limits):
+        object.__setattr__(step, "_bound_to", grounds)
     return Plan(steps, document.message, warnings, revises=revises, **_background(facts))
+
+
+def is_bound_to(plan: Plan, tools: Mapping[str, Tool], limits: Limits) -> bool:
+    """Whether binding the plan again would only repeat what `bind` did, with the same result.
+
+    It is false for a plan that was changed, copied or loaded, and for other tools or limits.
+    """
+    same = [
+        getattr(step, "_bound_to", None) == grounds for step, grounds in _grounds(plan.steps, tools, limits)
+    ]
+    return sum(same) == len(plan.steps)
+
+
+def _grounds(
+    steps: Sequence[Step], tools: Mapping[str, Tool], limits: Limits
+) -> Iterator[tuple[Step, tuple[object, ...]]]:
+    """Each step with all that its binding rests on, up to the first one that might not bind the same way again."""
+    previous = None
+    for step in steps:
+        if not isinstance(step, ActionStep) or not (tool := tools.get(step.action)) or not tool._binds_alike:
+            return
+        # An equal step may follow other steps, so the id counts. Holding the step keeps its id in use.
+        yield step, (tool, tool.read_only, tool.approval, limits, id(previous), previous)
+        previous = step
 
 
 def _background(facts: BindingFacts) -> dict[str, Any]:

@@ -71,14 +71,16 @@ class StepTrees:
         return steps_used([tree, self.for_each if has_form(tree, "from_item") else None])
 
 
-class _TreeCache:
-    # A slot that is not a dataclass field, so that it is never compared, copied or stored.
-    __slots__ = ("_trees",)
+class _Unstored:
+    # Slots that are not dataclass fields, so that they are never compared, copied or stored.
+    __slots__ = ("_bound_to", "_trees")
     _trees: StepTrees
+    #: What `bind` checked this very object against.
+    _bound_to: tuple[object, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class CallStep(_TreeCache):
+class CallStep(_Unstored):
     """What complete and pending steps share."""
 
     id: str

@@ -217,6 +217,11 @@ class Tool(Options):
         return with_defaults(dict(args), self.typed_args(args), only_made=False)  # type: ignore[no-any-return]
 
     @functools.cached_property
+    def _binds_alike(self) -> bool:
+        """Whether a step that was bound to this tool is sure to bind again, and come out the same."""
+        return all(p.validator.is_pure and not (p.live_choices or p.sensitive) for p in self.params.values())
+
+    @functools.cached_property
     def takes_whole_context(self) -> bool:
         """Whether the function takes the `ActionContext` itself, and so may read or add any key."""
         return any(injection.key is None for injection in self._signature.injected.values())

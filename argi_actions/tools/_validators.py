@@ -15,7 +15,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 from pydantic_core import SchemaError, core_schema
 from pydantic_core import SchemaValidator as CoreValidator
 
-from argi_actions._json import calls_functions, changes_when_reread, exact_data, stable_data, to_data
+from argi_actions._json import as_json, calls_functions, changes_when_reread, exact_data, stable_data, to_data
 from argi_actions.errors import ActionFailed, UsageError
 from argi_actions.tools._coerce import Path, Problem
 from argi_actions.tools._schema import Schema, map_children, self_contained
@@ -29,6 +29,8 @@ _CONSTRAINT_ERROR = re.compile(
     r"greater_than|less_than|multiple_of|.*too_(short|long)|string_pattern|value_error|assertion_error"
     r"|decimal_(max|whole)|date(time)?_(past|future)|enum|literal_error|uuid_(parsing|version)"
 )
+# In a core schema: a past or future date, a union's own discriminator, and an enum's `_missing_`.
+_IMPURE_KEY = re.compile(r"'(?:now_op|discriminator|missing)':")
 _SCHEMA_CONSTRAINTS = {
     "minimum": "must be at least {}",
     "maximum": "must be at most {}",
@@ -49,6 +51,10 @@ class Validator(Protocol):
     @property
     def derived(self) -> Collection[str]:
         """The computed fields: they appear in a result, but an argument cannot set them."""
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether it always judges a value alike: it runs none of the app's code, and reads no clock."""
 
     def validate(self, data: Any) -> tuple[Any, list[Problem]]:
         """A fresh value to call the function with, or the problems."""
@@ -118,6 +124,10 @@ class TypeValidator:
     def runs_app_code(self) -> bool:
         return calls_functions(self.adapter.core_schema)
 
+    @functools.cached_property
+    def is_pure(self) -> bool:
+        return not self.runs_app_code and not _IMPURE_KEY.search(repr(self.adapter.core_schema))
+
     def converts_again(self, value: Any) -> bool:
         return self.runs_app_code and changes_when_reread(self.adapter, value)
 
@@ -138,7 +148,7 @@ class TypeValidator:
     def validate(self, data: Any) -> tuple[Any, list[Problem]]:
         try:
             # JSON mode, so that strict types take a date as text, and nothing is shared with the plan.
-            return self.adapter.validate_json(json.dumps(data)), []
+            return self.adapter.validate_json(as_json(data)), []
         except ValidationError as error:
             found = [_pydantic_problem(detail, data) for detail in error.errors(include_url=False)]
             # For a union, report the branch whose type fits. Its error is the most useful.
@@ -266,6 +276,7 @@ class SchemaValidator:
     """Validates against a declared JSON Schema."""
 
     derived = ()
+    is_pure = True
 
     def converts_again(self, value: Any) -> bool:
         return False
