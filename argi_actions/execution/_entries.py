@@ -5,10 +5,11 @@ Times are seconds since 1970. A field of type `object` holds any JSON value.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from enum import Enum
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, is_not
 from typing import Any, Literal, Self, TypeVar
 
 from pydantic import TypeAdapter
@@ -17,6 +18,7 @@ from argi_actions._json import INEXACT_NOUNS, Inexact
 from argi_actions.execution._status import RunStatus, StepStatus
 
 T = TypeVar("T")
+State = TypeVar("State", "Head", "StepEntry")
 
 Arguments = dict[str, object]
 ApprovalStatus = Literal["open", "approved", "rejected", "expired", "withdrawn"]
@@ -111,7 +113,7 @@ class Blocked:
     until: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Head:
     """The state of the run as a whole. Every write replaces it."""
 
@@ -210,7 +212,7 @@ class Wait:
     until: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class CallState:
     """How far a call has got: a step's own call, or the call of its undo."""
 
@@ -224,7 +226,7 @@ class CallState:
     worded: object = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class StepEntry(CallState):
     """A step of the plan, or one item of a `for_each` step."""
 
@@ -326,6 +328,15 @@ class Note:
     details: dict[str, object] | None = None
 
 
+def with_changes(entry: State, changes: Mapping[str, object]) -> State:
+    """As `dataclasses.replace`, which sets each field again. A run does this several times for every step."""
+    twin, old = object.__new__(type(entry)), vars(entry)
+    if not changes.keys() <= old.keys():
+        raise TypeError(f"{type(entry).__name__} has no field {min(changes.keys() - old.keys())!r}.")
+    object.__setattr__(twin, "__dict__", {**old, **changes})
+    return twin
+
+
 _PLAIN = {type(None), str, int, float, bool, list}
 #: For each type of entry: its fields' names, the value at which each is left out, and a getter of them all.
 _layouts: dict[type, tuple[list[str], list[object], Callable[[object], tuple[object, ...]]]] = {}
@@ -334,19 +345,17 @@ _layouts: dict[type, tuple[list[str], list[object], Callable[[object], tuple[obj
 def encode(value: object) -> Any:
     """An entry, or a dict of entries, as JSON data. JSON values inside it are shared, not copied."""
     if (layout := _layouts.get(type(value))) is not None:
-        names, defaults, members = layout
-        return {
-            name: member if type(member) in _PLAIN else encode(member)
-            for name, default, member in zip(names, defaults, members(value), strict=False)
-            if member is not default
-        }
+        names, defaults, members_of = layout
+        members = members_of(value)
+        written = compress(zip(names, members, strict=False), map(is_not, members, defaults))
+        return {name: member if type(member) in _PLAIN else encode(member) for name, member in written}
     if isinstance(value, dict):
-        holds_entries = is_dataclass(next(iter(value.values()), None))
+        holds_entries = hasattr(next(iter(value.values()), None), "__dataclass_fields__")
         return {key: encode(entry) for key, entry in value.items()} if holds_entries else value
     if isinstance(value, tuple):
-        return [encode(member) for member in value]
+        return list(value) if _PLAIN.issuperset(map(type, value)) else list(map(encode, value))
     if isinstance(value, Enum):
-        return value.value
+        return value._value_
     if is_dataclass(value):
         names = [f.name for f in fields(value)]
         defaults = [MISSING if f.metadata == ALWAYS_WRITTEN else f.default for f in fields(value)]

@@ -15,7 +15,6 @@ It is stored as a `Head`, and parts that are written only when they change (see 
 import copy
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any, Self
 
@@ -37,6 +36,7 @@ from argi_actions.execution._entries import (
     Traits,
     decode,
     encode,
+    with_changes,
 )
 from argi_actions.execution._search import labels, short_id, words_of
 from argi_actions.execution._status import RunStatus, StepStatus
@@ -244,7 +244,7 @@ class Ledger:
 
     def set_head(self, **changes: Any) -> None:
         """With no changes, this only marks the head as due for a write."""
-        self.head = replace(self.head, **changes) if changes else self.head
+        self.head = with_changes(self.head, changes) if changes else self.head
         self.changed.add("")
 
     def set_plan(self, plan: Plan, traits: dict[str, Traits]) -> None:
@@ -253,7 +253,7 @@ class Ledger:
         self._set_part("traits", traits)
 
     def set_step(self, step_id: str, **changes: Any) -> None:
-        entry = replace(self.step(step_id), **changes)
+        entry = with_changes(self.step(step_id), changes)
         if entry.paused or entry.other_approvals or entry.cap_roles:
             self.set_head(format=2)
         self.loops.pop(step_id, None)

@@ -23,18 +23,26 @@ _HEX_ID = re.compile(r"[0-9a-f]{8}[0-9a-f-]{16,}")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 
 
-def _texts(value: object) -> list[str]:
-    """The text and numbers of a JSON value, in order. Keys are left out."""
-    if isinstance(value, str | int | float):
-        return [] if isinstance(value, bool) else [str(value)]
-    if isinstance(value, list | tuple):
-        return [text for member in value for text in _texts(member)]
-    return _texts(list(value.values())) if isinstance(value, Mapping) else []
+def _texts(values: Iterable[object]) -> list[str]:
+    """The text and numbers of JSON values, in order. Keys are left out."""
+    found = []
+    for value in values:
+        if isinstance(value, (str, int, float)):
+            if not isinstance(value, bool):
+                found.append(str(value))
+        elif isinstance(value, (dict, list, tuple, Mapping)):
+            found += _texts(value if isinstance(value, (list, tuple)) else value.values())
+    return found
 
 
 def words_of(value: object) -> set[str]:
     """The terms for a JSON value: its first different words, without case or accents."""
-    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", " ".join(_texts(value))).casefold())
+    text = " ".join(_texts([value]))
+    plain = (
+        text.lower() if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    )
+    if len(plain) <= _MOST_WORDS:
+        return set(_WORD.findall(plain))
     found: set[str] = set()
     for word in _WORD.finditer(plain):
         found.add(word[0])

@@ -34,8 +34,8 @@ def freeze(value: object) -> object:
         return value
     if isinstance(value, dict):
         is_flat = not value or _ALREADY_FROZEN.issuperset(map(type, value.values()))
-        return FrozenDict(value if is_flat else {key: freeze(member) for key, member in value.items()})
-    return FrozenList(map(freeze, value)) if isinstance(value, list | tuple) else value
+        return FrozenDict(value if is_flat else zip(value, map(freeze, value.values()), strict=True))
+    return FrozenList(map(freeze, value)) if isinstance(value, (list, tuple)) else value
 
 
 def thaw(value: object) -> Any:

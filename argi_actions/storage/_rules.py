@@ -1,12 +1,13 @@
 """What the built-in stores accept and refuse, written once so that they agree."""
 
-import json
 import math
 import random
 from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
+from itertools import repeat
 from typing import Any
 
+from argi_actions._json import json_writer
 from argi_actions._options import Duration
 from argi_actions.errors import Conflict, NotFound, UsageError
 from argi_actions.storage._store import Query, Record
@@ -17,7 +18,8 @@ MAX_NAME_BYTES = 800
 MARKER_DATA = '{"format":1}'
 
 # ASCII output carries NUL and lone surrogates through any database.
-_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_encode = json_writer(allow_nan=False)
+_random = random.SystemRandom()
 
 
 def check_name(what: str, name: object) -> None:
@@ -61,7 +63,7 @@ def check_query(kind: str, query: Query, limit: int, after: str | None) -> None:
 
 
 def _check_terms_and_times(terms: Collection[str], **times: float | None) -> None:
-    if isinstance(terms, str) or not all(isinstance(term, str) for term in terms):
+    if isinstance(terms, str) or not all(map(isinstance, terms, repeat(str))):
         raise UsageError("`terms` takes a list of strings.")
     for name, value in times.items():
         if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
@@ -99,7 +101,7 @@ def encode(record: Record) -> tuple[str, dict[str, str | None]]:
 
 def next_version(record: Record) -> int:
     """Versions start at random, so one read before a delete does not fit the record made after it."""
-    return record.version + 1 if record.version else random.SystemRandom().randrange(1, 2**52)
+    return record.version + 1 if record.version else _random.randrange(1, 2**52)
 
 
 def conflict(record: Record) -> Conflict:

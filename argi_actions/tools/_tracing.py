@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from argi_actions.tools._masking import is_collecting
@@ -42,15 +42,18 @@ class Span:
             self._span.set_status(sys.modules["opentelemetry.trace"].StatusCode.ERROR)
 
 
-_NO_SPAN = Span()
+_NO_SPAN = nullcontext(Span())
+
+
+def span(
+    operation: str, subject: str = "", attributes: Mapping[str, Any] | None = None
+) -> AbstractContextManager[Span]:
+    trace = sys.modules.get("opentelemetry.trace")
+    return _traced(trace, operation, subject, attributes) if hasattr(trace, "get_tracer") else _NO_SPAN
 
 
 @contextmanager
-def span(operation: str, subject: str = "", attributes: Mapping[str, Any] | None = None) -> Iterator[Span]:
-    trace: Any = sys.modules.get("opentelemetry.trace")
-    if not hasattr(trace, "get_tracer"):
-        yield _NO_SPAN
-        return
+def _traced(trace: Any, operation: str, subject: str, attributes: Mapping[str, Any] | None) -> Iterator[Span]:
     kind = trace.SpanKind["CLIENT" if operation == "chat" else "INTERNAL"]
     with trace.get_tracer("argi_actions").start_as_current_span(
         f"{operation} {subject}".strip(), kind=kind, record_exception=False, set_status_on_exception=False
