@@ -294,6 +294,7 @@ class Worker:
             run_id=call.run_id,
             step_id=call.step_id,
             idempotency_key=digest(call.run_id, call.step_id, "undo"),
+            undoing=digest(call.run_id, call.step_id),
             left_running=self._left_running.append,
         )
         outcome = await self._outcome_of(call, undoing)

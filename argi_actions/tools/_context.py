@@ -163,6 +163,9 @@ class ActionContext(Mapping[str, Any]):
         """The same for every call of one step of one run, in any process. None outside a step."""
         return None
 
+    #: In an `undo` callback, the `idempotency_key` of the call that it reverses. None elsewhere.
+    undoing: str | None = None
+
     @property
     def cancelled(self) -> bool:
         """Whether the running step's run has been cancelled. A long write may check this, and stop early."""

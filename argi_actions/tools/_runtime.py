@@ -345,6 +345,7 @@ class ToolRuntime:
         run_id: str,
         step_id: str,
         idempotency_key: str,
+        undoing: str,
         left_running: LeftRunning | None = None,
     ) -> Outcome:
         """Call a tool's `undo` with the arguments that it ran with, and its result."""
@@ -352,6 +353,7 @@ class ToolRuntime:
         view = StepContext(
             context, set(context), idempotency_key, _progress_reporter(run_id, step_id, masker)
         )
+        view.undoing = undoing
         undo = tool.callbacks["undo"]
 
         def prepare(seen: ActionContext) -> "functools.partial[Any]":
