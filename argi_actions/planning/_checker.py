@@ -1,7 +1,7 @@
 """Binding, with the I/O that it needs: live choices, and the app's own rules."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from argi_actions.chat import File
@@ -10,11 +10,11 @@ from argi_actions.planning import _program_plans as program_plans
 from argi_actions.planning._dialogue import Dialogue
 from argi_actions.planning._program_run import ProgramAids, ProgramRun
 from argi_actions.plans import ErrorStep, Limits, Plan, PlanStatus, Source
-from argi_actions.plans._binding import Document, bind, read_document
+from argi_actions.plans._binding import BadDocument, Document, bind, read_document
 from argi_actions.plans._choices import Key, LiveChoices
-from argi_actions.plans._revision import merge, plan_revised_by
+from argi_actions.plans._revision import giver_needed, merge, plan_revised_by
 from argi_actions.plans._scope import BindingFacts
-from argi_actions.plans._validators import messages_from
+from argi_actions.plans._validators import objections_from, with_asks, worded_as
 from argi_actions.plans._words import Words
 from argi_actions.programs._errors import ProgramError
 from argi_actions.programs._evaluator import Findings
@@ -42,6 +42,14 @@ def _was_read_from_files(plan: Plan) -> bool:
     if plan.program_state:
         return bool(plan.program_state.get("has_files"))
     return any(Source.FILE in (*step.sources.values(), step.items_source) for step in plan.calls)
+
+
+def _not_run_yet(plan: Plan) -> BadDocument:
+    calls = ", ".join(step.action for step in plan.calls) or "a program"
+    return BadDocument(
+        "bad_step",
+        f"This needs the result of the open plan ({calls}). Run that first, or repeat its calls here.",
+    )
 
 
 @dataclasses.dataclass
@@ -87,15 +95,31 @@ class Checker:
     async def check(self, given: Any) -> Plan:
         """The plan for a document, which may revise an open one. Raises `BadDocument`."""
         if (source := program_plans.source_in(given)) is not None:
-            return await self._check_program(source, given)
+            plan = await self._check_program(source, given)
+            if not plan.revises and (needed := self._open_plan_behind(step.action for step in plan.calls)):
+                raise _not_run_yet(needed)
+            return plan
         document = read_document(given, self.limits)
         revised = plan_revised_by(document, self.dialogue.open_plans)
         if revised and program_plans.waits_in_program(revised) and not document.drop:
             return await self.resume(revised, program_plans.answer_in(document, revised))
+        named = (str(raw.get("action")) for raw in document.steps if isinstance(raw, dict))
+        joined = None if revised else self._open_plan_behind(named)
+        if joined and program_plans.waits_in_program(joined):
+            raise _not_run_yet(joined)
+        revised = revised or joined
         facts = self.facts(revised)
         if revised:
-            document = merge(revised, document, self.tools, facts)
+            document = merge(revised, document, self.tools, facts, append=joined is not None)
         return await self.bind(document, facts, revised)
+
+    def _open_plan_behind(self, actions: Iterable[str]) -> Plan | None:
+        """The current plan, if these actions read a context value that it has yet to give.
+
+        "Export it" means the query that was just planned. On its own it would export an older one.
+        """
+        current = next(iter(self.dialogue.open_plans), None)
+        return current if current and giver_needed(current, actions, self.tools) else None
 
     async def _check_program(self, source: str, document: Mapping[str, Any]) -> Plan:
         """A program replaces the open plan that it corrects, as a whole."""
@@ -190,8 +214,11 @@ class Checker:
             for tool, name, _ in sorted(self._crashed & self.choices.wanted.keys())
         ]
         if self.validators and not problems and plan.status is PlanStatus.READY:
-            objections = await messages_from(self.validators, plan, self.request, self.context, self.tools)
-            problems = [ErrorStep("rule_broken", objection) for objection in objections]
+            objections = await objections_from(self.validators, plan, self.request, self.context, self.tools)
+            problems = [ErrorStep("rule_broken", each) for each in objections if isinstance(each, str)]
+            if not problems and (questions := [each for each in objections if not isinstance(each, str)]):
+                asking = await self.bind(with_asks(document, plan, questions, self.tools), facts, revised)
+                return worded_as(asking, questions)
         return dataclasses.replace(plan, steps=[*plan.steps, *problems]) if problems else plan
 
     async def choices_to_show(self, tools: Sequence[Tool]) -> dict[tuple[str, str], list[Any]]:

@@ -83,7 +83,8 @@ class Planner:
     - `corrections`: functions that add hints to a second attempt.
     - `validators`: functions that may object to a whole plan. They may name `typed_args`: each step's
       arguments in their own types, by step id. They and `corrections` may name `plan`,
-      `request` and the context, and give messages or None.
+      `request` and the context, and give messages or None. A validator may give a `PendingParam`
+      instead, to ask the user for one argument.
     - `search`: finds the actions to show for each request. Above 100 actions the default is keyword search.
     - `policy`: hides actions from a user, and judges each look-up.
     - `scope`: `scope(context)` is entered around each look-up and each callback of an action. The dict that

@@ -76,8 +76,28 @@ def plan_revised_by(document: Document, open_plans: Sequence[Plan]) -> Plan | No
     return open_plans[0] if document.revises or document.drop else None
 
 
-def merge(previous: Plan, document: Document, tools: Mapping[str, Tool], facts: BindingFacts) -> Document:
-    """The whole revised document. What carries over is recorded in `facts`. Raises `BadDocument`."""
+def giver_needed(plan: Plan, actions: Iterable[str], tools: Mapping[str, Tool]) -> bool:
+    """Whether one of the actions reads a context key that the plan gives, and that no action before it gives."""
+    awaited = {key for step in plan.calls if step.action in tools for key in tools[step.action].context_gives}
+    for tool in (tools[name] for name in actions if awaited and name in tools):
+        if not awaited.isdisjoint(tool.context_needs):
+            return True
+        awaited.difference_update(tool.context_gives)
+    return False
+
+
+def merge(
+    previous: Plan,
+    document: Document,
+    tools: Mapping[str, Tool],
+    facts: BindingFacts,
+    *,
+    append: bool = False,
+) -> Document:
+    """The whole revised document. What carries over is recorded in `facts`. Raises `BadDocument`.
+
+    With `append`, the document's steps change no earlier step, and go at the end.
+    """
     facts.revised = previous
     old = {step.id: step for step in previous.calls}
     if unknown := [step_id for step_id in document.drop if step_id not in old]:
@@ -85,7 +105,7 @@ def merge(previous: Plan, document: Document, tools: Mapping[str, Tool], facts: 
             "bad_step", f"There is no step {quoted(unknown[0])} to drop (there are: {', '.join(old)})."
         )
     kept = {step_id: step for step_id, step in old.items() if step_id not in document.drop}
-    matches = _match(document.steps, kept, tools)
+    matches = {} if append else _match(document.steps, kept, tools)
     given_ids = {str(raw.get("id")) for raw in document.steps if isinstance(raw, dict)}
     fresh = (f"s{n}" for n in itertools.count(1) if f"s{n}" not in old and f"s{n}" not in given_ids)
     merged = {step_id: step_document(step) for step_id, step in kept.items()}
@@ -106,12 +126,12 @@ def merge(previous: Plan, document: Document, tools: Mapping[str, Tool], facts: 
             step_id = own_id if raw.get("id") and own_id not in old else next(fresh)
             waiting.append({**raw, "id": step_id})
         # A step with no id is referred to by its position, unless an existing step has that id.
-        if raw.get("id") or own_id not in kept:
+        if append or raw.get("id") or own_id not in kept:
             renamed[own_id] = step_id
     # New steps that nothing places go after the last step of their own action, or else at the end:
     # one more item belongs before the checkout.
     after: dict[str | None, list[object]] = {}
-    last_of = {step.action: step_id for step_id, step in kept.items()}
+    last_of = {} if append else {step.action: step_id for step_id, step in kept.items()}
     for raw in waiting:
         place = None
         if isinstance(raw, dict) and not after.get(None) and not steps_used(parse(raw)):

@@ -36,7 +36,7 @@ def create_app(
         ],
         planner_options={
             "lookups": [library.list_protocols, library.read_protocol],
-            "validators": [library.followed],
+            "validators": [library.followed, bundles.asks_for_measurement("open_draft", "run_protocol")],
             "max_attempts": 2,
         },
     )

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from argi_actions import ActionFailed, FromContext, Param, action
 from argi_actions.scenarios.protocol.library import SECTIONS, Protocol, ProtocolName
-from argi_actions.scenarios.protocol.notebook import Draft, executed_files
+from argi_actions.scenarios.protocol.notebook import Draft, executed
 from argi_actions.scenarios.stats_app.bundles import BundleName, Bundles, MeasurementName
 
 _FEWEST_VALUES = 10
@@ -59,11 +59,10 @@ class Notebooks:
                 f"This analysis needs specification limits. Set the lower or upper limit of {draft.bundle}."
             )
         data = {key: getattr(found, key) for key in ("name", "unit", "lsl", "usl", "values")}
-        files = executed_files(draft, {"bundle": draft.bundle, **data})
-        folder = self.bundles.new_path(f"{draft.bundle} {draft.protocol}")
-        for name, text in files.items():
-            (folder / name).write_text(text, encoding="utf-8")
-        return Saved(folder / "notebook.ipynb", draft.sections)
+        notebook = executed(draft, {"bundle": draft.bundle, **data})
+        path = self.bundles.new_path(f"{draft.bundle} {draft.protocol}") / "notebook.ipynb"
+        path.write_text(notebook, encoding="utf-8")
+        return Saved(path, draft.sections)
 
     @action(
         examples={

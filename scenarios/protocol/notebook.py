@@ -1,10 +1,10 @@
 """A draft as an executed Jupyter notebook.
 
-Code cells come only from the files in sections/. What a user wrote is either fenced in a Markdown cell,
-or is in data.json, which the code reads.
+The notebook holds its own data, so it runs wherever it is copied. Its code comes from the files in sections/.
+What a user wrote is either fenced in a Markdown cell, or is a literal in the cell of data.
 """
 
-import json
+import pprint
 import re
 import tempfile
 from collections.abc import Iterator
@@ -40,26 +40,26 @@ class Draft(BaseModel):
         return [name for kind, name in self.parts if kind == "section"]
 
 
-def executed_files(draft: Draft, data: dict[str, Any]) -> dict[str, str]:
-    """The notebook with its outputs, and the data file that it reads, by their names."""
-    files = {"data.json": json.dumps({"version": 1, **data})}
+def executed(draft: Draft, data: dict[str, Any]) -> str:
+    """The text of the notebook, with its outputs."""
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    notebook = _v4.new_notebook(cells=list(_cells(draft)), metadata={"kernelspec": kernel})
+    notebook = _v4.new_notebook(cells=list(_cells(draft, data)), metadata={"kernelspec": kernel})
     with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "data.json").write_text(files["data.json"], encoding="utf-8")
         # With no folder to search, the kernel is this interpreter's, and not one that the user has installed.
         manager = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
         quiet = [f"--ipython-dir={scratch}", "--log-level=ERROR"]
         client = NotebookClient(notebook, km=manager, timeout=120, record_timing=False, extra_arguments=quiet)
         client.execute(cwd=scratch, cleanup_kc=True)
     nbformat.validate(notebook)
-    return {**files, "notebook.ipynb": _v4.writes(notebook)}
+    return str(_v4.writes(notebook))
 
 
-def _cells(draft: Draft) -> Iterator[Any]:
+def _cells(draft: Draft, data: dict[str, Any]) -> Iterator[Any]:
     about = f"Protocol:    {draft.protocol}\nBundle:      {draft.bundle}\nMeasurement: {draft.measurement}"
     yield _v4.new_markdown_cell(f"# Analysis record\n\n{_fenced(about)}")
-    yield from _section(SETUP)
+    heading, setup = _section(SETUP)
+    literal = pprint.pformat(data, compact=True, width=100, sort_dicts=False)
+    yield from (heading, _v4.new_code_cell(f"data = {literal}"), setup)
     for kind, content in draft.parts:
         if kind == "section":
             yield from _section(SECTIONS[content])

@@ -32,4 +32,5 @@ def create_app(output: str | Path = "argi-output", *, data: str | Path | None = 
             "is bottles ready for production?",
             "export shafts to Excel",
         ],
+        planner_options={"validators": [bundles.asks_for_measurement("set_lower_limit", "set_upper_limit")]},
     )

@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 import threading
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from argi_actions import ActionFailed, Param, action
+from argi_actions import ActionFailed, Param, PendingParam, Plan, action
 from argi_actions._text import quoted
 from argi_actions.scenarios.stats_app.loading import read_measurements
 from argi_actions.scenarios.stats_app.numerals import DecimalMark
@@ -151,6 +152,22 @@ class Bundles:
         if len(found) > 1:
             raise ActionFailed(f"{bundle} has several measurements. Ask again for one of: {_listed(found)}.")
         return found[0]
+
+    def asks_for_measurement(self, *actions: str) -> Callable[[Plan], Iterator[PendingParam]]:
+        """A validator for actions that need one measurement. It asks which, if the bundle has several."""
+
+        def questions(plan: Plan) -> Iterator[PendingParam]:
+            # A bundle that the plan itself loads is not known yet.
+            for step in itertools.takewhile(lambda step: step.action != "load_csv", plan.calls):
+                if step.action in actions:
+                    names = [each.name for each in self.readable().get(str(step.args["bundle"]), [])]
+                    given = step.args.get("measurement")
+                    if (len(names) > 1 and given is None) or (
+                        isinstance(given, str) and names and given not in names
+                    ):
+                        yield PendingParam(step.id, "measurement", "Which measurement?", choices=names)
+
+        return questions
 
     def new_path(self, name: str, suffix: str = "") -> Path:
         """A new file under `output`, or with no suffix a folder. An earlier one may hold edits, so it stays."""

@@ -208,3 +208,24 @@ def test_a_filter_is_not_taken_for_the_name_of_an_export_that_has_not_run(app, l
         manager.execute("s", manager.converse(text, "s").plan.id)
     (step,) = manager.converse("only 2024", "s").plan.steps
     assert (step.action, step.args["year"]) == ("filter_query", 2024)
+
+
+@pytest.mark.parametrize(
+    "follow_ups", [["only 2024"], ["export it to CSV"], ["export it to CSV", "only 2024", "export it to CSV"]]
+)
+def test_a_follow_up_joins_the_plan_that_has_not_run(app, local, follow_ups):
+    manager = ConversationManager(local, working=app.working)
+    manager.execute("s", manager.converse("total sales by customer", "s").plan.id)
+    for text in ["total sales by region", *follow_ups]:
+        plan = manager.converse(text, "s").plan
+    added = ["filter_query" if "only" in text else "export_csv" for text in follow_ups]
+    assert [step.action for step in plan.steps] == ["total_sales", *added]
+    assert manager.execute("s", plan.id).steps[-1].value.row_count == 4
+
+
+def test_a_program_that_needs_the_open_plan_is_told_to_run_it_first(app):
+    model = ScriptedClient([{"program": "total_sales(by=['region'])"}, {"program": "export_csv()"}])
+    manager = app.manager(model)
+    first = manager.converse("total sales by region", "s").plan
+    assert "Run that first" in manager.converse("export it", "s").plan.errors[0].message
+    assert manager.state("s").plan.id == first.id

@@ -1,4 +1,4 @@
-import json
+import ast
 import re
 from importlib.resources import files
 
@@ -109,14 +109,27 @@ def test_every_section_runs_and_users_text_stays_text(tmp_path):
     )
     code, prose, printed = opened(step)
     shipped = "".join(path.read_text() for path in SECTIONS["summary"].parent.iterdir())
-    assert all(cell.source in shipped for cell in code)
+    assert all(cell.source in shipped for cell in code[1:])
+    assert ast.literal_eval(code[0].source.removeprefix("data = "))["name"] == name
     for line in (name, "observation 13: 11.0", "No clear drift", "No clear change", "8.0: 1 of 14"):
         assert line in printed
     for cell, text in ((prose[0], name), (prose[-1], note)):
         *own, fenced = MarkdownIt().parse(cell.source)
         assert (len(own), fenced.type) == (3, "fence")
         assert text in fenced.content
-    assert json.loads(step.value.path.with_name("data.json").read_text())["name"] == name
+    # It was executed in an empty folder, and is the only file to download.
+    assert list(step.value.path.parent.iterdir()) == [step.value.path]
+
+
+@pytest.mark.parametrize(
+    "said", ["run the drift check on shafts", "run the drift check on the weight of shafts"]
+)
+def test_a_measurement_that_is_missing_or_not_the_bundle_s_is_asked_for(app, local, said):
+    manager = app.manager(local)
+    (question,) = manager.converse(said, "s").pending_params
+    assert (question.name, sorted(question.choices)) == ("measurement", ["diameter", "length"])
+    plan = manager.converse("length", "s").plan
+    assert (plan.status, plan.steps[0].args["measurement"]) == ("READY", "length")
 
 
 @pytest.mark.parametrize(
@@ -124,7 +137,6 @@ def test_every_section_runs_and_users_text_stays_text(tmp_path):
     [
         ("a\n" + "1\n2\n" * 5, "needs specification limits"),
         ("a,usl\n1,3\n2,3\n", "10 values or more"),
-        ("a,b\n5,3\n2,3\n", 'one of: "a", "b"'),
     ],
 )
 def test_data_that_does_not_suit_the_protocol(app, tmp_path, content, message):
