@@ -16,7 +16,7 @@ from argi_actions import ActionFailed
 from argi_actions.errors import FormatError
 from argi_actions.scenarios.shopping.pricing import Bill, bill_for, money
 
-_VERSION = 1
+_VERSION = 2
 # The names have a prefix, because the file may also be the store for sessions and runs.
 _TABLES = (
     "shop_products (name TEXT PRIMARY KEY, aisle TEXT, unit TEXT, cents INT, stock INT CHECK (stock >= 0))",
@@ -25,6 +25,9 @@ _TABLES = (
     "shop_orders (id INTEGER PRIMARY KEY, owner TEXT, payment_key TEXT UNIQUE, lines TEXT, coupon TEXT, "
     "cents INT, status TEXT)",
 )
+# New in version 2. One row for each standing change of a product, the coupon or the budget, so that an undo
+# can tell what came after it. `relative` marks "2 more", which holds whatever the quantity was before.
+_CHANGES = "shop_changes (id INTEGER PRIMARY KEY, owner TEXT, subject TEXT, call_key TEXT, relative INT)"
 
 
 @dataclass(frozen=True)
@@ -66,8 +69,10 @@ class Database:
             found = connection.execute("SELECT version FROM shop_version").fetchone()
             if found is None:
                 _stock_new_shop(connection)
-            elif found[0] != _VERSION:
+            elif found[0] > _VERSION:
                 raise FormatError(f"The shop in {self._path} has format {found[0]}. Upgrade argi-actions.")
+            connection.execute(f"CREATE TABLE IF NOT EXISTS {_CHANGES}")
+            connection.execute("UPDATE shop_version SET version = ?", [_VERSION])
         return connection
 
 
@@ -110,6 +115,24 @@ class Customer:
             upsert = "ON CONFLICT (owner, product) DO UPDATE SET quantity = excluded.quantity"
             self._sql(f"INSERT INTO shop_baskets VALUES (?, ?, ?) {upsert}", [*key, quantity])
 
+    def note_change(self, subject: str, call_key: str | None, *, relative: bool = False) -> None:
+        self._sql(
+            "INSERT INTO shop_changes VALUES (NULL, ?, ?, ?, ?)", [self._owner, subject, call_key, relative]
+        )
+
+    def withdraw_change(self, subject: str, call_key: str | None, *, is_as_left: bool) -> None:
+        """Begin the undo of a change. It is refused if a later change rests on this one."""
+        rows = self._sql(
+            "SELECT id, call_key, relative FROM shop_changes WHERE owner = ? AND subject = ? ORDER BY id",
+            [self._owner, subject],
+        ).fetchall()
+        own = next((number for number, key, _ in rows if key == call_key), 0)
+        overtaken = any(number > own and not relative for number, _, relative in rows)
+        # Version 1 kept no rows. A change of that time is undone only if its result still stands.
+        if overtaken or not (own or (is_as_left and not rows)):
+            raise ActionFailed(f"A later change or checkout has touched your {subject}. Undo that first.")
+        self._sql("DELETE FROM shop_changes WHERE id = ?", [own])
+
     def bill(self) -> Bill:
         return bill_for(self._basket(), self.coupon)
 
@@ -142,6 +165,8 @@ class Customer:
                 [self._owner, payment_key, json.dumps(lines), self.coupon, int(bill.total * 100)],
             ).fetchone()
             self._move(lines, -1)
+            for subject in [*lines, *(["coupon"] if self.coupon else [])]:
+                self.note_change(subject, payment_key)
             self.coupon = None
             self.save()
         return next(order for order in self.orders() if order.order == paid[0])
@@ -150,13 +175,14 @@ class Customer:
         """Put the goods back in stock and in the basket, as they were before paying."""
         refunded = self._sql(
             "UPDATE shop_orders SET status = 'refunded' WHERE id = ? AND owner = ? AND status = 'paid' "
-            "RETURNING lines, coupon",
+            "RETURNING lines, coupon, payment_key",
             [order, self._owner],
         ).fetchone()
         if refunded:
             self._move(json.loads(refunded[0]), +1)
             self.coupon = self.coupon or refunded[1]
             self.save()
+            self._sql("DELETE FROM shop_changes WHERE owner = ? AND call_key = ?", [self._owner, refunded[2]])
 
     def orders(self) -> list[Order]:
         rows = self._sql("SELECT id, lines, cents, status FROM shop_orders WHERE owner = ?", [self._owner])

@@ -74,9 +74,15 @@ class Shop:
         self._database = Database(database)
 
     def _undo_change(self, result: Change, context: ActionContext) -> None:
-        # By the difference, so that what other runs did to the basket since then is kept.
+        self._undo_changes([result], context)
+
+    def _undo_changes(self, result: list[Change], context: ActionContext) -> None:
         with self._database.customer(context.owner) as customer:
-            customer.add(result.product, result.before - result.now)
+            for change in result:
+                is_as_left = customer.quantity(change.product) == change.now
+                customer.withdraw_change(change.product, context.undoing, is_as_left=is_as_left)
+                # By the difference, so that what was added since then is kept.
+                customer.add(change.product, change.before - change.now)
 
     @action(
         undo=_undo_change,
@@ -92,7 +98,7 @@ class Shop:
     ) -> Change:
         """Add a product to the basket."""
         with self._database.customer(context.owner) as customer:
-            return _change(customer, product, customer.quantity(product) + quantity)
+            return _change(customer, product, customer.quantity(product) + quantity, context, relative=True)
 
     @action(
         undo=_undo_change,
@@ -110,7 +116,7 @@ class Shop:
         """Change the quantity of a product in the basket."""
         with self._database.customer(context.owner) as customer:
             _held(customer, product)
-            return _change(customer, product, quantity)
+            return _change(customer, product, quantity, context)
 
     @action(
         undo=_undo_change,
@@ -128,17 +134,13 @@ class Shop:
         """Remove a product from the basket."""
         with self._database.customer(context.owner) as customer:
             held = _held(customer, product)
-            return _change(customer, product, max(held - (quantity or held), 0))
-
-    def _undo_changes(self, result: list[Change], context: ActionContext) -> None:
-        for change in result:
-            self._undo_change(change, context)
+            return _change(customer, product, max(held - (quantity or held), 0), context)
 
     @action(undo=_undo_changes, examples={"empty my cart": {}})
     def clear_basket(self, context: ActionContext) -> list[Change]:
         """Empty the basket."""
         with self._database.customer(context.owner) as customer:
-            return [_change(customer, line.product, 0) for line in customer.bill().items]
+            return [_change(customer, line.product, 0, context) for line in customer.bill().items]
 
     @action(read_only=True, examples={"what is in my basket?": {}, "show my cart": {}})
     def view_basket(self, context: ActionContext) -> Bill:
@@ -204,6 +206,7 @@ class Shop:
 
     def _undo_coupon(self, result: Setting, context: ActionContext) -> None:
         with self._database.customer(context.owner) as customer:
+            customer.withdraw_change("coupon", context.undoing, is_as_left=customer.coupon == result.now)
             customer.coupon = result.before
             customer.save()
 
@@ -217,11 +220,13 @@ class Shop:
             raise ActionFailed("That coupon code is not valid.")
         with self._database.customer(context.owner) as customer:
             before, customer.coupon = customer.coupon, code
+            customer.note_change("coupon", context.idempotency_key)
             customer.save()
             return Setting(before, code, customer.bill().total)
 
     def _undo_budget(self, result: Setting, context: ActionContext) -> None:
         with self._database.customer(context.owner) as customer:
+            customer.withdraw_change("budget", context.undoing, is_as_left=str(customer.budget) == result.now)
             customer.budget = None if result.before is None else Decimal(result.before)
             customer.save()
 
@@ -237,6 +242,7 @@ class Shop:
         """Set a budget in dollars, which the basket may not exceed."""
         with self._database.customer(context.owner) as customer:
             before, customer.budget = customer.budget, money(round(amount * 100))
+            customer.note_change("budget", context.idempotency_key)
             customer.save()
             return Setting(
                 None if before is None else str(before), str(customer.budget), customer.bill().total
@@ -283,9 +289,12 @@ def _held(customer: Customer, product: str) -> int:
     return quantity
 
 
-def _change(customer: Customer, product: str, quantity: int) -> Change:
+def _change(
+    customer: Customer, product: str, quantity: int, context: ActionContext, relative: bool = False
+) -> Change:
     before = customer.quantity(product)
     customer.add(product, quantity - before)
+    customer.note_change(product, context.idempotency_key, relative=relative)
     if quantity > before:
         customer.check_stock(product)
         customer.check_budget()

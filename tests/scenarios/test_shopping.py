@@ -173,6 +173,48 @@ def test_undo_takes_back_every_kind_of_write(shop, executor, run):
     assert [order.status for order in shop.list_orders(ANN)] == ["refunded"]
 
 
+def budget(amount):
+    return {"action": "set_budget", "args": {"amount": amount}}
+
+
+def coupon(code):
+    return {"action": "apply_coupon", "args": {"code": code}}
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [add("bananas", 5), CHECKOUT, add("bananas", 2)],
+        [add("bananas", 5), CHECKOUT, add("bananas", 5)],
+        [add("bananas", 5), {"action": "change_quantity", "args": {"product": "bananas", "quantity": 3}}],
+        [add("bananas", 5), {"action": "clear_basket"}, add("bananas", 2)],
+        [budget(20), budget(30)],
+        [budget(20), budget(30), budget(20)],
+        [coupon("SAVE10"), coupon("SAVE10")],
+    ],
+)
+def test_an_older_run_is_undone_only_after_the_later_ones(shop, executor, run, steps):
+    def state():
+        return shop.view_basket(ANN), shop.get_total(ANN)
+
+    at_first, runs = state(), []
+    for step in steps:
+        result = run(step, request="20 30 SAVE10")
+        runs.append(approve(executor, result) if result.approvals else result)
+    at_last = state()
+    refused = executor.undo(runs[0].run_id)
+    assert (state(), len(refused.not_undone)) == (at_last, 1)
+    assert "Undo that first" in refused.explain()
+    assert {executor.undo(each.run_id).status for each in reversed(runs)} == {"UNDONE"}
+    assert state() == at_first
+
+
+def test_undoing_an_addition_keeps_a_later_addition(shop, executor, run):
+    first, _ = run(add("bananas", 5)), run(add("bananas", 2))
+    assert executor.undo(first.run_id).status == "UNDONE"
+    assert basket(shop) == {"bananas": 2}
+
+
 def test_a_checkout_called_again_with_its_key_charges_once(shop):
     class Step(ActionContext):
         idempotency_key = "run/s1"
@@ -202,6 +244,7 @@ def test_a_shop_file_of_version_1_is_read_and_a_newer_one_is_refused(tmp_path):
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         database.executescript(Path(__file__).with_name("shop_v1.sql").read_text())
         assert basket(Shop(str(path))) == {"milk": 2}
-        database.execute("UPDATE shop_version SET version = 2")
+        assert database.execute("SELECT version FROM shop_version").fetchall() == [(2,)]
+        database.execute("UPDATE shop_version SET version = 3")
     with pytest.raises(FormatError, match="Upgrade"):
         basket(Shop(str(path)))
