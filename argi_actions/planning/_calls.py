@@ -65,17 +65,21 @@ def tool_spec(tool: Tool) -> ToolSpec:
     return ToolSpec(tool.name, "\n".join(filter(None, lines)), tool.parameters)
 
 
+def decoded_arguments(given: Any) -> Any:
+    """Arguments that may be JSON text, which some servers encode twice. Text that is not JSON stays text."""
+    with suppress(ValueError, RecursionError):
+        given = DECODER.decode(given.strip() or "{}") if isinstance(given, str) else given
+        given = DECODER.decode(given) if isinstance(given, str) else given
+    return {} if given is None else given
+
+
 def arguments_of(call: ToolCall) -> dict[str, Any]:
     """Raises `BadDocument`, as cut-off or broken JSON is never repaired."""
-    try:
-        args = DECODER.decode(call.arguments.strip() or "{}")
-        # Some servers encode the arguments twice.
-        args = DECODER.decode(args) if isinstance(args, str) else args
-    except (ValueError, RecursionError):
-        raise BadDocument("unreadable", "The reply has a call whose arguments are not valid JSON.") from None
-    if args is not None and not isinstance(args, dict):
-        raise BadDocument("unreadable", "The reply has a call whose arguments are not a JSON object.")
-    return args or {}
+    args = decoded_arguments(call.arguments)
+    if not isinstance(args, dict):
+        wanted = "valid JSON" if isinstance(args, str) else "a JSON object"
+        raise BadDocument("unreadable", f"The reply has a call whose arguments are not {wanted}.")
+    return args
 
 
 def document_of(reply: Message, tools: Sequence[Tool], open_plans: Sequence[Plan]) -> dict[str, Any]:
