@@ -12,7 +12,6 @@ It is stored as a `Head`, and parts that are written only when they change (see 
 - `notice:ID`: a `NoticeEntry` that has not been delivered.
 """
 
-import copy
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from decimal import Decimal
@@ -238,8 +237,10 @@ class Ledger:
 
     def copy(self) -> Self:
         """A ledger that changes apart from this one. Entries are frozen, so the two share them."""
-        twin = copy.copy(self)
-        vars(twin).update((k, v.copy()) for k, v in vars(self).items() if isinstance(v, dict | list | set))
+        twin = object.__new__(type(self))
+        twin.__dict__ = {
+            k: v.copy() if isinstance(v, (dict, list, set)) else v for k, v in vars(self).items()
+        }
         return twin
 
     def set_head(self, **changes: Any) -> None:

@@ -76,9 +76,12 @@ def numerals(text: str, locale: str | None, cut: Sequence[Piece] | None = None) 
 
 def _numerals_of(text: str, run: list[_Atom], lexicon: Lexicon) -> Iterable[Numeral]:
     first = run[0]
-    # Most numbers are digits that stand alone, and need no grammar.
-    if len(run) == 1 and first.kind is Kind.DIGITS and text[first.start : first.end].isascii():
-        return [Numeral(Fraction(first.value), first.start, first.end)]
+    # Most runs are digits that stand alone, or a word such as "a" that is no number by itself.
+    if len(run) == 1 and text[first.start : first.end].isascii():
+        if first.kind is Kind.DIGITS:
+            return [Numeral(Fraction(first.value), first.start, first.end)]
+        if first.kind in (Kind.ARTICLE, Kind.AND, Kind.OF):
+            return []
     return _Reader(text, run, lexicon).numerals()
 
 

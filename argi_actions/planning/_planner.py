@@ -9,7 +9,7 @@ from typing import Any
 
 from argi_actions._options import Duration, as_list, seconds
 from argi_actions._sync import sync_form
-from argi_actions.chat import ChatClient, File, ModelError
+from argi_actions.chat import ChatClient, File, Message, ModelError
 from argi_actions.chat._files import checked_files
 from argi_actions.errors import UsageError
 from argi_actions.planning import _shortlist as shortlist
@@ -36,7 +36,7 @@ from argi_actions.planning._prompt import (
 from argi_actions.planning._reading import read_reply
 from argi_actions.planning._redaction import FILES_STAY_PRIVATE, Redact, redacting
 from argi_actions.planning._templates import today_line
-from argi_actions.planning._tiers import Escalation, OpenTier, Tier, redacted
+from argi_actions.planning._tiers import Escalation, MakeRequest, OpenTier, Tier, redacted
 from argi_actions.plans import Limits, Plan, PlanMetrics
 from argi_actions.plans._binding import BadDocument, read_document
 from argi_actions.plans._revision import edit
@@ -393,9 +393,7 @@ class Planner:
             return list(checker.tools.values())
         return await shortlister.pick(checker.request, checker.tools, checker.dialogue, limit, hint)
 
-    async def _prepare(
-        self, checker: Checker, shown: list[Tool]
-    ) -> tuple[Briefing, Callable[[], DraftRequest]]:
+    async def _prepare(self, checker: Checker, shown: list[Tool]) -> tuple[Briefing, MakeRequest]:
         """What the model is told, and what makes each attempt's request, with a fresh budget of look-ups."""
         lookups, search = list(checker.programs.lookups.values()), None
         shortlister = self._shortlister_for(checker)
@@ -406,23 +404,14 @@ class Planner:
                 shortlister.search, checker.tools.values(), checker.dialogue.found_tools
             )
         choices, context = await checker.choices_to_show(shown), checker.context
-        request = DraftRequest(
-            checker.request,
-            shown,
-            checker.dialogue,
-            choices,
-            now=context.now,
-            locale=context.locale,
-            files=(*checker.dialogue.files, *checker.files),
-        )
-        offered = [*lookups, search] if search else lookups
+        offered, now = [*lookups, search] if search else lookups, context.now
         briefing = Briefing(
             self._writer,
             checker.request,
             shown,
             offered,
             checker.dialogue,
-            request.choices,
+            choices,
             await self._writer.contributions(checker.request, shown, checker.context),
             searchable=checker.tools if shortlister else {},
             references=[tool for tool in offered if tool is search or tool.name in self._aid_lookups],
@@ -430,9 +419,20 @@ class Planner:
             files=checker.files,
         )
 
-        def for_attempt() -> DraftRequest:
-            fresh = LookUps(lookups, search, self._runtime, checker.context, self.limits.lookups)
-            return dataclasses.replace(request, lookups=fresh if offered else None)
+        def for_attempt(feedback: Sequence[Message]) -> DraftRequest:
+            return DraftRequest(
+                checker.request,
+                shown,
+                checker.dialogue,
+                choices,
+                feedback,
+                lookups=LookUps(lookups, search, self._runtime, context, self.limits.lookups)
+                if offered
+                else None,
+                now=now,
+                locale=context.locale,
+                files=(*checker.dialogue.files, *checker.files),
+            )
 
         return briefing, for_attempt
 

@@ -175,6 +175,7 @@ class PromptWriter:
         self._specs: weakref.WeakKeyDictionary[Tool, tuple[ToolSpec, str]] = weakref.WeakKeyDictionary()
         self._tools_are_fixed = tools_are_fixed
         self._stable: dict[Style | None, tuple[Message, dict[str, int]]] = {}
+        self._stable_specs: dict[tuple[bool, bool], tuple[list[ToolSpec], str]] = {}
         self._fixed_texts = {"persona": str(persona or "")}
         self._contributors: dict[str, Callback] = {}
         for number, contributor in enumerate(contributors, 1):
@@ -283,16 +284,29 @@ class PromptWriter:
 
     def _offered(self, briefing: Briefing) -> tuple[list[ToolSpec], str]:
         """The provider's tools for the "calls" style, and their text."""
-        offered = []
         dialogue = briefing.dialogue
+        state = (
+            any(plan.program for plan in dialogue.open_plans),
+            bool(dialogue.open_plans or dialogue.results),
+        )
+        if not self._tools_are_fixed:
+            return self._specs_for(briefing, *state)
+        if state not in self._stable_specs:
+            self._stable_specs[state] = self._specs_for(briefing, *state)
+        return self._stable_specs[state]
+
+    def _specs_for(
+        self, briefing: Briefing, program_is_open: bool, is_follow_up: bool
+    ) -> tuple[list[ToolSpec], str]:
+        offered = []
         reads_actions = not {tool.name for tool in briefing.tools}.isdisjoint(
             t.name for t in briefing.lookups
         )
-        takes_program = reads_actions or any(plan.program for plan in dialogue.open_plans)
+        takes_program = reads_actions or program_is_open
         if takes_program:
             offered.append((spec := calls.program_tool(), _spec_text(spec)))
         links_steps = calls.declares_results(briefing.tools) and not takes_program
-        if links_steps or dialogue.open_plans or dialogue.results:
+        if links_steps or is_follow_up:
             offered.append((spec := calls.plan_tool(), _spec_text(spec)))
         for tool in {tool.name: tool for tool in (*briefing.lookups, *briefing.tools)}.values():
             if tool not in self._specs:

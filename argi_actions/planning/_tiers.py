@@ -32,6 +32,9 @@ from argi_actions.plans._validators import messages_from
 from argi_actions.tools._callback import Callback
 from argi_actions.tools._events import emit
 
+#: Makes one attempt's request, from the feedback on the tier's earlier attempts.
+MakeRequest = Callable[[Sequence[Message]], DraftRequest]
+
 
 @dataclass(frozen=True)
 class Tier:
@@ -184,9 +187,9 @@ class Escalation:
         self._first_tier = 0
         self._ends = time.monotonic() + deadline
 
-    async def run(self, briefing: Briefing, make_request: Callable[[], DraftRequest]) -> Plan:
+    async def run(self, briefing: Briefing, make_request: MakeRequest) -> Plan:
         """The first plan that needs no other attempt, or else the last failure."""
-        plan = Plan.failed("model_failed", "Planning ran out of time.")
+        plan: Plan | None = None
         # A tier is shown its own mistakes, and no other tier's.
         feedback: list[list[Message]] = [[] for _ in self._tiers]
         to_correct: dict[int, _Try] = {}
@@ -195,7 +198,7 @@ class Escalation:
             nonlocal plan
             if mistake := to_correct.pop(number, None):
                 feedback[number] += await self._correction(mistake)
-            request = dataclasses.replace(make_request(), feedback=tuple(feedback[number]))
+            request = make_request(tuple(feedback[number]))
             tried = await self._recorded(
                 number, request, briefing, min(seconds, self._ends - time.monotonic())
             )
@@ -210,7 +213,7 @@ class Escalation:
             return Next.ASK_AGAIN
 
         await try_tiers([tier.settings for tier in self._tiers], ask, first=self._first_tier, ends=self._ends)
-        return plan
+        return plan or Plan.failed("model_failed", "Planning ran out of time.")
 
     def reopen(self) -> None:
         """Count "nothing fits" as an abstention, so that the tier that said it can be asked again."""

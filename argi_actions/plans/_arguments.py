@@ -148,7 +148,7 @@ class CheckedArgument:
 
     def decimals(self) -> list[str]:
         """The dotted names of the parts that are values of a `Decimal`."""
-        if not isinstance(self.data, str | int | list | dict):
+        if not isinstance(self.data, (str, int, list, dict)):
             return []
         # A whole number shows differently only from 1,000 on.
         texts = [
@@ -414,7 +414,7 @@ class CheckedArgument:
         def kept(leaf: Tree, path: Path) -> Tree:
             return OMIT if self.is_blank(leaf, path) and path[-1] in self._fields_at(path[:-1]) else leaf
 
-        return rewrite(data, kept) if isinstance(data, dict | list) else data
+        return rewrite(data, kept) if isinstance(data, (dict, list)) else data
 
     def _fields_at(self, path: Path) -> set[str]:
         return {key for branch in own_branches(self._schema_at(path)) for key in branch.get("properties", ())}

@@ -15,7 +15,7 @@ from argi_actions.errors import FormatError
 from argi_actions.language._text import Text, text_from_data, text_to_data, translate
 from argi_actions.plans import _render as render
 from argi_actions.plans._confirmation import confirmation
-from argi_actions.plans._frozen import freeze, thaw
+from argi_actions.plans._frozen import FrozenList, freeze, thaw
 from argi_actions.plans._metrics import Attempt, AttemptOutcome, PlanMetrics
 from argi_actions.plans._sensitive import masker_for
 from argi_actions.plans._steps import (
@@ -90,7 +90,7 @@ class Plan:
     program_state: Mapping[str, Any] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "steps", freeze(list(self.steps)))
+        object.__setattr__(self, "steps", FrozenList(self.steps))
         object.__setattr__(self, "warnings", freeze(list(self.warnings)))
         object.__setattr__(self, "lookups", freeze(list(self.lookups)))
         object.__setattr__(self, "program_state", freeze(self.program_state))

@@ -68,7 +68,7 @@ class StepTrees:
     def steps_behind(self, name: str) -> list[str]:
         """The steps whose results one argument is made from, directly or through the `for_each` item."""
         tree = self.args[name]
-        return steps_used([tree, self.for_each if has_form(tree, "from_item") else None])
+        return steps_used([tree, self.for_each] if self.for_each and has_form(tree, "from_item") else tree)
 
 
 class _Unstored:

@@ -8,6 +8,7 @@ import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
+from itertools import chain
 from typing import TypeAlias
 
 from argi_actions._text import quoted
@@ -166,7 +167,11 @@ def leaves(tree: Tree, path: Path = ()) -> list[tuple[Path, Tree]]:
 
 def holes(tree: Tree) -> list[Ask | Reference]:
     """The parts whose values are not known yet."""
-    return [leaf for _, leaf in leaves(tree) if isinstance(leaf, (Ask, Reference))]
+    if isinstance(tree, (Ask, Reference)):
+        return [tree]
+    if isinstance(tree, (dict, list)):
+        return [*chain.from_iterable(map(holes, tree.values() if isinstance(tree, dict) else tree))]
+    return holes(tree.parts) if isinstance(tree, Join) else []
 
 
 def has_form(tree: Tree, form: str) -> bool:
@@ -174,13 +179,14 @@ def has_form(tree: Tree, form: str) -> bool:
 
 
 def steps_used(tree: Tree) -> list[str]:
-    references = (hole for hole in holes(tree) if isinstance(hole, Reference))
-    return list(dict.fromkeys(each.name for each in references if each.form == "from_step"))
+    return list({h.name: None for h in holes(tree) if isinstance(h, Reference) and h.form == "from_step"})
+
+
+_BY_TRUST = (Source.UNTRUSTED, Source.FILE, Source.INFERRED, Source.RESULT, Source.USER, Source.DEFAULT)
 
 
 def least_trusted(sources: set[Source]) -> Source | None:
-    ranked = (Source.UNTRUSTED, Source.FILE, Source.INFERRED, Source.RESULT, Source.USER, Source.DEFAULT)
-    return next((source for source in ranked if source in sources), None)
+    return next(filter(sources.__contains__, _BY_TRUST), None)
 
 
 def origin_of(tree: Tree) -> Source:

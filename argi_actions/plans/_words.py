@@ -124,7 +124,7 @@ class Words:
 
     def has(self, value: object) -> bool:
         """Whether the user said this value, or every part of a list or an object."""
-        if isinstance(value, dict | list):
+        if isinstance(value, (dict, list)):
             parts = [
                 part for part in (value.values() if isinstance(value, dict) else value) if part is not None
             ]

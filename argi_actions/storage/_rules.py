@@ -66,7 +66,7 @@ def _check_terms_and_times(terms: Collection[str], **times: float | None) -> Non
     if isinstance(terms, str) or not all(map(isinstance, terms, repeat(str))):
         raise UsageError("`terms` takes a list of strings.")
     for name, value in times.items():
-        if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
+        if value is not None and not (isinstance(value, (int, float)) and math.isfinite(value)):
             raise UsageError(f"`{name}` must be a number of seconds since 1970, not {value!r}.")
 
 
@@ -90,7 +90,7 @@ def encode(record: Record) -> tuple[str, dict[str, str | None]]:
     for name in record.parts:
         check_name("part name", name)
     data: Any = record.data
-    if not isinstance(data, Mapping):
+    if not isinstance(data, (dict, Mapping)):
         raise UsageError(f"A record's data must be a mapping, not {type(data).__name__}.")
     try:
         parts = {name: None if part is None else _encode(part) for name, part in record.parts.items()}

@@ -90,7 +90,7 @@ class ActionContext(Mapping[str, Any]):
         timezone: str | tzinfo | None = None,
         now: datetime | None = None,
     ) -> None:
-        if values is not None and not isinstance(values, Mapping):
+        if values is not None and not isinstance(values, (dict, Mapping)):
             raise UsageError(f"A context is a dict or an ActionContext, not {type(values).__name__}.")
         if owner is not None and (not isinstance(owner, str) or not owner):
             raise UsageError(f"An owner is a non-empty string, not {owner!r}. Use owner=str(user_id).")
@@ -215,7 +215,7 @@ class StepContext(ActionContext):
         idempotency_key: str | None,
         report: Callable[..., None],
     ) -> None:
-        super().__init__(context, **context._settings())
+        super().__init__(context._values, **context._settings())
         self.added: dict[str, Any] = {}
         self._fixed = fixed
         self._idempotency_key = idempotency_key

@@ -49,7 +49,9 @@ class Choices(list[Any]):
 
     def labelled(self, text: object) -> list[Any]:
         """The values whose label this is."""
-        wanted = match_choice(text, list(self._labels.values())) if isinstance(text, str) else []
+        wanted = (
+            match_choice(text, list(self._labels.values())) if self._labels and isinstance(text, str) else []
+        )
         return [value for value in self if self.label_of(value) in wanted] if wanted else []
 
 

@@ -205,6 +205,9 @@ class ToolRuntime:
         absent = [key for key, required in tool.context_needs.items() if required and key not in context]
         if absent and not context._scope:
             raise NotCleared(f"{tool.name} needs the context key {absent[0]!r}. Pass it in context=.")
+        app_sees_values = self.policy or tool.callbacks or any(p.live_choices for p in tool.params.values())
+        if not (app_sees_values or tool.approval or ask or tool._signature.defaults.keys() - values):
+            return Clearance(tool, data, values)
         with _failing_closed(tool, data, context):
             values = tool._with_defaults(values)
             verdict = await self.check_policy(tool, values, context)
@@ -215,8 +218,7 @@ class ToolRuntime:
             own_roles = roles_of(tool.name, rule)
             needs_approval = bool(rule or ask) or verdict.kind != "allow"
             quote = await _quote(tool, values, context) if needs_approval else None
-        app_saw_values = self.policy or callbacks or any(p.live_choices for p in tool.params.values())
-        if app_saw_values and any(isinstance(given, list | dict) for given in data.values()):
+        if app_sees_values and any(isinstance(given, list | dict) for given in data.values()):
             # The policy or a callback may have changed the lists and objects that it was given.
             values |= check_arguments(tool, data)[1]
         if not needs_approval:
