@@ -10,8 +10,7 @@ from argi_actions.execution import ExecutionResult, StepResult, StepStatus
 from argi_actions.language._text import Phrase
 from argi_actions.plans import ActionStep, PendingActionStep, Plan, Source
 from argi_actions.plans._forms import Unresolvable, escape, form_of
-from argi_actions.plans._frozen import thaw
-from argi_actions.plans._steps import call_key, given_args, parent_id, trees_of
+from argi_actions.plans._steps import call_key, parent_id, same_call, trees_of
 from argi_actions.plans._tree import Reference, Tree, evaluate, parse, rewrite, unparse
 from argi_actions.tools._coerce import Path
 
@@ -119,13 +118,13 @@ class FinishedWrites:
         """The id of the finished step or item that `new` would repeat, as it was planned or as it was called."""
         for old in sorted(self.plan.calls, key=lambda old: old.id != new.id):
             whole = old.id in self.started or (old.for_each is not None and old.id in self.data)
-            if old.writes and whole and call_key(old) == call_key(new):
+            if old.writes and whole and same_call(old, new):
                 return old.id
         planned = {step.id: step for step in self.plan.calls}
         for made in self.calls:
-            if made.action == new.action and made.args is not None and new.for_each is None:
-                names = {*given_args(new), *given_args(planned[parent_id(made.id)])}
-                if all(thaw(new.args.get(name)) == escape(made.args.get(name)) for name in names):
+            if made.action == new.action and made.args is not None:
+                args = {name: escape(value) for name, value in made.args.items()}
+                if same_call(dataclasses.replace(planned[parent_id(made.id)], args=args, for_each=None), new):
                     return made.id
         return None
 

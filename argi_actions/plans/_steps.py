@@ -194,6 +194,13 @@ def call_key(step: CallStep, *, exact: bool = False) -> tuple[object, ...]:
     return step.action, given_args(step), step.for_each
 
 
+def same_call(one: CallStep, other: CallStep) -> bool:
+    """Like comparing `call_key`s, but a value that one step gives also matches the other's default."""
+    given = {*given_args(one), *given_args(other)}
+    same_args = all(one.args.get(name) == other.args.get(name) for name in given)
+    return same_args and (one.action, one.for_each) == (other.action, other.for_each)
+
+
 def given_args(step: CallStep) -> dict[str, object]:
     """The arguments without the defaults, which may be made afresh, and so do not tell two calls apart."""
     return {name: value for name, value in step.args.items() if step.sources.get(name) != Source.DEFAULT}
