@@ -5,10 +5,10 @@ import logging
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from decimal import Decimal
 
-from argi_actions._json import compact
+from argi_actions._json import compact, fields_of
 from argi_actions.chat import ChatRequest, ModelTimeout, Usage
 from argi_actions.chat._files import estimated_tokens
 from argi_actions.chat._messages import files_in
@@ -118,7 +118,7 @@ async def _report(payer: Payer, model: Model, usage: Usage, estimated: bool) -> 
             provider=model.provider,
             owner=payer.context.owner,
             tenant=payer.context.tenant,
-            **asdict(usage),
+            **fields_of(usage),
             cost=next((f"{cost:f}" for _, _, cost in counts.values() if cost is not None), None),
             estimated=estimated,
         )

@@ -41,6 +41,8 @@ class ToolNames:
             }
             required = [renamed.get(name, name) for name in schema.get("required", ())]
             schema = {**schema, "properties": properties, "required": required}
+        elif self._originals.get(tool.name) == tool.name:
+            return tool
         return ToolSpec(portable_name(tool.name), tool.description, schema, tool.deferred)
 
     def sent_call(self, call: ToolCall) -> ToolCall:

@@ -14,6 +14,7 @@ Schema = Mapping[str, Any]
 _HOLD_NAMED_SCHEMAS = ("properties", "$defs", "definitions")
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
 _HOLD_SCHEMAS = frozenset({"items", "prefixItems", "additionalProperties", *_COMBINATORS})
+_HOLD_ANY = _HOLD_SCHEMAS.union(_HOLD_NAMED_SCHEMAS)
 _REFUSED_AT_THE_ROOT = frozenset({"$ref", "not", "enum", "const", *_COMBINATORS})
 # Ollama drops these keywords before the model sees the tool.
 _LOST_IN_OLLAMA = (
@@ -68,14 +69,16 @@ def _map_children(schema: Schema, change: Callable[[Any], Any]) -> Json:
     result = dict(schema)
     for key, value in schema.items():
         if key in _HOLD_SCHEMAS:
-            result[key] = list(map(change, value)) if isinstance(value, list | tuple) else change(value)
-        elif key in _HOLD_NAMED_SCHEMAS and isinstance(value, Mapping):
+            result[key] = list(map(change, value)) if isinstance(value, (list, tuple)) else change(value)
+        elif key in _HOLD_NAMED_SCHEMAS and isinstance(value, (dict, Mapping)):
             result[key] = {name: change(child) for name, child in value.items()}
     return result
 
 
 def _rewritten(schema: Any, rewrite: Callable[[Json], Json]) -> Any:
-    if not isinstance(schema, Mapping):
+    if isinstance(schema, dict) and _HOLD_ANY.isdisjoint(schema):
+        return rewrite(dict(schema))
+    if not isinstance(schema, (dict, Mapping)):
         return schema
     return rewrite(_map_children(schema, lambda child: _rewritten(child, rewrite)))
 
