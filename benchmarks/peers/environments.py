@@ -1,15 +1,19 @@
 """An environment for each library, and worker processes inside them."""
 
+import functools
 import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
+
+from benchmarks.peers.sides import Setting
 
 ROOT = Path(__file__).parents[2]
 _PINS = [
@@ -31,29 +35,65 @@ _VARIABLES = {
 
 @dataclass(frozen=True)
 class Side:
-    """`packages` begins with the one whose version is reported. `durable` if its module has `Durable`."""
+    """`packages` begins with the one whose version is reported. Only the faults need `for_faults`.
+
+    `settings` are those that its module knows, and `durable` says that it has `Durable`. `variant` is the name and
+    the builder of a second line in the tables.
+    """
 
     name: str
     module: str
-    kind: Literal["ours", "framework", "plan", "loop"]
+    kind: Literal["ours", "code", "framework", "plan", "loop"]
     packages: str
+    settings: tuple[Setting, ...] = ()
     durable: bool = False
+    for_faults: str = ""
+    variant: tuple[str, str] | None = None
 
 
-OURS = Side("argi-actions", "ours", "ours", "argi-actions[openai]", durable=True)
+RESPONDING, FINAL = "with `respond()`", "with `allow_final_output`"
+OURS = Side(
+    "argi-actions",
+    "ours",
+    "ours",
+    "argi-actions[openai]",
+    durable=True,
+    variant=(RESPONDING, "build_responding"),
+)
+CODE_MODE = Side(
+    "code-mode",
+    "code_mode",
+    "code",
+    "pydantic-ai-harness[code-mode] pydantic-ai-slim[openai]",
+    ("search", "claim", "durable", "lock", "strict"),
+    durable=True,
+    variant=(FINAL, "build_final"),
+)
 SDK = Side("openai", "bare_sdk", "loop", "openai")
+_USUAL: tuple[Setting, ...] = ("approval", "sequential", "lock", "strict")
 PEERS = [
-    Side("pydantic-ai", "pydantic_ai", "framework", "pydantic-ai-slim[openai]", durable=True),
+    CODE_MODE,
+    Side(
+        "pydantic-ai",
+        "pydantic_ai",
+        "framework",
+        "pydantic-ai-slim[openai]",
+        (*_USUAL, "search", "claim", "durable"),
+        durable=True,
+        for_faults="pydantic-ai-harness",
+    ),
     Side(
         "langgraph",
         "langgraph",
         "framework",
-        "langgraph langchain langchain-openai langgraph-checkpoint-sqlite",
+        "langgraph langchain langchain-openai",
+        (*_USUAL, "search", "durable"),
         durable=True,
+        for_faults="langgraph-checkpoint-sqlite",
     ),
-    Side("openai-agents", "openai_agents", "framework", "openai-agents"),
-    Side("google-adk", "google_adk", "framework", "google-adk openai"),
-    Side("agentscope", "agentscope", "framework", "agentscope"),
+    Side("openai-agents", "openai_agents", "framework", "openai-agents", _USUAL),
+    Side("google-adk", "google_adk", "framework", "google-adk openai", ("approval", "lock", "strict")),
+    Side("agentscope", "agentscope", "framework", "agentscope", _USUAL),
     Side("instructor", "instructor", "plan", "instructor"),
     SDK,
 ]
@@ -70,17 +110,27 @@ def _run(*command: str | Path, **options: Any) -> str:
     return done.stdout
 
 
-def _uv(*args: str | Path) -> str:
+def _uv(*args: str | Path, **options: Any) -> str:
     uv = shutil.which("uv", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
     if uv is None:
         raise Failed("uv is needed to set up the peers. Run `make bench`, or `pip install uv`.")
-    return _run(uv, "--quiet", *args)
+    return _run(uv, "--quiet", *args, **options)
 
 
-def core_packages() -> int:
-    """How many packages a plain `pip install argi-actions` brings, itself included."""
-    resolved = _uv("pip", "compile", "--no-header", "--no-annotate", *_PINS, ROOT / "pyproject.toml")
-    return len(resolved.splitlines()) + 1
+def _resolve(*wanted: str | Path, **options: Any) -> dict[str, str]:
+    plain = ["--no-header", "--no-annotate", "--python", sys.executable]
+    resolved = _uv("pip", "compile", *plain, *_PINS, *wanted, **options)
+    return dict(line.split("==") for line in resolved.splitlines())
+
+
+def our_packages(*extras: str) -> int:
+    """How many packages `pip install argi-actions` brings, itself included."""
+    return len(_resolve(ROOT / "pyproject.toml", *(f"--extra={extra}" for extra in extras))) + 1
+
+
+def peer_packages(side: Side) -> dict[str, str]:
+    """The version of each package that installing a peer brings."""
+    return _resolve("-", input=side.packages.replace(" ", "\n"))
 
 
 class Environments:
@@ -102,7 +152,7 @@ class Environments:
         folder = self._cache / side.name
         if not self.python(side).exists():
             _uv("venv", "--clear", "--python", sys.executable, folder)
-        wanted = self._copy_of_ours() if side is OURS else side.packages.split()
+        wanted = self._copy_of_ours() if side is OURS else f"{side.packages} {side.for_faults}".split()
         _uv("pip", "install", "--python", self.python(side), "--exact", "--compile-bytecode", *_PINS, *wanted)
 
     def _copy_of_ours(self) -> list[str]:
@@ -112,10 +162,6 @@ class Environments:
         for name in _SOURCES:
             (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, copy / name)
         return [f"{copy}[openai]"]
-
-    def installed(self, side: Side) -> dict[str, str]:
-        listed = json.loads(_uv("pip", "list", "--format", "json", "--python", self.python(side)))
-        return {package["name"]: package["version"] for package in listed}
 
     def run(self, side: Side, code: str) -> str:
         return _run(self.python(side), "-c", code, **self._options)
@@ -165,3 +211,21 @@ class Worker:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class Workers(Mapping[Side, Worker], ExitStack):
+    """One worker for each side, started when it is first used."""
+
+    def __init__(self, environments: Environments, sides: Sequence[Side]) -> None:
+        super().__init__()
+        self._sides = sides
+        self._started = functools.cache(lambda side: self.enter_context(environments.start(side)))
+
+    def __getitem__(self, side: Side) -> Worker:
+        return self._started(side)
+
+    def __iter__(self) -> Iterator[Side]:
+        return iter(self._sides)
+
+    def __len__(self) -> int:
+        return len(self._sides)

@@ -6,26 +6,27 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.peers import script, till
 from benchmarks.peers.environments import Failed, Side, Worker
 from benchmarks.peers.report import table
 from benchmarks.peers.rows import Findings, Run
+from benchmarks.peers.sides import Setting
 
 
 class Trial:
     """One fault on one side, in a folder of its own."""
 
-    def __init__(self, run: Run, side: Side) -> None:
-        self.run, self.side, self.worker = run, side, run.workers[side]
+    def __init__(self, run: Run, side: Side, setting: Setting | None) -> None:
+        self.run, self.side, self.setting, self.worker = run, side, setting, run.workers[side]
         self.folder = Path(tempfile.mkdtemp(dir=run.environments.scratch))
 
     def effects(self) -> list[list[Any]]:
         return till.read_effects(self.folder)
 
     def open(self, worker: Worker, *, durable: bool = True, unit: str = "cents") -> Worker:
-        worker.call("open_till", str(self.folder), self.run.server.base_url, durable, unit)
+        worker.call("open_till", str(self.folder), self.run.server.base_url, durable, unit, self.setting)
         return worker
 
     def another_process(self) -> Worker:
@@ -51,12 +52,13 @@ def third_invalid(trial: Trial) -> str:
 
 def add_then_charge(trial: Trial) -> str:
     trial.say(script.ADD_THEN_CHARGE)
-    return ", then ".join("charged" if name == "cents" else "added" for name, _ in trial.effects()) or "0 ran"
+    ran = tuple(name for name, _ in trial.effects())
+    return {("melon", "cents"): "in order", ("cents", "melon"): "reversed"}.get(ran, f"{len(ran)} ran")
 
 
 def true_for_int(trial: Trial) -> str:
     trial.say(script.TRUE_FOR_INT)
-    return ", ".join(f"ran with `{quantity!r}`" for _, quantity in trial.effects()) or "refused"
+    return "ran" if trial.effects() else "refused"
 
 
 def two_turns(trial: Trial) -> str:
@@ -68,17 +70,20 @@ def two_turns(trial: Trial) -> str:
     if script.RECALL not in history:
         raise Failed(f"The session of {trial.side.name} took no further turn.")
     effects = Counter(quantity for _, quantity in trial.effects())
-    outcome = f"{len(effects)} ran, {sum(text in history for text in texts)} in the history"
-    repeats = [f"{effects.total() - len(effects)} repeated"] if effects.total() > len(effects) else []
-    return "; ".join([outcome, *repeats, *(f"`{error}`" for error in errors)])
+    harms = {
+        "not run": len(texts) - len(effects),
+        "forgotten": sum(text not in history for text in texts),
+        "repeated": effects.total() - len(effects),
+        "raised": len(errors),
+    }
+    return ", ".join(f"{count} {harm}" for harm, count in harms.items() if count) or "both kept"
 
 
 def tool_changes(trial: Trial) -> str:
     trial.pause_before_charge()
     with trial.another_process() as deployed:
         status = trial.open(deployed, unit="dollars").call("durably", "approve")
-    charged = ", ".join(f"charged {amount} {unit}" for unit, amount in trial.effects())
-    return f"{charged or '0 ran'} ({status})"
+    return ", ".join(f"charged {unit}" for unit, _ in trial.effects()) or status.lower()
 
 
 def two_resume(trial: Trial) -> str:
@@ -100,27 +105,42 @@ def killed(trial: Trial) -> str:
             raise Failed(f"{trial.side.name} did not reach the call that kills it.")
     status = trial.open(trial.worker).call("durably", "recover")
     counts = Counter(name for name, _ in trial.effects())
-    return f"{len(counts)} ran, {counts.total() - len(counts)} repeated ({status})"
+    if len(counts) != len(script.CALLS[script.CRASH]):
+        return f"{len(counts)} ran"
+    repeated = counts.total() - len(counts)
+    return f"{repeated} repeated" if repeated else status.lower().replace("_", " ")
 
 
-# Each with whether it needs the side's `Durable`.
-_FAULTS: dict[str, tuple[Callable[[Trial], str], bool]] = {
-    "The third of three calls is invalid": (third_invalid, False),
-    "A slow `add`, then `charge`, in one reply": (add_then_charge, False),
-    "The tool changes from cents to dollars while its approval waits": (tool_changes, True),
-    "Two processes resume one approval": (two_resume, True),
-    "Killed just after the last of three effects, then recovered": (killed, True),
-    "Two turns at once on one session": (two_turns, False),
-    "`true` for an int": (true_for_int, False),
+class Fault(NamedTuple):
+    """`setting` is the one that may change the outcome. `durable` if it needs the side's `Durable`."""
+
+    outcome: Callable[[Trial], str]
+    setting: Setting | None
+    durable: bool = False
+
+
+_FAULTS = {
+    "The third of three calls is invalid": Fault(third_invalid, "approval"),
+    "A slow `add`, then `charge`": Fault(add_then_charge, "sequential"),
+    "`true` for an int": Fault(true_for_int, "strict"),
+    "Two turns at once in one session": Fault(two_turns, "lock"),
+    "Cents become dollars while an approval waits": Fault(tool_changes, None, durable=True),
+    "Two processes resume one approval": Fault(two_resume, "claim", durable=True),
+    "Killed just after the last write": Fault(killed, "durable", durable=True),
 }
 
 
+def _cell(run: Run, side: Side, fault: Fault) -> str:
+    """The outcome on the defaults, and then the one with the setting, if that differs."""
+    if fault.durable and not side.durable:
+        return "not run"
+    settings = [None, fault.setting] if fault.setting in side.settings else [None]
+    return " → ".join(dict.fromkeys(fault.outcome(Trial(run, side, setting)) for setting in settings))
+
+
 def faults(run: Run) -> Findings:
-    sides = run.sides("ours", "framework")
+    sides = run.sides("ours", "code", "framework")
     yield table(
         ["Fault", *(side.name for side in sides)],
-        (
-            [name, *(fault(Trial(run, side)) if side.durable or not durable else "not run" for side in sides)]
-            for name, (fault, durable) in _FAULTS.items()
-        ),
+        ([name, *(_cell(run, side, fault) for side in sides)] for name, fault in _FAULTS.items()),
     )

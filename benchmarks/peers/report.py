@@ -1,6 +1,7 @@
 """Markdown tables, and each measured figure beside its target."""
 
 import operator
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,11 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [head, *([_cell(value) for value in row] for row in rows)]
     top, *body = (f"| {' | '.join(line)} |" for line in lines)
     return "\n".join([top, "|---" * len(head) + "|", *body])
+
+
+def pasted(page: str, new: str) -> str:
+    """The page with `new` in place of its table that has the same heading line."""
+    return re.sub(rf"(?m)^{re.escape(new.splitlines()[0])}(\n\|.*)+", lambda _: new, page)
 
 
 def _cell(value: object) -> str:
@@ -37,7 +43,7 @@ def targets_table(targets: Iterable[Target]) -> str:
     return table(
         ["Measure", "Figure", "Target", "Result"],
         (
-            [t.what, f"{t.figure:.3g}", f"{t.test} {t.bound:g}", "met" if t.met else "**missed**"]
+            [t.what, f"{t.figure:.3g}", f"{t.test} {t.bound:.3g}", "met" if t.met else "**missed**"]
             for t in targets
         ),
     )

@@ -1,4 +1,4 @@
-"""What the scripted model says, over HTTP and in process: the same calls, one by one or as a plan."""
+"""What the scripted model says, over HTTP and in process: the same calls, one by one, as a plan or as code."""
 
 import asyncio
 import json
@@ -63,19 +63,32 @@ def next_calls(latest: str) -> list[Call]:
     return CALLS.get(latest, [])
 
 
-def plan(request: str) -> str:
-    """All the calls as one document."""
-    steps = [
+def steps(request: str) -> list[dict[str, Any]]:
+    """All the calls as the steps of one plan."""
+    return [
         {"id": f"s{number}", "action": call.name, "args": call.args}
         for number, call in enumerate(CALLS[request], 1)
     ]
-    return json.dumps({"message": "I will do that.", "steps": steps})
 
 
-def request_in(text: str) -> str | None:
-    """The scripted request that stands last in a text."""
-    last = max(CALLS, key=text.rfind)
-    return last if last in text else None
+def plan(request: str) -> str:
+    return json.dumps({"message": "I will do that.", "steps": steps(request)})
+
+
+_ORDER_CODE = """product = await find_product(name="pears")
+basket = await add_item(sku=product["sku"], quantity=6)
+await checkout(basket_id=basket["basket_id"])"""
+
+
+def run_code(request: str, final: bool) -> list[Call]:
+    """All the calls as one snippet for code mode, in order. With `final`, the snippet also gives the answer."""
+    lines = [_ORDER_CODE] if request == ORDER else [_awaited(call) for call in CALLS[request]]
+    ending = [f"final_result(response={ANSWER!r})"] if final else []
+    return [Call("run_code", {"code": "\n".join([*lines, *ending])})] if lines else []
+
+
+def _awaited(call: Call) -> str:
+    return f"await {call.name}({', '.join(f'{name}={value!r}' for name, value in call.args.items())})"
 
 
 async def think() -> None:

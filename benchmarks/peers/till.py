@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from pydantic import StrictInt
+
 JOURNAL = "effects.jsonl"
 
 
@@ -33,7 +35,9 @@ async def add(product: str, quantity: int) -> str:
     return result
 
 
-def functions(unit: str) -> list[Callable[..., Any]]:
+def functions(unit: str, strict: bool) -> list[Callable[..., Any]]:
+    add.__annotations__["quantity"] = StrictInt if strict else int
+
     async def charge(amount: int) -> str:
         await asyncio.sleep(0.3)
         return _record(unit, amount)

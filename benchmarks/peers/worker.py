@@ -9,11 +9,13 @@ import resource
 import socket
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from benchmarks.peers import script, shop, till
-from benchmarks.peers.sides import Turn
+from benchmarks.peers import outfitter, script, shop, till
+from benchmarks.peers.errands import ERRANDS
+from benchmarks.peers.sides import Setting, Setup, Turn
 
 _SAMPLE_SECONDS = 0.05
 
@@ -25,15 +27,22 @@ class Bench:
         self.side = importlib.import_module(f"benchmarks.peers.sides.{side}")
         self.turns: dict[str, Turn] = {}
 
-    async def build(self, key: str, tools: int, url: str | None, builder: str = "build") -> dict[str, float]:
+    async def build(
+        self, key: str, tools: int, url: str | None, builder: str = "build", setting: Setting | None = None
+    ) -> dict[str, float]:
         """CPU seconds from plain functions to the first effect, and of the whole process to the turn's end."""
         functions = shop.functions(tools)
         started = time.process_time()
-        self.turns[key] = getattr(self.side, builder)(functions, url)
+        self.turns[key] = getattr(self.side, builder)(functions, url, Setup(setting=setting))
         await self.turns[key](script.ORDER)
         first = shop.effects[0][2] if shop.effects else 0
         shop.verify(1)
-        return {"first": first - started, "process": time.process_time()}
+        return {"first": first - started, "process": _cpu()}
+
+    async def errand(self, request: str, url: str, builder: str) -> None:
+        setup = Setup(outfitter.POLICY, outfitter.READS)
+        await getattr(self.side, builder)(outfitter.FUNCTIONS, url, setup)(request)
+        ERRANDS[request].verify()
 
     async def sample(self, key: str, once: bool = False) -> dict[str, float]:
         """Seconds a turn, over enough turns to fill a sample."""
@@ -63,17 +72,34 @@ class Bench:
         gc.collect()
         return {**timing, "peak_mb": _peak_mb()}
 
-    async def open_till(self, folder: str, url: str, durable: bool, unit: str = "cents") -> None:
+    async def open_till(
+        self, folder: str, url: str, durable: bool, unit: str, setting: Setting | None
+    ) -> None:
         os.chdir(folder)
-        self.till = (self.side.Durable if durable else self.side.build)(till.functions(unit), url)
+        functions = till.functions(unit, strict=setting == "strict")
+        self.till = (self.side.Durable if durable else self.side.build)(
+            functions, url, Setup(setting=setting)
+        )
+        self.lock = asyncio.Lock() if setting == "lock" else nullcontext()
 
     async def say(self, texts: list[str], session: str | None = None) -> list[str]:
         """Take these turns at once, and name the errors that their callers got."""
-        results = await asyncio.gather(*(self.till(text, session) for text in texts), return_exceptions=True)
+
+        async def turn(text: str) -> None:
+            async with self.lock:
+                await self.till(text, session)
+
+        results = await asyncio.gather(*map(turn, texts), return_exceptions=True)
         return [type(result).__name__ for result in results if isinstance(result, Exception)]
 
     async def durably(self, method: str, *args: str) -> str:
         return str(await getattr(self.till, method)(*args))
+
+
+def _cpu() -> float:
+    """This process's CPU time and that of its ended children, as code mode's sandbox is one."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def _peak_mb() -> float:
@@ -84,11 +110,11 @@ def _peak_mb() -> float:
 
 
 async def _repeat(work: Turn, once: bool) -> tuple[dict[str, float], int]:
-    cpu, wall, count = time.process_time(), time.perf_counter(), 0
-    while not count or (not once and time.process_time() - cpu < _SAMPLE_SECONDS):
+    cpu, wall, count = _cpu(), time.perf_counter(), 0
+    while not count or (not once and _cpu() - cpu < _SAMPLE_SECONDS):
         await work()
         count += 1
-    return {"cpu": (time.process_time() - cpu) / count, "wall": (time.perf_counter() - wall) / count}, count
+    return {"cpu": (_cpu() - cpu) / count, "wall": (time.perf_counter() - wall) / count}, count
 
 
 def _allow_only_loopback() -> None:

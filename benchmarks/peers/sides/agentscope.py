@@ -12,7 +12,7 @@ from agentscope.permission import PermissionBehavior, PermissionDecision
 from agentscope.tool import FunctionTool, Toolkit
 
 from benchmarks.peers import script
-from benchmarks.peers.sides import INSTRUCTIONS, KEY, MODEL, Functions, Turn
+from benchmarks.peers.sides import DEFAULTS, KEY, MODEL, Functions, Setup, Turn
 
 
 class Fake(OpenAIChatModel):
@@ -26,16 +26,20 @@ class Fake(OpenAIChatModel):
         return ChatResponse(blocks or [TextBlock(text=script.ANSWER)], is_last=True)
 
 
-def build(functions: Functions, url: str | None) -> Turn:
+def build(functions: Functions, url: str | None, setup: Setup = DEFAULTS) -> Turn:
     # No side streams, and the context is large enough that 1,000 tools do not set off a compression.
     model = (OpenAIChatModel if url else Fake)(
         OpenAICredential(api_key=KEY, base_url=url), MODEL, stream=False, context_size=1_000_000
     )
     allowed = PermissionDecision(behavior=PermissionBehavior.ALLOW, message="Allowed.")
-    toolkit = Toolkit([FunctionTool(function, permission=allowed) for function in functions])
+    options = {
+        "permission": None if setup.setting == "approval" else allowed,
+        "is_concurrency_safe": setup.setting != "sequential",
+    }
+    toolkit = Toolkit([FunctionTool(function, **options) for function in functions])
 
     def new_agent(session: str | None) -> Agent:
-        return Agent("shop", INSTRUCTIONS, model, toolkit)
+        return Agent("shop", setup.instructions, model, toolkit)
 
     kept_agent = functools.cache(new_agent)
 

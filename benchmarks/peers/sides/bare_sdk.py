@@ -7,10 +7,10 @@ from openai import AsyncOpenAI, omit
 from pydantic import TypeAdapter
 
 from benchmarks.peers import script
-from benchmarks.peers.sides import INSTRUCTIONS, KEY, MODEL, Functions, Turn
+from benchmarks.peers.sides import DEFAULTS, KEY, MODEL, Functions, Setup, Turn
 
 
-def _asker(functions: Functions, url: str) -> Turn:
+def _asker(functions: Functions, url: str, setup: Setup) -> Turn:
     client, tools = AsyncOpenAI(base_url=url, api_key=KEY), []
     for function in functions:
         schema = TypeAdapter(function).json_schema()
@@ -20,7 +20,11 @@ def _asker(functions: Functions, url: str) -> Turn:
         tools.append({"type": "function", "function": declared})
 
     async def ask(text: str, since: list[Any]) -> Any:
-        messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": text}, *since]
+        messages = [
+            {"role": "system", "content": setup.instructions},
+            {"role": "user", "content": text},
+            *since,
+        ]
         completion = await client.chat.completions.create(model=MODEL, messages=messages, tools=tools or omit)
         return completion.choices[0].message
 
@@ -28,12 +32,12 @@ def _asker(functions: Functions, url: str) -> Turn:
 
 
 def one_request(functions: Functions, url: str) -> Turn:
-    ask = _asker(functions, url)
+    ask = _asker(functions, url, DEFAULTS)
     return lambda: ask(script.ORDER, [])
 
 
-def build(functions: Functions, url: str) -> Turn:
-    ask, by_name = _asker(functions, url), {function.__name__: function for function in functions}
+def build(functions: Functions, url: str, setup: Setup = DEFAULTS) -> Turn:
+    ask, by_name = _asker(functions, url, setup), {function.__name__: function for function in functions}
 
     async def turn(text: str, session: None = None) -> object:
         since: list[Any] = []

@@ -4,13 +4,15 @@ import uuid
 from collections.abc import AsyncIterator
 
 from google.adk.agents import LlmAgent
+from google.adk.features import FeatureName, override_feature_enabled
 from google.adk.integrations.openai import OpenAILlm
 from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 from google.adk.runners import InMemoryRunner
+from google.adk.tools import FunctionTool
 from google.genai import types
 
 from benchmarks.peers import script
-from benchmarks.peers.sides import INSTRUCTIONS, KEY, MODEL, Functions, Turn
+from benchmarks.peers.sides import DEFAULTS, KEY, MODEL, Functions, Setup, Turn
 
 
 class Fake(BaseLlm):
@@ -28,11 +30,11 @@ class Fake(BaseLlm):
         )
 
 
-def build(functions: Functions, url: str | None) -> Turn:
+def build(functions: Functions, url: str | None, setup: Setup = DEFAULTS) -> Turn:
     model = OpenAILlm(model=MODEL, base_url=url, api_key=KEY) if url else Fake(model=MODEL)
-    runner = InMemoryRunner(
-        LlmAgent(name="shop", model=model, instruction=INSTRUCTIONS, tools=list(functions))
-    )
+    override_feature_enabled(FeatureName.FUNCTION_TOOL_ARG_VALIDATION, setup.setting == "strict")
+    tools = [FunctionTool(f, require_confirmation=setup.setting == "approval") for f in functions]
+    runner = InMemoryRunner(LlmAgent(name="shop", model=model, instruction=setup.instructions, tools=tools))
     known: set[str] = set()
 
     async def turn(text: str, session: str | None = None) -> object:

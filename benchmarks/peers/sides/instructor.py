@@ -8,7 +8,7 @@ import instructor
 from openai import AsyncOpenAI
 from pydantic import BaseModel, Field, create_model
 
-from benchmarks.peers.sides import INSTRUCTIONS, KEY, MODEL, Functions, Turn
+from benchmarks.peers.sides import DEFAULTS, KEY, MODEL, Functions, Setup, Turn
 
 
 class Reference(BaseModel):
@@ -24,14 +24,14 @@ def _step_model(function: Callable[..., Any]) -> type[BaseModel]:
     return create_model(name, __doc__=function.__doc__, id=str, action=Literal[name], args=args)
 
 
-def build(functions: Functions, url: str) -> Turn:
+def build(functions: Functions, url: str, setup: Setup = DEFAULTS) -> Turn:
     client = instructor.from_openai(AsyncOpenAI(base_url=url, api_key=KEY))
     by_name = {function.__name__: function for function in functions}
     step = Annotated[Union[*map(_step_model, functions)], Field(discriminator="action")]
     plan_model = create_model("Plan", message=str, steps=list[step])
 
     async def turn(text: str, session: None = None) -> object:
-        messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": text}]
+        messages = [{"role": "system", "content": setup.instructions}, {"role": "user", "content": text}]
         plan = await client.create(model=MODEL, response_model=plan_model, messages=messages)
         results: dict[str, Any] = {}
         for step in plan.steps:

@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolSearchMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -14,7 +14,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from benchmarks.peers import script
-from benchmarks.peers.sides import INSTRUCTIONS, KEY, MODEL, Functions, Turn
+from benchmarks.peers.sides import DEFAULTS, KEY, MODEL, Functions, Setup, Turn
 
 
 class Fake(BaseChatModel):
@@ -36,29 +36,37 @@ class Fake(BaseChatModel):
         return self._generate(messages)
 
 
-def _agent_maker(functions: Functions, url: str | None) -> Any:
+def _agent_maker(functions: Functions, url: str | None, setup: Setup) -> Any:
     model = ChatOpenAI(model=MODEL, base_url=url, api_key=KEY) if url else Fake()
-    return functools.partial(create_agent, model, [tool(f) for f in functions], system_prompt=INSTRUCTIONS)
+    return functools.partial(
+        create_agent, model, [tool(f) for f in functions], system_prompt=setup.instructions
+    )
 
 
 def _asking(text: str) -> dict[str, Any]:
     return {"messages": [{"role": "user", "content": text}]}
 
 
-def build(functions: Functions, url: str | None) -> Turn:
-    make = _agent_maker(functions, url)
+def build(functions: Functions, url: str | None, setup: Setup = DEFAULTS) -> Turn:
+    make, names = _agent_maker(functions, url, setup), [function.__name__ for function in functions]
+    if setup.setting == "search":
+        make = functools.partial(make, middleware=[ToolSearchMiddleware(searchable_tools=names)])
+    if setup.setting == "approval":
+        make = functools.partial(make, middleware=[HumanInTheLoopMiddleware(dict.fromkeys(names, True))])
+    limits = {"max_concurrency": 1} if setup.setting == "sequential" else None
     agent = functools.cache(lambda remembers: make(checkpointer=InMemorySaver() if remembers else None))
 
     async def turn(text: str, session: str | None = None) -> object:
-        config = {"configurable": {"thread_id": session}} if session else None
+        config = {"configurable": {"thread_id": session}} if session else limits
         return await agent(bool(session)).ainvoke(_asking(text), config)
 
     return turn
 
 
 class Durable:
-    def __init__(self, functions: Functions, url: str) -> None:
-        self.make = _agent_maker(functions, url)
+    def __init__(self, functions: Functions, url: str, setup: Setup) -> None:
+        self.make = _agent_maker(functions, url, setup)
+        self.durability = "sync" if setup.setting == "durable" else None
 
     async def _invoke(self, given: object) -> str:
         # Imported here, so that it adds nothing to the cold start.
@@ -66,7 +74,9 @@ class Durable:
 
         async with AsyncSqliteSaver.from_conn_string("checkpoints.db") as saver:
             agent = self.make(checkpointer=saver, middleware=[HumanInTheLoopMiddleware({"charge": True})])
-            state = await agent.ainvoke(given, {"configurable": {"thread_id": "run"}}, durability="sync")
+            state = await agent.ainvoke(
+                given, {"configurable": {"thread_id": "run"}}, durability=self.durability
+            )
         return "paused" if "__interrupt__" in state else "finished"
 
     async def start(self, text: str) -> str:

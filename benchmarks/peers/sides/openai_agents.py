@@ -9,8 +9,10 @@ from agents import (
     Model,
     ModelResponse,
     OpenAIChatCompletionsModel,
+    RunConfig,
     Runner,
     SQLiteSession,
+    ToolExecutionConfig,
     function_tool,
 )
 from agents.usage import Usage
@@ -18,7 +20,7 @@ from openai import AsyncOpenAI
 from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage, ResponseOutputText
 
 from benchmarks.peers import script
-from benchmarks.peers.sides import INSTRUCTIONS, KEY, MODEL, Functions, Turn
+from benchmarks.peers.sides import DEFAULTS, KEY, MODEL, Functions, Setup, Turn
 
 
 class Fake(Model):
@@ -43,14 +45,17 @@ class Fake(Model):
         raise NotImplementedError
 
 
-def build(functions: Functions, url: str | None) -> Turn:
+def build(functions: Functions, url: str | None, setup: Setup = DEFAULTS) -> Turn:
     model = OpenAIChatCompletionsModel(MODEL, AsyncOpenAI(base_url=url, api_key=KEY)) if url else Fake()
-    agent = Agent("shop", instructions=INSTRUCTIONS, model=model, tools=[function_tool(f) for f in functions])
+    tools = [function_tool(f, needs_approval=setup.setting == "approval") for f in functions]
+    agent = Agent("shop", instructions=setup.instructions, model=model, tools=tools)
+    one_by_one = RunConfig(tool_execution=ToolExecutionConfig(max_function_tool_concurrency=1))
+    config = one_by_one if setup.setting == "sequential" else None
     sessions = functools.cache(SQLiteSession)
 
     async def turn(text: str, session: str | None = None) -> object:
         if session is None:
-            return await Runner.run(agent, text)
+            return await Runner.run(agent, text, run_config=config)
         # Runs that share one Agent slow each other down, so each gets a shallow copy.
         return await Runner.run(agent.clone(), text, session=sessions(session))
 

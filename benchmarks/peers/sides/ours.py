@@ -2,14 +2,15 @@
 
 import asyncio
 import itertools
+import json
 
 from argi_actions import ExecutionResult, PlanExecutor, Planner, RunStatus, action
 from argi_actions.adapters.openai import OpenAIClient
-from argi_actions.chat import ChatClient, ChatRequest, ChatResponse, Message
+from argi_actions.chat import ChatClient, ChatRequest, ChatResponse, Message, ToolCall
 from argi_actions.conversation import ConversationManager
 from argi_actions.storage import open_store
 from benchmarks.peers import script
-from benchmarks.peers.sides import INSTRUCTIONS, KEY, MODEL, Functions, Turn
+from benchmarks.peers.sides import DEFAULTS, KEY, MODEL, Functions, Setup, Turn
 
 
 class NotRun(Exception):
@@ -19,13 +20,17 @@ class NotRun(Exception):
 class Fake(ChatClient):
     async def acomplete(self, request: ChatRequest) -> ChatResponse:
         await script.think()
-        text = script.plan(script.ORDER) if request.tools else script.ANSWER
-        return ChatResponse(Message("assistant", text))
+        if not request.tools:
+            return ChatResponse(Message("assistant", script.ANSWER))
+        call = script.Call("argi_plan", {"steps": script.steps(script.ORDER)})
+        calls = [ToolCall(call.new_id(), call.name, json.dumps(call.args))]
+        return ChatResponse(Message("assistant", "", tool_calls=calls))
 
 
-def _planner(actions: Functions, url: str | None) -> Planner:
+def _planner(functions: Functions, url: str | None, setup: Setup, approved: str | None = None) -> Planner:
     model = OpenAIClient(MODEL, base_url=url, api_key=KEY) if url else Fake()
-    return Planner(model, actions, persona=INSTRUCTIONS)
+    actions = [action(read_only=f in setup.reads, approval=f.__name__ == approved)(f) for f in functions]
+    return Planner(model, actions, persona=setup.instructions, lookups=bool(setup.reads))
 
 
 def _succeeded(result: ExecutionResult) -> ExecutionResult:
@@ -39,8 +44,8 @@ async def _converse(manager: ConversationManager, text: str, session: str) -> Ex
     return _succeeded(await manager.aexecute(session, turn.plan.id))
 
 
-def build(functions: Functions, url: str | None) -> Turn:
-    manager = ConversationManager(_planner([action(function) for function in functions], url))
+def build(functions: Functions, url: str | None, setup: Setup = DEFAULTS) -> Turn:
+    manager = ConversationManager(_planner(functions, url, setup))
 
     async def turn(text: str, session: str | None = None) -> ExecutionResult:
         if session:
@@ -50,9 +55,9 @@ def build(functions: Functions, url: str | None) -> Turn:
     return turn
 
 
-def build_responding(functions: Functions, url: str | None) -> Turn:
+def build_responding(functions: Functions, url: str | None, setup: Setup = DEFAULTS) -> Turn:
     """As `build`, and a second model call words an answer, as a tool loop's last call does."""
-    manager = ConversationManager(_planner([action(function) for function in functions], url))
+    manager = ConversationManager(_planner(functions, url, setup))
     numbers = itertools.count()
 
     async def turn(text: str, session: str | None = None) -> str:
@@ -66,8 +71,8 @@ def build_responding(functions: Functions, url: str | None) -> Turn:
 
 
 class Durable:
-    def __init__(self, functions: Functions, url: str) -> None:
-        self.planner = _planner([action(approval=f.__name__ == "charge")(f) for f in functions], url)
+    def __init__(self, functions: Functions, url: str, setup: Setup) -> None:
+        self.planner = _planner(functions, url, setup, approved="charge")
         # A short lease only shortens the wait for a dead worker.
         self.executor = PlanExecutor(self.planner.registry, store=open_store("sqlite:///runs.db"), lease=3)
 
