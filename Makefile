@@ -5,9 +5,8 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint con
 PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 QUICK := tests/chat tests/tools tests/plans tests/planning tests/conversation tests/released/test_stored.py \
 	tests/execution/test_running.py tests/execution/test_approvals.py tests/execution/test_settling.py
-COVERAGE := 95
 
-.PHONY: demo quick test coverage lint docs bench
+.PHONY: demo quick test lint docs bench
 
 demo: .venv/local.stamp
 	@$(BIN)/argi chat shopping --model local --store memory:// --script scenarios/shopping/demo.txt
@@ -16,12 +15,9 @@ demo: .venv/local.stamp
 quick: .venv/dev.stamp
 	$(PYTEST) $(QUICK) -k 'not postgresql and not temporal' $(ARGS)
 
+# With COVERAGE=on, the tests must also reach 95% of the lines and branches.
 test: .venv/dev.stamp
-	$(PYTEST) $(ARGS)
-
-# All the tests, which must reach COVERAGE percent of the lines and branches.
-coverage: .venv/dev.stamp
-	$(PYTEST) --cov --cov-report=term --cov-fail-under=$(COVERAGE) $(ARGS)
+	$(PYTEST) $(if $(COVERAGE),--cov --cov-report=term --cov-fail-under=95) $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

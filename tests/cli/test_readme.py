@@ -7,7 +7,7 @@ import sys
 from tests.docs import ROOT, matches
 
 
-def test_the_opening_dialogue(tmp_path):
+def test_the_opening_dialogue(tmp_path, local):
     shown = re.search(r"```text\n(you> .*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[1]
     typed = re.findall(r"^(?:you>|.*\[y/n.*\]) (.+)$", shown, re.MULTILINE)
     command = [
