@@ -1,4 +1,4 @@
-"""The embedded model on three apps that it was not developed on, and on first turns of Schema-Guided Dialogue.
+"""The embedded model on three apps that it was not developed on, on follow-ups, and on Schema-Guided Dialogue.
 
 Run: python -m benchmarks.local_model [SGD_FOLDER] [--show-misses]
 """
@@ -6,12 +6,14 @@ Run: python -m benchmarks.local_model [SGD_FOLDER] [--show-misses]
 import argparse
 import statistics
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from argi_actions import Planner
 from benchmarks.local_model.apps import APPS
+from benchmarks.local_model.followups import Story, Verdict, play, stories
 from benchmarks.local_model.labels import Outcome, calls_of, score
 from benchmarks.local_model.sgd import first_turns
 
@@ -34,6 +36,15 @@ def report(name: str, outcomes: Sequence[Outcome], show_misses: bool = False) ->
     for miss in (outcome for outcome in outcomes if show_misses and not outcome.exact):
         print(f"    {miss.request!r}: {miss.plan.status.value} {calls_of(miss.plan) or miss.plan.message}")
     return exact / total >= LEAST_EXACT and wrong / total <= MOST_WRONG_YET_READY and slow < MOST_SECONDS
+
+
+def report_followups(name: str, dialogues: Sequence[Story], show_misses: bool = False) -> None:
+    played = [(story, *play(story)) for story in dialogues]
+    counts = Counter(verdict for _, verdict, _ in played)
+    print(f"{name:<14}{len(played):>4} dialogues", *(f"{v} {counts[v]}" for v in get_args(Verdict)), sep="  ")
+    for story, verdict, reply in played:
+        if show_misses and verdict != "right":
+            print(f"    {' > '.join(story.messages)!r}: {verdict}: {reply!r}")
 
 
 def main() -> int:
@@ -59,6 +70,8 @@ def main() -> int:
     met = report("all three", [outcome for outcomes in by_kind.values() for outcome in outcomes])
     for kind, outcomes in by_kind.items():
         report(f"  {kind}", outcomes)
+    report_followups("follow-ups, seen", stories()[::2], options.show_misses)
+    report_followups("follow-ups, held out", stories()[1::2], options.show_misses)
     if options.sgd:
         turns = list(first_turns(options.sgd))
         # The misses of the first, third, ... dialogues of the sample in the docs have informed the rules.
