@@ -38,6 +38,9 @@ class Profile:
         self.name = tool.name
         self.slots = slots_of(tool.parameters, choices)
         self.examples = tool.examples
+        self.needs, self.gives = set(tool.context_needs), tool.context_gives
+        # The parameter that says what a call is about: the product, the recipient, the task's id.
+        self.key = next((s.path[0] for s in self.slots if s.identifies or s is self.subject), "")
         name = split_name(tool.name)
         summary = re.split(r"(?<=[.!?])\s|\n\n", without_samples(tool.description).strip())[0]
         said = split_name(summary)
@@ -216,6 +219,7 @@ class App:
     now: datetime
 
     def __post_init__(self) -> None:
+        self.named = {profile.name: profile for profile in self.profiles}
         phrases = frozenset(verb for profile in self.profiles for verb in profile.verbs)
         self.verbs = phrases | {phrase.split()[0] for phrase in phrases}
         slots = [slot for profile in self.profiles for slot in profile.slots if slot.kind == "name"]

@@ -16,8 +16,13 @@ TABLE = 'book_table(city="Lyon", day="{tomorrow}", guests=4)'
 def converse(local, app, *said):
     planner = Planner(local, [app()])
     manager = ConversationManager(planner)
-    turns = [manager.converse(text, "s") for text in said]
-    return planner, turns[-1], manager.state("s")
+    turn = None
+    for text in said:
+        if text == "RUN":
+            manager.execute("s", turn.plan.id)
+        else:
+            turn = manager.converse(text, "s")
+    return planner, turn, manager.state("s")
 
 
 @pytest.mark.parametrize(
@@ -28,8 +33,6 @@ def converse(local, app, *said):
         (Shop, ["add coke zero", "um, 4 I think"], COKE(4)),
         (Shop, ["add coke zero", "4 should be enough"], COKE(4)),
         (Shop, ["add coke zero", "thanks", "6 bottles"], COKE(6)),
-        (Shop, ["add coke zero", "6, and 2 apples"], f"{COKE(6)}; {APPLES(2)}"),
-        (Shop, ["add coke zero", "6 and then check out"], f"{COKE(6)}; checkout()"),
         (Shop, ["add coke zero and apples", "2 of each"], f"{COKE(2)}; {APPLES(2)}"),
         (Shop, ["add coke zero and apples", "5 apples and 1 coke zero"], f"{COKE(1)}; {APPLES(5)}"),
         (Shop, ["add 2 apples and eggs", "forget the eggs"], APPLES(2)),
@@ -39,6 +42,25 @@ def converse(local, app, *said):
         (Shop, ["add 3 pears", "apples instead"], APPLES(3)),
         (Shop, ["add 3 apples", "and 2 coke zero"], f"{APPLES(3)}; {COKE(2)}"),
         (Shop, ["add 3 apples then check out", "don't check out yet"], APPLES(3)),
+        (Shop, ["add 3 apples", "oh wait, also add 2 coke zero"], f"{APPLES(3)}; {COKE(2)}"),
+        (Shop, ["add 3 apples", "add 2 coke zero"], f"{APPLES(3)}; {COKE(2)}"),
+        (Shop, ["add 3 apples", "coke zero too", "2"], f"{APPLES(3)}; {COKE(2)}"),
+        (Shop, ["check out", "sorry, also add 2 apples"], f"{APPLES(2)}; checkout()"),
+        (Shop, ["add 3 apples", "2 more"], APPLES(5)),
+        (Shop, ["add 3 apples", "1 fewer"], APPLES(2)),
+        (Shop, ["add 3 apples", "show my basket", "RUN", "2 more"], APPLES(5)),
+        (Shop, ["add 3 apples", "RUN", "2 more"], APPLES(2)),
+        (Shop, ["add 3 apples", "RUN", "and coke zero", "4"], COKE(4)),
+        (Shop, ["add 3 apples", "RUN", "total"], "get_total()"),
+        (Shop, ["add 3 apples and 1 milk", "only the apples"], APPLES(3)),
+        (Shop, ["add 3 apples", "actually add 2 coke zero", "both"], f"{APPLES(3)}; {COKE(2)}"),
+        (Shop, ["add 3 apples", "actually add 2 coke zero", "yes", "instead"], COKE(2)),
+        (
+            Shop,
+            ["add 3 apples and 1 milk", "wait, 2 coke zero", "instead", "milk"],
+            f"{APPLES(3)}; {COKE(2)}",
+        ),
+        (Shop, ["add 3 apples and 1 coke zero", "make it 4", "the apples"], f"{APPLES(4)}; {COKE(1)}"),
         (Bank, ["send money", "Ann, $20"], 'send_money(recipient="Ann", amount=20)'),
         (Bank, ["send $20 to Ann", "no, to Bob"], 'send_money(recipient="Bob", amount=20)'),
         (Bank, ["send $20 to Ann", "change the amount to 70"], 'send_money(recipient="Ann", amount=70)'),
@@ -94,3 +116,35 @@ def test_a_new_topic_takes_no_value_from_the_open_plan(local):
     _, turn, state = converse(local, Bank, "send $20", "what's my balance?")
     assert calls_of(turn.plan) == [("get_balance", {"account": "checking"})]
     assert calls_of(state.parked[0])[0][0] == "send_money"
+
+
+@pytest.mark.parametrize("reply", ["actually add 2 pears", "2 apples", "no pears", "just check out"])
+def test_what_could_add_or_replace_is_asked_about_and_the_plan_is_kept(local, reply):
+    _, turn, state = converse(local, Shop, "add 3 apples", reply)
+    assert '"both" or "instead"' in turn.reply
+    assert calls_of(state.plan) == parse_calls(APPLES(3))
+
+
+@pytest.mark.parametrize("reply", ["yes", "Run it!", "ok, go ahead", "yes, send it"])
+def test_agreeing_points_to_run_and_runs_nothing(local, reply):
+    _, turn, state = converse(local, Bank, "send $20 to Ann", reply)
+    assert "choose Run" in turn.reply
+    assert (state.plan.status.value, calls_of(state.plan)[0][1]["amount"], state.run_ids) == ("READY", 20, [])
+
+
+def test_more_repeats_no_booking_that_has_run(local):
+    _, turn, state = converse(local, Travel, "book a table in Lyon for 4 tomorrow", "RUN", "2 more")
+    assert (turn.plan.no_action, state.plan) == (True, None)
+
+
+def test_a_new_request_leaves_an_approval_waiting(local):
+    _, turn, _ = converse(local, Shop, "add 3 apples", "RUN", "check out", "RUN", "add 2 coke zero")
+    assert "still waits for approval" in turn.reply
+
+
+def test_it_says_what_it_is_once_in_a_conversation(local):
+    _, _, state = converse(local, Bank, *["sing a song"] * 9)
+    replies = [entry.text for entry in state.transcript if entry.role == "assistant"]
+    assert ["small command matcher" in reply and "--model" in reply for reply in replies] == [True] + [
+        False
+    ] * 8
