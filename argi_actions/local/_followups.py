@@ -156,11 +156,8 @@ class FollowUp:
             return for_one_of(named, lambda step: self._change(step, calls))
         if self.replaces and alike:
             return self._replace(alike, calls)
-        if (
-            any(not profile.needs.isdisjoint(step.profile.gives) for step in self.steps)
-            and not self.plan.started
-        ):
-            return self._join(calls)  # "Export it" is about the open plan's query, and not an older one.
+        if any(not profile.needs.isdisjoint(step.profile.gives) for step in self.steps):
+            return new_plan(calls)  # "Export it": the planner puts it after the steps that it needs.
         is_fragment = bool(alike) and self._has_no_verb()
         only_looks = all(self.app.named[name].reads for name, _ in calls)
         is_settled = self.plan.started or self.plan.waits or all(step.profile.reads for step in self.steps)
