@@ -359,6 +359,9 @@ class Session(Stored):
     def has_turn(self, turn_id: str) -> bool:
         return _digest(turn_id) in self.turn_ids
 
+    def is_latest_turn(self, turn_id: str) -> bool:
+        return self.turn_ids[-1:] == [_digest(turn_id)]
+
     def recorded_turn(self, turn_id: str, request: object, locale: str | None) -> Turn | None:
         """The turn that this id was given before. `request` is the message or form, as JSON data."""
         name, asked = _digest(turn_id), _digest(canonical(request))

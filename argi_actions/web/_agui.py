@@ -32,7 +32,8 @@ class AgUi(Endpoint):
 
     Of a request, only `threadId`, `resume` and a closing user message are acted on. Earlier messages, `state`,
     `tools`, `context` and `forwardedProps` never reach the model or an action. A request with neither a closing
-    user message nor `resume` is told how the thread stands.
+    user message nor `resume` is told how the thread stands. With `resume`, a closing message that the thread
+    already has counts as history.
 
     Each step is a tool call. Its result is JSON, and is `{"error": ...}` if the step did not succeed. The activities
     `plan`, `run` and `progress` hold the plan, each step's status, and what an action reports.
@@ -41,7 +42,7 @@ class AgUi(Endpoint):
     | `reason` | Asks for | `payload` |
     |---|---|---|
     | `input_required` | Missing values | An object that fits `responseSchema`, or the user's words |
-    | `confirmation` | Leave to run the plan in `metadata.plan` | `{"approved": true}` |
+    | `confirmation` | Consent to run the plan in `metadata.plan` | `{"approved": true}` |
     | `tool_call` | Approval of one call | `{"approved": true}`, and perhaps `editedArgs` or a `reason` |
 
     The status `cancelled` drops the plan, or cancels its run. Sent with a new message, it only leaves the
@@ -111,11 +112,10 @@ class _Events(Writer):
         super().__init__()
         self._thread_id, self._run_id = given.thread_id, given.run_id
         # What the client already shows is not sent again. A call that it has altered is.
+        replies = [each for each in given.messages if isinstance(each, ui.AssistantMessage)]
+        self.last_reply = next((each.content for each in reversed(replies) if each.content), "")
         self._arguments = {
-            call.id: call.function.arguments
-            for message in given.messages
-            if isinstance(message, ui.AssistantMessage)
-            for call in message.tool_calls or ()
+            call.id: call.function.arguments for reply in replies for call in reply.tool_calls or ()
         }
         self._results = {m.tool_call_id: m.content for m in given.messages if isinstance(m, ui.ToolMessage)}
 

@@ -25,7 +25,7 @@ from argi_actions._serving.requests import (
 )
 from argi_actions.conversation import ConversationManager
 from argi_actions.errors import UsageError
-from argi_actions.web._exchange import Exchange, Service, load_thread
+from argi_actions.web._handler import Handler, Service, load_thread
 from argi_actions.web._incoming import Incoming
 from argi_actions.web._writing import Writer
 
@@ -111,7 +111,7 @@ class Endpoint(ABC):
             return await failure(error)(scope, receive, send)
         if read is None:
             return await Response(status_code=204, headers=_HEADERS)(scope, receive, send)
-        work = to_the_end(_answer(Exchange(self._service, user, session, writer), incoming, writer))
+        work = to_the_end(_answer(Handler(self._service, user, session, writer), incoming, writer))
         response = StreamingResponse(writer.lines(), 200, {**_HEADERS, **self._headers}, "text/event-stream")
         try:
             with suppress(ClientDisconnect):
@@ -121,10 +121,10 @@ class Endpoint(ABC):
         await work  # A server that is shutting down then waits for it, even if the client has gone.
 
 
-async def _answer(exchange: Exchange, incoming: Incoming, writer: Writer) -> None:
+async def _answer(handler: Handler, incoming: Incoming, writer: Writer) -> None:
     try:
         writer.start()
-        await exchange.take(incoming)
+        await handler.take(incoming)
     except Exception as error:
         writer.fail(status_and_message(error)[1])
     finally:

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from argi_actions.chat import File
@@ -35,8 +36,11 @@ class UserMessage:
         except UnicodeEncodeError:
             raise UsageError("The last message is not valid Unicode: it has half of a character.") from None
 
-    @property
-    def turn_id(self) -> str:
+    def turn_id(self, earlier_tries: int) -> str:
+        return f"{self._digest}:{earlier_tries}"
+
+    @cached_property
+    def _digest(self) -> str:
         """An edited message keeps its id in the client, and is a new turn."""
         return digest(self.id, self.text, [[digest_of(file), file.name] for file in self.files])
 

@@ -61,9 +61,8 @@ def plan_text(plan: Plan, locale: str | None) -> str:
     return masker_for(plan.steps).text(translate(replies.for_plan(plan), locale))
 
 
-def plan_interrupt(plan: Plan, locale: str | None) -> Interrupt:
+def plan_interrupt(plan: Plan, message: str, locale: str | None) -> Interrupt:
     """An open plan waits for its confirmation, or for its missing values."""
-    message = plan_text(plan, locale)
     if plan.status is PlanStatus.READY:
         return Interrupt("confirm", interrupt_id("confirm", plan.id), message, {"plan": plan_data(plan)})
     schema = form_schema(in_language(plan.pending_params, locale))

@@ -9,10 +9,12 @@ from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from argi_actions._serving.requests import Call
+from argi_actions.errors import UsageError
 from argi_actions.web._endpoint import Endpoint
-from argi_actions.web._exchange import latest_plan_id, load_thread
+from argi_actions.web._handler import load_thread
 from argi_actions.web._incoming import Incoming, Resumption, UserMessage, checked_answer, file_from_url
 from argi_actions.web._outgoing import Data, Interrupt, ToolCall
+from argi_actions.web._thread import latest_plan_id
 from argi_actions.web._writing import Writer
 
 _RECONNECT = re.compile(r"/(.+)/stream")
@@ -26,7 +28,8 @@ class VercelChat(Endpoint):
     Mount it with `site.mount("/chat", VercelChat(manager, authenticate=who))`.
 
     Of a request, only `id` and one message are acted on: the user's closing message, or the responses in the
-    assistant's message that is being continued. No other message reaches the model or an action.
+    assistant's message that is being continued. No other message reaches the model or an action, so a
+    client may send that one as `message`, in place of `messages`.
     `GET <chat id>/stream`, which `resumeStream()` sends, tells how the chat stands.
 
     | Part | Holds | Respond with |
@@ -54,9 +57,12 @@ class VercelChat(Endpoint):
 
     async def _read_post(self, call: Call) -> tuple[Incoming, Writer]:
         given = await call.body(_Request)
-        named = (each for each in given.messages if each.id == given.message_id and each.role == "assistant")
+        if given.messages is None and given.message is None:
+            raise UsageError("The request needs `messages`, or the last of them as `message`.")
+        messages = given.messages or ([given.message] if given.message else [])
+        named = (each for each in messages if each.id == given.message_id and each.role == "assistant")
         message = next(named, None) if given.trigger == "submit-message" else None
-        message = message or next((each for each in reversed(given.messages) if each.role != "system"), None)
+        message = message or next((each for each in reversed(messages) if each.role != "system"), None)
         if message and message.role == "user":
             return Incoming(given.id, _user_message(message)), _Chunks()
         resumptions = list(filter(None, map(_resumption, message.parts if message else ())))
@@ -95,7 +101,8 @@ class _Message(_Shape):
 
 class _Request(_Shape):
     id: str
-    messages: list[_Message]
+    messages: list[_Message] | None = None
+    message: _Message | None = None
     trigger: Literal["submit-message", "regenerate-message"] = "submit-message"
     message_id: str | None = None
 

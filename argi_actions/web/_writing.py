@@ -26,6 +26,8 @@ class Writer(ABC):
     def __init__(self) -> None:
         #: True once nobody reads the response.
         self.closed = False
+        #: The last reply that the client says it shows.
+        self.last_reply = ""
         self._lines: asyncio.Queue[str | None] = asyncio.Queue()
 
     @abstractmethod
@@ -103,10 +105,14 @@ class Presenter:
         self._summaries: dict[str, Data] = {}
 
     def say(self, text: str) -> None:
-        if text and text not in self._texts:
+        if text and (text := translate(text, self._locale)) not in self._texts:
             self._texts.add(text)
             with self._writer.text() as write:
-                write(translate(text, self._locale))
+                write(text)
+
+    def skip(self, text: str) -> None:
+        """Leave out a text that the client already shows."""
+        self._texts.add(text)
 
     def refusal(self, resumption: Resumption, reason: str) -> None:
         self._writer.resumed(resumption, translate(reason, self._locale))

@@ -3,19 +3,32 @@ import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
 
 const require = createRequire(`${process.argv[2]}/`);
-const { HttpAgent, buildResumeArray } = require("@ag-ui/client");
+const { HttpAgent, buildResumeArray, isInterruptExpired } = require("@ag-ui/client");
 const ai = require("ai");
 
 let warnings = [];
 console.warn = (...words) => warnings.push(words.join(" "));
 console.error = () => {};
 
+const AsyncFunction = (async () => {}).constructor;
+
+/** Runs a block of the guide with `names` in place of its imports. Gives the value of `result`. */
+function runBlock(code, names, result = "") {
+  const body = `${code.replace(/^import .*/gm, "")}; return ${result}`;
+  return new AsyncFunction(...Object.keys(names), body)(...Object.values(names));
+}
+
 /** Records each request, and breaks the connection once the client shows `dropAt`. */
 class Connection {
   sent = [];
   dropAt = null;
 
-  fetch = async (url, init) => {
+  constructor(given) {
+    this.given = given;
+  }
+
+  fetch = async (path, init) => {
+    const url = new URL(path, this.given.url);
     this.sent.push(init.body ? JSON.parse(init.body) : null);
     const [response, dropAt] = [await fetch(url, init), this.dropAt];
     if (!dropAt) return response;
@@ -37,7 +50,7 @@ class Connection {
 
 class AgUiClient extends Connection {
   constructor({ url, thread, headers }) {
-    super();
+    super({ url, thread, headers });
     this.agent = new HttpAgent({ url, threadId: thread, headers, fetch: this.fetch });
   }
 
@@ -61,6 +74,20 @@ class AgUiClient extends Connection {
 
   answer = ({ values }) => this.run(() => ({ status: "resolved", payload: values }));
   decide = ({ decisions }) => this.run((n) => ({ status: "resolved", payload: decisions[n] }));
+
+  /** The user gives each of `payloads` in turn. With `late`, they wait for an approval to expire first. */
+  async guide({ code, payloads, late }) {
+    const { fetch, given } = this;
+    const Agent = function (options) {
+      return new HttpAgent({ ...options, fetch });
+    };
+    const ask = async (interrupt) => {
+      while (late && interrupt.expiresAt && !isInterruptExpired(interrupt)) await new Promise(setImmediate);
+      return payloads.shift();
+    };
+    const names = { HttpAgent: Agent, isInterruptExpired, ask, threadId: given.thread, headers: given.headers };
+    this.agent = await runBlock(code, names, "agent");
+  }
 
   catch_up() {
     this.agent.pendingInterrupts = [];
@@ -98,7 +125,18 @@ class Chat extends ai.AbstractChat {}
 
 class VercelClient extends Connection {
   constructor({ url, thread, headers }) {
-    super();
+    super({ url, thread, headers });
+    this.useChat({
+      id: thread,
+      transport: new ai.DefaultChatTransport({ api: url, headers }),
+      sendAutomaticallyWhen: (chat) =>
+        ai.lastAssistantMessageIsCompleteWithApprovalResponses(chat) ||
+        ai.lastAssistantMessageIsCompleteWithToolCalls(chat),
+    });
+  }
+
+  /** The hook, without React. */
+  useChat = ({ resume, ...options }) => {
     const state = {
       status: "ready",
       messages: [],
@@ -106,16 +144,27 @@ class VercelClient extends Connection {
       replaceMessage: (index, message) => (state.messages[index] = structuredClone(message)),
       snapshot: structuredClone,
     };
+    options.transport.fetch = this.fetch;
     this.chat = new Chat({
-      id: thread,
+      ...options,
       state,
-      transport: new ai.DefaultChatTransport({ api: url, headers, fetch: this.fetch }),
-      sendAutomaticallyWhen: (chat) =>
-        ai.lastAssistantMessageIsCompleteWithApprovalResponses(chat) ||
-        ai.lastAssistantMessageIsCompleteWithToolCalls(chat),
       onError: (error) => (this.error = error.message),
       onFinish: () => this.finished?.(),
     });
+    this.loaded = resume && this.chat.resumeStream();
+    return this.chat;
+  };
+
+  /** Loads the page. The user types `text`, if any, and gives each of `payloads` in turn. */
+  async guide({ code, text, payloads }) {
+    const names = { ai, useChat: this.useChat, threadId: this.given.thread, headers: this.given.headers };
+    const { sendMessage, decide, answer } = await runBlock(code, names, "{ sendMessage, decide, answer }");
+    await this.loaded;
+    if (text) await sendMessage({ text });
+    for (const payload of payloads) {
+      const [part] = this.open;
+      await this.respond(() => (part.approval ? decide(part, payload.approved) : answer(part, payload)));
+    }
   }
 
   get open() {

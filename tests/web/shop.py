@@ -149,6 +149,9 @@ class FrontEnd:
     def regenerate(self):
         return self._command("regenerate")
 
+    def run_guide(self, code, *payloads, **given):
+        return self._command("guide", code=code, payloads=payloads, **given)
+
     def post(self, body, **headers):
         """Send a body as it is, as a retry or a hand-made client would. Gives the stream's text."""
         response = httpx.post(
@@ -165,5 +168,5 @@ class FrontEnd:
         known = len(self._texts) if seen["texts"][: len(self._texts)] == self._texts else 0
         view, self._texts = View("\n".join(seen["texts"][known:]), **seen), seen["texts"]
         assert not view.warnings
-        assert len(view.sent) <= 1, "The client sent a request that nobody asked for."
+        assert command == "guide" or len(view.sent) <= 1, "The client sent a request that nobody asked for."
         return view

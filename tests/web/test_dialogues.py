@@ -204,9 +204,9 @@ def test_a_dropped_connection_leaves_the_run_going(site, chat):
     assert site.shop.done == ["reindex", ("note", "after")]
 
 
-def test_copies_of_a_request_run_once_across_two_managers_of_one_database(site, chat, tmp_path):
-    url = f"sqlite:///{tmp_path}/runs.db"
-    with open_store(url) as one, open_store(url) as two:
+@pytest.mark.parametrize("store_url", ["sqlite", "postgresql"], indirect=True)
+def test_copies_of_a_request_run_once_across_two_managers_of_one_database(site, chat, store_url):
+    with open_store(store_url) as one, open_store(store_url) as two:
         site.start(one)
         plan_id = ready(site, chat, step("note", text="first")).latest("plan")["id"]
         template = chat.decide(True).sent[0]

@@ -24,11 +24,15 @@ from argi_actions.plans import Plan, PlanStatus
 from argi_actions.tools import Approval, listen
 from argi_actions.web._incoming import Incoming, Resumption, UserMessage
 from argi_actions.web._outgoing import Interrupt, PublicRun, plan_interrupt, plan_text
+from argi_actions.web._thread import first_reply, is_history, latest_plan_id, tries_at
 from argi_actions.web._writing import Presenter, Writer
 
 _NOT_OPEN = Phrase("web.not_open", "That is not open in this conversation, so I did not act on it.")
 _DECIDED = Phrase("web.decided", "That was already decided, so nothing ran again.")
 _NEEDS_ROLE = Phrase("web.needs_role", "Only someone with the role {role} may decide that.")
+
+#: The codes of the plan errors that may pass by themselves, so that the same message is worth another try.
+_OUTAGES = ("model_failed", "choices_failed", "lookup_failed", "over_budget")
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,13 @@ class Service:
 
 async def load_thread(service: Service, user: User, thread_id: str) -> Session:
     """The user's session of that id, or an empty one. It writes nothing."""
-    return await service.manager._sessions.load(thread_id, caller_of(user), create="always")
+    try:
+        return await service.manager._sessions.load(thread_id, caller_of(user), create="always")
+    except NotFound:
+        raise NotFound("A user with no owner cannot use this thread. Sign in, or start another.") from None
 
 
-class Exchange:
+class Handler:
     """Acts on one request, and tells `writer` what happens."""
 
     def __init__(self, service: Service, user: User, session: Session, writer: Writer) -> None:
@@ -59,20 +66,21 @@ class Exchange:
 
     async def take(self, incoming: Incoming) -> None:
         message, resumptions = incoming.message, incoming.resumptions
-        if message and self._session.has_turn(message.turn_id) and not all(each.left for each in resumptions):
-            message = None  # It is only the history of what the user now responds to.
+        if message and is_history(self._session, message, resumptions):
+            message = None
         approvals = [each for each in resumptions if each.kind == "approval" and not each.left]
         for run_id in dict.fromkeys(each.plan_id for each in approvals):
             await self._decide(run_id, [each for each in approvals if each.plan_id == run_id])
         for each in resumptions:
             # A user who types a message has to leave the interrupts. The conversation knows what then stays open.
-            if each.left and incoming.message:
+            if each.left and message:
                 self._writer.resumed(each)
             elif each not in approvals:
                 await self._resume(each)
         if message:
             await self._converse(message)
         elif not resumptions:
+            self._show.skip(self._writer.last_reply)
             await self._catch_up()
         if not self._writer.closed:
             self._writer.finish(await self._interrupts())
@@ -89,14 +97,26 @@ class Exchange:
             self._show.refusal(resumption, _NOT_OPEN())
 
     async def _converse(self, message: UserMessage) -> None:
-        turn = await self._manager.aconverse(
+        """Plan a new message. One that comes again is planned again only if it just met an outage."""
+        if tries := tries_at(self._session, message):
+            try:
+                turn = await self._turn(message, tries - 1)
+            except Conflict:  # The session no longer keeps that turn's reply.
+                self._show.say(_DECIDED())
+                return await self._catch_up()
+            outage = any(error.code in _OUTAGES for error in turn.plan.errors)
+            if not (outage and self._session.is_latest_turn(message.turn_id(tries - 1))):
+                return await self._show_turn(turn, repeated=True)
+        await self._show_turn(await self._turn(message, tries))
+
+    async def _turn(self, message: UserMessage, earlier_tries: int) -> Turn:
+        return await self._manager.aconverse(
             message.text,
             self._session.id,
             files=message.files,
-            turn_id=message.turn_id,
+            turn_id=message.turn_id(earlier_tries),
             context=self._context,
         )
-        await self._show_turn(turn)
 
     async def _answer(
         self, session: Session, question: Resumption, answer: Mapping[str, object] | str
@@ -146,7 +166,11 @@ class Exchange:
     async def _decline(self, session: Session, resumption: Resumption) -> None:
         plan_id, run = resumption.plan_id, await self._find(resumption.plan_id)
         if run and all(each.id != resumption.approval_id for each in run.approvals):
-            self._show.refusal(resumption, _NOT_OPEN())
+            # A client has to cancel an interrupt that has expired. That is no mistake of the user's.
+            if run.status is RunStatus.EXPIRED:
+                self._writer.resumed(resumption)
+            else:
+                self._show.refusal(resumption, _NOT_OPEN())
             return await self._report(await self._follow(plan_id))
         if not (run or session.task(plan_id)):
             return self._show.refusal(resumption, _NOT_OPEN())
@@ -225,30 +249,34 @@ class Exchange:
             run_id, first.approval_id, by=by, args=edits or None, session_id=session_id, context=context
         )
 
-    async def _show_turn(self, turn: Turn) -> None:
-        """The turn may be a recorded one, whose plan has run or been replaced since."""
+    async def _show_turn(self, turn: Turn, *, repeated: bool = False) -> None:
+        """The plan of a `repeated` turn may have run, or been replaced or set aside. Its reply is untrue then."""
         plan, session = turn.plan, await self._reload()
         if plan.errors:
             self._show.say(turn.reply)
         elif session.run(plan.id):
-            if turn.reply != self._first_reply(plan.id):
-                self._show.say(turn.reply)
+            self._show.say(_DECIDED() if repeated else turn.reply)
             await self._report(await self._follow(plan.id))
-        elif session.task(plan.id) is None:
+        elif not (session.current and session.current.id == plan.id):
             if session.current or session.transcript[-1].run_id:
                 await self._catch_up()
             else:
                 self._show.say(_NOT_OPEN())
-        elif self._needs_no_confirmation(plan) and session.task(plan.id) is session.current:
+        elif self._needs_no_confirmation(plan):
+            self._show.say(self._notices(plan).strip())
             self._show.plan(plan)
             await self._execute(plan.id)
         else:
             self._show.say(turn.reply)
             self._show.plan(plan)
 
-    def _first_reply(self, plan_id: str) -> str | None:
-        """The reply that proposed a plan. Once the plan has started, its "Ready to run" is untrue."""
-        return next((line.text for line in self._session.transcript if line.plan_id == plan_id), None)
+    def _proposal(self, plan: Plan) -> str:
+        return self._notices(plan) + plan_text(plan, self._locale)
+
+    def _notices(self, plan: Plan) -> str:
+        """What the user was told along with a plan, such as that it would repeat a payment."""
+        reply, text = first_reply(self._session, plan.id), plan_text(plan, self._locale)
+        return reply.removesuffix(text) if reply.endswith(text) else ""
 
     def _needs_no_confirmation(self, plan: Plan) -> bool:
         only_reads = plan.status is PlanStatus.READY and not any(step.writes for step in plan.calls)
@@ -258,7 +286,7 @@ class Exchange:
         """Tell the client how the thread stands: its open plan, or else its latest run."""
         session = await self._reload()
         if session.current and not session.run(session.current.id):
-            self._show.say(plan_text(session.current.plan, self._locale))
+            self._show.say(self._proposal(session.current.plan))
             self._show.plan(session.current.plan)
         elif latest := latest_plan_id(session):
             await self._report(await self._follow(latest))
@@ -317,7 +345,7 @@ class Exchange:
         if task := session.current:
             if session.run(task.id) is None:
                 self._show.plan(task.plan)
-                found.append(plan_interrupt(task.plan, self._locale))
+                found.append(plan_interrupt(task.plan, self._proposal(task.plan), self._locale))
             elif task.id not in runs and (run := await self._find(task.id)):
                 runs[task.id] = run
         for run in runs.values():
@@ -348,10 +376,3 @@ class Exchange:
     async def _reload(self) -> Session:
         self._session = await load_thread(self._service, self._user, self._session.id)
         return self._session
-
-
-def latest_plan_id(session: Session) -> str | None:
-    """The thread's open plan, or else that of its latest run."""
-    if session.current:
-        return session.current.id
-    return session.runs[-1].id if session.runs else None
