@@ -23,6 +23,7 @@ from argi_actions._serving.requests import (
     signed_in,
     to_the_end,
 )
+from argi_actions.chat import File
 from argi_actions.conversation import ConversationManager
 from argi_actions.studio._files import ResultFiles
 from argi_actions.studio._runs import RunsApi
@@ -68,13 +69,15 @@ class Studio:
 
     | Request | Takes | Gives |
     |---|---|---|
-    | `GET app` | | `format` (1), `name`, `examples`, `user`, `actions` |
+    | `GET app` | | `format` (1), `name`, `examples`, `user`, `actions`, and the limits on `attachments` |
     | `GET caps` | | `caps`, each with its `limits` and what this user has `used` |
-    | `GET sessions` | `after?` | `sessions`, each an `id` and a `title`, and `next`, to give as `after` |
+    | `GET sessions` | `q?` (words that were said), `after?` | `sessions`, each an `id` and a `title`, and `next`, to give as `after` |
     | `GET sessions/ID` | | `turns`, `transcript`, `current`, `parked`, `plans`, `runs`, `prompts` |
     | `POST sessions/ID/messages` | `text`, `turn_id?` | A turn. The first message makes the session |
+    | `POST sessions/ID/attachments` | As `messages`, and `files`: each a `media_type`, `data` in base64, `name?` | A turn |
+    | `GET sessions/ID/choices/PLAN/STEP` | | The live `choices` of a step of the open plan |
     | `POST sessions/ID/answers` | `plan_id`, `values?`, `drop?`, `turn_id?` | A turn |
-    | `POST sessions/ID/execute` | `plan_id` | The run, once it ends or pauses. Its id is the plan's |
+    | `POST sessions/ID/execute` | `plan_id`, `not_before?` (ISO 8601) | The run, once it ends or pauses. Its id is the plan's |
     | `POST sessions/ID/cancel` | `plan_id?` | The `runs` that it cancelled |
     | `GET sessions/ID/prompts/PLAN` | | The prompt's `messages`, for a developer |
     | `DELETE sessions/ID` | | `deleted` |
@@ -116,7 +119,7 @@ class Studio:
         files: The folders from which a result's own files may be shown. A file is served only if it lies in
             one once links are followed, and was last written while its step ran. Keep only results there.
             Where owners share a folder, do not let an action return a `path` that its caller chose.
-        max_body: The largest request, in bytes.
+        max_body: The largest request, in bytes. Attached files do not count, and have the limits of `File`.
     """
 
     def __init__(
@@ -146,6 +149,8 @@ class Studio:
             ("GET", "app", self._describe),
             ("GET", "sessions", sessions.latest),
             ("POST", "sessions/{session:path}/messages", sessions.converse),
+            ("POST", "sessions/{session:path}/attachments", sessions.converse_with_files),
+            ("GET", "sessions/{session:path}/choices/{plan}/{step}", sessions.choices),
             ("POST", "sessions/{session:path}/answers", sessions.answer),
             ("POST", "sessions/{session:path}/execute", sessions.execute),
             ("POST", "sessions/{session:path}/cancel", sessions.cancel),
@@ -224,6 +229,10 @@ class Studio:
             "format": 1,
             **self._about,
             "user": {key: getattr(user, key) for key in ("name", "owner", "reviewer", "developer")},
+            "attachments": {
+                name.lower(): getattr(File, name)
+                for name in ("MEDIA_TYPES", "MAX_BYTES", "MAX_FILES", "MAX_TOTAL_BYTES")
+            },
             "actions": [_catalog_entry(tool) for tool in tools],
         }
 

@@ -1,26 +1,51 @@
 """The API of conversations."""
 
+import base64
 from collections.abc import Awaitable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from datetime import datetime
 from typing import Any
 
 from argi_actions._serving.requests import Body, Call, caller_of
 from argi_actions._text import shorten
+from argi_actions.chat import File
 from argi_actions.conversation import ConversationManager, SessionState, Turn
-from argi_actions.errors import FormatError, NotFound, StoreError
+from argi_actions.errors import BadFile, FormatError, NotFound, StoreError, UsageError
 from argi_actions.planning._prompt import Prompt, prompts_used
+from argi_actions.plans._steps import CallStep, trees_of
+from argi_actions.plans._tree import evaluate, holes
+from argi_actions.studio._choices import offered_choices
 from argi_actions.studio._plan_view import plan_view
 from argi_actions.studio._runs import RunsApi
 from argi_actions.studio._traces import Trace, Traces
-from argi_actions.tools import listen
+from argi_actions.tools import Tool, listen
 
-_SESSIONS_LISTED = 30
+_PAGE = 30
+# Base64 takes four characters for three bytes.
+_ENCODED_FILES_BYTES = File.MAX_TOTAL_BYTES * 4 // 3
 
 
 class _Message(Body):
     text: str
     turn_id: str | None = None
+
+
+class _Attachment(Body):
+    data: str
+    media_type: str
+    name: str = ""
+
+    def file(self) -> File:
+        try:
+            data = base64.b64decode(self.data, validate=True)
+        except ValueError:
+            raise BadFile("A file's `data` is its bytes in base64, and this is not base64.") from None
+        return File(data, self.media_type, self.name)
+
+
+class _MessageWithFiles(_Message):
+    files: list[_Attachment]
 
 
 class _Answers(Body):
@@ -32,6 +57,7 @@ class _Answers(Body):
 
 class _Execute(Body):
     plan_id: str
+    not_before: str | None = None
 
 
 class _Cancel(Body):
@@ -45,20 +71,30 @@ class SessionsApi:
         self._traces = Traces(manager.store)
 
     async def latest(self, call: Call) -> dict[str, Any]:
-        caller, sessions = caller_of(call.user), []
-        records = self._manager._sessions.records
-        listed = await records.list(
-            caller.owns, owner=caller.owner, tenant=caller.tenant, limit=_SESSIONS_LISTED
-        )
-        for session in listed:
-            if said := [line.text for line in session.transcript if line.role == "user"]:
-                sessions.append({"id": session.id, "title": shorten(said[0], 80)})
-        return {"sessions": sessions}
+        """A page of sessions, from the one that follows `after`. With `q`, those in which its words were said."""
+        caller, query = caller_of(call.user), call.request.query_params
+        words, after = query.get("q", "").casefold().split(), query.get("after")
+        sessions: list[dict[str, str]] = []
+        while True:
+            page = await self._manager._sessions.records.list(
+                caller.owns, owner=caller.owner, tenant=caller.tenant, limit=_PAGE, after=after
+            )
+            for session in page:
+                said = [line.text for line in session.transcript if line.role == "user"]
+                everything = "\n".join(line.text for line in session.transcript).casefold()
+                if said and all(word in everything for word in words):
+                    title = next(filter(str.strip, said), "Attached files")
+                    sessions.append({"id": session.id, "title": shorten(title, 80)})
+            after = page[-1].key if len(page) == _PAGE else None
+            if sessions or not after:
+                return {"sessions": sessions, "next": after}
 
     async def get(self, call: Call) -> dict[str, Any]:
         state = await self._state(call)
         traces, runs = await self._traces.read(await self._key(call), caller_of(call.user)), {}
-        for run_id in state.run_ids:
+        # The session lists only its latest runs, and its transcript goes further back.
+        reported = [entry.run_id for entry in state.transcript if entry.run_id]
+        for run_id in dict.fromkeys([*reported, *state.run_ids]):
             with suppress(NotFound):
                 runs[run_id] = await self._runs.view(await self._runs.find(run_id, call.user), call.user)
         plans = {run_id: run["plan"] for run_id, run in runs.items()}
@@ -90,6 +126,25 @@ class SessionsApi:
             self._manager.aconverse(body.text, call["session"], turn_id=body.turn_id, context=call.context),
         )
 
+    async def converse_with_files(self, call: Call) -> dict[str, Any]:
+        body = await replace(call, max_body=call.max_body + _ENCODED_FILES_BYTES).body(_MessageWithFiles)
+        files = [attachment.file() for attachment in body.files]
+        return await self._turn(
+            call,
+            self._manager.aconverse(
+                body.text, call["session"], files=files, turn_id=body.turn_id, context=call.context
+            ),
+        )
+
+    async def choices(self, call: Call) -> dict[str, Any]:
+        """The values that an edit of a step may take now."""
+        plan = (await self._state(call)).plan
+        steps = plan.steps if plan and plan.id == call["plan"] else ()
+        step = next((each for each in steps if isinstance(each, CallStep) and each.id == call["step"]), None)
+        if step is None or (tool := self._manager.planner.registry.get(step.action)) is None:
+            raise NotFound("The open plan has no such step.")
+        return {"choices": await offered_choices(tool, _known_values(step, tool), call.context)}
+
     async def answer(self, call: Call) -> dict[str, Any]:
         body = await call.body(_Answers)
         return await self._turn(
@@ -98,8 +153,14 @@ class SessionsApi:
 
     async def execute(self, call: Call) -> dict[str, Any]:
         body = await call.body(_Execute)
+        try:
+            start = None if body.not_before is None else datetime.fromisoformat(body.not_before)
+        except ValueError:
+            raise UsageError("`not_before` is a time such as 2031-02-03T09:00:00Z.") from None
         with listen(self._runs.watchers.hear):
-            run = await self._manager.aexecute(call["session"], body.plan_id, context=call.context)
+            run = await self._manager.aexecute(
+                call["session"], body.plan_id, not_before=start, context=call.context
+            )
         return await self._runs.view(run, call.user)
 
     async def cancel(self, call: Call) -> dict[str, Any]:
@@ -142,6 +203,15 @@ class SessionsApi:
             "superseded": turn.superseded,
             "form": turn.form_schema(),
         }
+
+
+def _known_values(step: CallStep, tool: Tool) -> dict[str, Any]:
+    """The arguments that wait for no result or answer, in the action's own types."""
+    return {
+        name: tool.params[name].check(evaluate(tree, str)).value
+        for name, tree in trees_of(step).args.items()
+        if name in tool.params and not holes(tree)
+    }
 
 
 def _transcript(state: SessionState, traces: dict[str, Trace]) -> list[dict[str, Any]]:

@@ -1,8 +1,9 @@
 // What the user can do. Each command is sent once at a time, and its failure is shown where it was given.
 
-import { path, post, remove } from "./api.js";
-import { describe, statusOfRun } from "./format.js";
-import { link, openSession, refresh, replaceRoute } from "./loading.js";
+import { get, path, post, remove } from "./api.js";
+import { attached, encoded, moveFiles } from "./attachments.js";
+import { openSession, refresh, replaceRoute } from "./loading.js";
+import { tellOutcome } from "./outcomes.js";
 import { actionNamed, drafts, newId, remember, state, update } from "./state.js";
 import { acts, steadily } from "./steady.js";
 
@@ -52,10 +53,23 @@ function confirmed(title, text, verb) {
 export function say(text) {
   const first = !state.route.id || !openSession();
   const id = state.route.id || newId();
-  if (!text.trim() || drafts.get(`sending/${id}`)) return;
+  const box = `message/${state.route.id ?? ""}`;
+  const files = attached(box).map(({ name }) => name);
+  if (!(text.trim() || files.length) || drafts.get(`sending/${id}`)) return;
+  moveFiles(box, `sending/${id}`);
   replaceRoute("chat", id);
-  drafts.set(`sending/${id}`, { text, turn_id: newId(), first, turns: openSession()?.turns ?? 0 });
+  drafts.set(`sending/${id}`, { text, files, turn_id: newId(), first, turns: openSession()?.turns ?? 0 });
   return deliver(id);
+}
+
+async function send(id, { text, turn_id, files: names, turns }) {
+  if (!names?.length) return post(path`sessions/${id}/messages`, { text, turn_id });
+  const files = await Promise.all(attached(`sending/${id}`).map(encoded));
+  if (files.length) return post(path`sessions/${id}/attachments`, { text, turn_id, files });
+  // A reload has forgotten the files. The message must not go without them, but it may have arrived.
+  const session = await get(path`sessions/${id}`).catch(() => null);
+  if (!(session?.turns > turns))
+    throw new Error("The page was reloaded while your files were being sent. If no reply comes, attach them again.");
 }
 
 /** Also after a reload: the turn's id makes it safe to send a message again. */
@@ -63,15 +77,16 @@ export async function deliver(id) {
   const { first, ...sending } = drafts.get(`sending/${id}`);
   await attempt(`say/${id}`, async () => {
     try {
-      await post(path`sessions/${id}/messages`, { text: sending.text, turn_id: sending.turn_id });
+      await send(id, sending);
       drafts.set(`sending/${id}`, sending);
       await refresh();
     } catch (error) {
       // A page that is being reloaded fails its requests too, so the message stays until it is known to be refused.
       if (error.status === 0 || error.status >= 500) throw error;
       takeBack(id, first);
-      return tell(error.message, { tone: "bad" });
+      return state.errors.set(`message/${first ? "" : id}`, error.message);
     }
+    moveFiles(`sending/${id}`, null);
     drafts.clear(`sending/${id}`);
   });
   // A message that was sent while this one was being wound up has had to wait for it.
@@ -84,7 +99,9 @@ export function takeBack(id, first) {
   const { text } = drafts.get(`sending/${id}`);
   if (first && state.route.id === id) replaceRoute("chat");
   state.errors.delete(`say/${id}`);
-  drafts.set(`message/${first ? "" : id}`, text);
+  const box = `message/${first ? "" : id}`;
+  moveFiles(`sending/${id}`, box);
+  drafts.set(box, [text, drafts.get(box)].filter(Boolean).join("\n"));
   drafts.clear(`sending/${id}`);
 }
 
@@ -112,11 +129,12 @@ function taken(run) {
   return run;
 }
 
-export function execute(plan) {
+/** With `notBefore`, a Date, the run waits for that time. */
+export function execute(plan, notBefore) {
   return attempt(`run/${plan.id}`, async () => {
     update({ starting: plan.id });
     try {
-      taken(await post(path`sessions/${state.session.id}/execute`, { plan_id: plan.id }));
+      taken(await post(path`sessions/${state.session.id}/execute`, { plan_id: plan.id, not_before: notBefore }));
     } finally {
       state.starting = null;
     }
@@ -132,14 +150,7 @@ export function discard(plan) {
 export function command(key, runId, name, body = {}) {
   return attempt(key, async () => {
     const run = taken(await post(path`runs/${runId}/${name}`, { ...body, session_id: openSession()?.id }));
-    if (state.route.view === "approvals") {
-      const outcome =
-        run.status === "AWAITING_APPROVAL"
-          ? "The run needs another approval."
-          : `The run's status: ${describe(statusOfRun(run)).label}.`;
-      const done = { reject: "Rejected.", cancel: "Cancelled.", reapprove: "Asked again." }[name];
-      tell(done ?? `Approved. ${outcome}`, { href: link("runs", runId) });
-    }
+    tellOutcome(run, name, body);
     drafts.clear(key);
   });
 }

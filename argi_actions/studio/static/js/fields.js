@@ -45,7 +45,7 @@ export function plain(schema, defs = schema?.$defs ?? {}, depth = 0) {
   return branches.length ? { branches, ...own } : own;
 }
 
-/** `spec`: key, label, schema, and perhaps initial, required, hint, placeholder, choices or suggestions, and their labels. */
+/** `spec`: key, label, schema, and perhaps name, initial, required, hint, placeholder, choices or suggestions, and their labels. */
 export function field(spec) {
   const defs = spec.defs ?? spec.schema?.$defs ?? {};
   const schema = plain(spec.schema, defs);
@@ -57,8 +57,8 @@ export function field(spec) {
   return {
     read,
     view: grouped
-      ? h("fieldset.field", { key: spec.key }, h("legend", label), about, view)
-      : h(".field", { key: spec.key }, h("label", { for: full.id }, label), about, view),
+      ? h("fieldset.field", { key: spec.name ?? spec.key }, h("legend", label), about, view)
+      : h(".field", { key: spec.name ?? spec.key }, h("label", { for: full.id }, label), about, view),
   };
 }
 
@@ -95,7 +95,7 @@ function typed(spec) {
   const offer = (each, index) =>
     h(
       "button.chip",
-      { type: "button", onclick: () => drafts.set(key, wording(each)) },
+      { type: "button", harmless: true, onclick: () => drafts.set(key, wording(each)) },
       labelOf(spec, each, index),
     );
   const offers =
@@ -147,9 +147,11 @@ function oneOf(spec) {
   const all = choices?.length ? choices : (schema.enum ?? [true, false]);
   const options = all.filter((each) => each !== null);
   const labels = all.map((each, index) => labelOf(spec, each, index)).filter((_, index) => all[index] !== null);
-  const at = options.findIndex((each) => same(each, initial));
-  const props = common(spec, at < 0 ? "" : String(at));
-  const read = reader(spec, (index) => options[index]);
+  // A draft holds the option and not its place, since the options may change.
+  const codes = options.map((each) => JSON.stringify(each));
+  const props = common(spec, JSON.stringify(initial));
+  if (!codes.includes(props.value)) props.value = "";
+  const read = reader(spec, (code) => options[codes.indexOf(code)]);
   if (options.length > MOST_PILLS || !required) {
     const blank = h("option", { value: "" }, spec.placeholder ?? (required ? "Choose…" : "Not set"));
     return {
@@ -158,15 +160,15 @@ function oneOf(spec) {
         "select",
         props,
         blank,
-        labels.map((label, index) => h("option", { value: String(index) }, label)),
+        labels.map((label, index) => h("option", { value: codes[index] }, label)),
       ),
     };
   }
   const pill = (label, index) => {
-    const onchange = () => drafts.set(key, String(index));
+    const onchange = () => drafts.set(key, codes[index]);
     return h(
       "label.pill",
-      h("input", { type: "radio", name: id, required, checked: props.value === String(index), onchange }),
+      h("input", { type: "radio", name: id, required, checked: props.value === codes[index], onchange }),
       label,
     );
   };
@@ -222,7 +224,7 @@ function repeated({ schema, defs, initial, key, depth, required }) {
     drafts.set(key, [...slots, Math.max(initial?.length ?? 0, ...slots.map((slot) => slot + 1))]);
   return {
     grouped: true,
-    view: h(".nested", items.map(row), button("Add an item", { mark: "plus", kind: "small", onclick: add })),
+    view: h(".nested", items.map(row), button("Add an item", { mark: "plus", kind: "small", harmless: true, onclick: add })),
     read: () => (items.length || required || initial ? items.map((item) => item.read()) : initial),
   };
 }

@@ -1,9 +1,11 @@
 // The forms of a plan: its open questions, and the arguments of one call.
 
-import { focusNext, revise } from "./commands.js";
+import { get, path } from "./api.js";
+import { execute, focusNext, revise } from "./commands.js";
 import { h } from "./dom.js";
 import { changes, field } from "./fields.js";
 import { button, errorOf } from "./parts.js";
+import { answersKey, editorKey } from "./revisions.js";
 import { actionNamed, drafts, state, update } from "./state.js";
 
 /** `key` names its drafts, its command and its error. With `onclose`, Escape leaves it. */
@@ -30,12 +32,13 @@ export function open(key, mode = true) {
 export function close(key) {
   state.errors.delete(key);
   drafts.clear(key);
+  // The button that opened it only opens it again.
   document.querySelector(`[data-opens="${CSS.escape(key)}"]`)?.focus();
   focusNext();
 }
 
 export function questionForm(plan) {
-  const key = `answers/${plan.id}`;
+  const key = answersKey(plan);
   const steps = plan.steps.filter((step) => step.questions);
   const asked = steps.flatMap((step) => step.questions);
   const named = steps.flatMap((step) =>
@@ -45,7 +48,7 @@ export function questionForm(plan) {
       const kept = question.keeps_value ? step.shown.args[question.name]?.value : undefined;
       const about = Object.values(step.args).find((value) => typeof value === "string");
       const control = field({
-        key: `${key}/${name}`,
+        key: `${key}/${step.id}/${question.name}`,
         label: [question.question, plan.steps.length > 1 && h("small", about ?? step.action)],
         schema: question.schema,
         hint: question.reason ?? undefined,
@@ -72,15 +75,18 @@ export function questionForm(plan) {
   );
 }
 
-/** A field for each parameter of an action. Those in `linked` take a result, and keep it unless one is typed. */
-export function argumentFields(key, action, args, linked = []) {
+/**
+ * A field for each parameter of an action. Those in `linked` take a result, and keep it unless one is typed.
+ * `offered` has { choices, labels } for those whose choices are live.
+ */
+export function argumentFields(key, action, args, linked = [], offered = {}) {
   const declared = actionNamed(action)?.parameters ?? [];
   const others = Object.keys(args).filter((name) => !declared.some((each) => each.name === name));
   return [...declared, ...others.map((name) => ({ name, schema: {} }))].map(({ name, schema, required }) => {
     const isLinked = linked.includes(name);
     const initial = isLinked ? undefined : args[name];
     const placeholder = isLinked ? "Keep the earlier step's result" : undefined;
-    const spec = { key: `${key}/${name}`, label: name, schema, initial, placeholder };
+    const spec = { key: `${key}/${name}`, name, label: name, schema, initial, placeholder, ...offered[name] };
     return {
       name,
       initial,
@@ -89,13 +95,31 @@ export function argumentFields(key, action, args, linked = []) {
   });
 }
 
-export const editorKey = (plan, step) => `edit/${plan.id}/${step.id}`;
+const liveChoices = new Map();
 
-export function stepEditor(key, plan, step) {
+/** They are fetched once for each step of each plan. Without them a value is typed, and checked when it is saved. */
+function choicesFor(plan, step) {
+  const address = path`sessions/${state.session.id}/choices/${plan.id}/${step.id}`;
+  if (!liveChoices.has(address) && actionNamed(step.action)?.parameters.some((each) => each.live_choices)) {
+    liveChoices.set(address, {});
+    get(address).then(
+      ({ choices }) => {
+        liveChoices.set(address, choices);
+        update();
+        focusNext();
+      },
+      () => {},
+    );
+  }
+  return liveChoices.get(address);
+}
+
+export function stepEditor(plan, step) {
+  const key = editorKey(plan, step);
   const shown = Object.entries(step.shown.args);
   const linked = shown.filter(([, each]) => !("value" in each)).map(([name]) => name);
   const args = Object.fromEntries(shown.map(([name, each]) => [name, each.value]));
-  const named = argumentFields(key, step.action, args, linked);
+  const named = argumentFields(key, step.action, args, linked, choicesFor(plan, step));
   const onclose = () => close(key);
   const submit = () => {
     const values = Object.entries(changes(named)).map(([name, value]) => [`${step.id}.${name}`, value]);
@@ -103,12 +127,44 @@ export function stepEditor(key, plan, step) {
   };
   return form(
     key,
-    { submit, onclose, class: "section", "aria-label": `Arguments of ${step.id}`, "data-form": key },
+    { submit, onclose, key: "editor", class: "section", "aria-label": `Arguments of ${step.id}`, "data-form": key, "data-next": 2 },
     named.map(({ control }) => control.view),
     errorOf(key),
     h(
       ".buttons",
       button("Save", { kind: "primary", mark: "check", busy: key }),
+      button("Cancel", { onclick: onclose }),
+    ),
+  );
+}
+
+export const scheduleKey = (plan) => `schedule/${plan.id}`;
+
+/** `held` are the props that hold Run back, if any do. */
+export function scheduleForm(plan, held) {
+  const key = scheduleKey(plan);
+  const time = field({
+    key: `${key}/time`,
+    label: "Run it at",
+    schema: { type: "string", format: "date-time" },
+    hint: `In your time zone, ${Intl.DateTimeFormat().resolvedOptions().timeZone}. The plan is checked again then.`,
+    required: true,
+  });
+  const onclose = () => close(key);
+  const submit = () => {
+    const start = new Date(time.read());
+    if (!(start > Date.now())) throw new Error("That time has passed. Choose a later one.");
+    state.errors.delete(key);
+    execute(plan, start);
+  };
+  return form(
+    key,
+    { submit, onclose, class: "questions", "aria-label": "Schedule", "data-form": key },
+    time.view,
+    errorOf(key),
+    h(
+      ".buttons",
+      button("Schedule the run", { kind: "primary", mark: "clock", busy: `run/${plan.id}`, ...held }),
       button("Cancel", { onclick: onclose }),
     ),
   );

@@ -33,7 +33,7 @@ export function graph(plan, run, editable) {
   const flows = plan.steps.some((step) => step.depends_on.length);
   return h(
     ".graph",
-    { key: plan.id, class: flows && "flows", after: watch },
+    { key: "graph", class: flows && "flows", after: watch },
     h("ol", { "aria-label": "Steps" }, stages(plan.steps).map(stage)),
     h("svg.edges", { drawsItself: true, "aria-hidden": "true" }),
   );

@@ -3,10 +3,11 @@
 import { command, discard, execute, revise, undo } from "./commands.js";
 import { h } from "./dom.js";
 import { moment, statusOfRun, visible } from "./format.js";
-import { editorKey } from "./forms.js";
+import { open, scheduleForm, scheduleKey } from "./forms.js";
 import { graph } from "./graph.js";
 import { isSmallTalk, link, UNFINISHED } from "./loading.js";
 import { badge, button, empty, errorOf, notice, segments } from "./parts.js";
+import { editorKey, lineage } from "./revisions.js";
 import { actionNamed, drafts, state } from "./state.js";
 import { summary } from "./step.js";
 import { trace } from "./trace.js";
@@ -27,10 +28,14 @@ export function standing(plan, session) {
 export function panel({ plan, run, session, title, about }) {
   const status = run ? statusOfRun(run) : standing(plan, session);
   const key = `run/${run?.run_id ?? plan.id}`;
-  const tab = drafts.get("tab") ?? "Graph";
+  const tab = drafts.get(`tab/${plan.id}`) ?? "Graph";
   const editable = status === "READY" || status === "PENDING";
   const earlier = session?.current && session.current !== plan.id;
+  // Until a message has been answered, this may not be the plan that the user wants.
+  const sending = Boolean(session && drafts.get(`sending/${session.id}`));
+  const held = sending ? hold("Wait for the reply to your message") : isEdited(plan) && hold("Save or cancel your edit first");
   const notes = [
+    status === "READY" && drafts.get(scheduleKey(plan)) && scheduleForm(plan, held),
     errorOf(key),
     earlier &&
       h(
@@ -58,40 +63,39 @@ export function panel({ plan, run, session, title, about }) {
         h("div", title, h("span", { role: "status" }, badge(status))),
         h("p", summary(plan), about),
       ),
-      segments("View", ["Graph", "Trace"], tab, (chosen) => drafts.set("tab", chosen)),
-      h(".buttons", run ? runButtons(key, run) : planButtons(key, plan, status)),
+      segments("View", ["Graph", "Trace"], tab, (chosen) => drafts.set(`tab/${plan.id}`, chosen)),
+      h(".buttons", { inert: sending && Boolean(run) }, run ? runButtons(key, run) : planButtons(key, plan, status, held)),
     ),
     h(
       ".canvas",
-      { key: `${plan.id}/${tab}`, class: tab === "Graph" && "dotted" },
+      { key: `${lineage(plan, session).at(-1).id}/${tab}`, class: tab === "Graph" && "dotted", inert: sending && Boolean(run), tabindex: tab === "Trace" && 0 },
       h(".notes", notes),
       tab === "Graph" ? steps : trace(plan, session),
     ),
   );
 }
 
-function planButtons(key, plan, status) {
-  const open = ["READY", "PENDING", "PARKED"].includes(status);
-  const shortcut = {
-    title: "Ctrl+Enter",
-    "aria-keyshortcuts": "Control+Enter Meta+Enter",
-    id: "run",
-  };
-  // It would run without the changes that are being typed.
-  const editing = plan.steps.some((step) => drafts.get(editorKey(plan, step)));
-  const held = editing && { disabled: true, title: "Save or cancel your edit first" };
+const hold = (title) => ({ disabled: true, title });
+const isEdited = (plan) => plan.steps.some((step) => drafts.get(editorKey(plan, step)));
+
+function planButtons(key, plan, status, held) {
+  const later = scheduleKey(plan);
+  const shortcut = { title: "Ctrl+Enter", "aria-keyshortcuts": "Control+Enter Meta+Enter", id: "run" };
+  const scheduling = drafts.get(later) && hold("Schedule the run, or cancel that first");
   return [
-    open && button("Discard", { busy: key, onclick: () => discard(plan) }),
+    ["READY", "PENDING", "PARKED"].includes(status) && button("Discard", { busy: key, onclick: () => discard(plan) }),
     status === "PARKED" && button("Take it up", { busy: key, onclick: () => revise(key, plan, {}) }),
-    status === "READY" &&
+    status === "READY" && [
+      button("Schedule", { mark: "clock", busy: key, "data-opens": later, onclick: () => open(later), ...held }),
       button("Run", {
         kind: "primary",
         mark: "play",
         busy: key,
         onclick: () => execute(plan),
         ...shortcut,
-        ...held,
+        ...(held || scheduling),
       }),
+    ],
   ];
 }
 

@@ -65,13 +65,32 @@ class Kept {
   set(key, value) {
     this.#values.set(key, value);
     this.#save();
+    draw();
+  }
+
+  /** Whether there is a value at this key, or under it. */
+  has(key) {
+    return this.#under(key).length > 0;
+  }
+
+  /** Rename a key, and those under it. It does not redraw, so a view may call it. */
+  move(from, to) {
+    for (const each of this.#under(from)) {
+      this.#values.set(to + each.slice(from.length), this.#values.get(each));
+      this.#values.delete(each);
+    }
+    this.#save();
   }
 
   /** Forget a key, and those under it. */
   clear(key) {
-    for (const each of this.#values.keys())
-      if (each === key || each.startsWith(`${key}/`)) this.#values.delete(each);
+    for (const each of this.#under(key)) this.#values.delete(each);
     this.#save();
+    draw();
+  }
+
+  #under(key) {
+    return [...this.#values.keys()].filter((each) => each === key || each.startsWith(`${key}/`));
   }
 
   #save() {
@@ -80,7 +99,6 @@ class Kept {
     } catch {
       // Full or forbidden: the values are still in memory.
     }
-    draw();
   }
 }
 

@@ -4,9 +4,10 @@ import { dropStep } from "./commands.js";
 import { approvalForm, pastDecision, resolveForm } from "./decisions.js";
 import { h } from "./dom.js";
 import { count, describe, duration, visible } from "./format.js";
-import { editorKey, open, stepEditor } from "./forms.js";
+import { open, stepEditor } from "./forms.js";
 import { icon } from "./icons.js";
 import { badge, button, notice, risks } from "./parts.js";
+import { editorKey } from "./revisions.js";
 import { actionNamed, drafts, state } from "./state.js";
 import { argument, firstOf, result } from "./values.js";
 
@@ -15,6 +16,8 @@ const SOURCES = {
   default: ["default", "The action's own default."],
   result: ["from a result", "This value comes from a step's result."],
   untrusted: ["untrusted", "This value comes from text that an outsider can write. Check it."],
+  file: ["read from a file", "The model read this value from a file that you attached. Check it."],
+  edited: ["edited", "An approver changed this value."],
   inferred: ["inferred", "The model chose this value: you did not say it. Check it."],
 };
 // A step with many items shows the state that most needs attention.
@@ -42,8 +45,33 @@ export function statusOf(step, run) {
   return ofRun(URGENCY.find((each) => records.some((record) => record.status === each)));
 }
 
-export function stepNode(plan, step, run, editable) {
-  if (step.kind === "error") return errorNode(step);
+/** The step with the values that its run gave it: those that an approver edited, and those from results. */
+export function asCalled(step, run) {
+  const own = (each) => each.step_id === step.id;
+  const edits = run?.decisions.filter((each) => own(each) && each.edited_args) ?? [];
+  const called = run?.steps.find(({ id }) => id === step.id)?.args;
+  const values = run?.approvals.find(own)?.args ?? called ?? edits.at(-1)?.edited_args ?? {};
+  const now = { ...step, args: { ...step.args }, sources: { ...step.sources } };
+  now.shown = { ...step.shown, args: { ...step.shown.args } };
+  for (const [name, value] of Object.entries(values)) {
+    const [text, planned] = [JSON.stringify(value), step.shown.args[name]];
+    const edited = edits.some(
+      ({ args, edited_args: given }) => name in given && JSON.stringify(given[name]) !== JSON.stringify(args[name]),
+    );
+    if (!edited && !(called && planned?.uses.length)) continue;
+    now.args[name] = value;
+    now.shown.args[name] = { pieces: [["text", text]], uses: edited ? [] : planned.uses, value };
+    if (!edited) continue;
+    now.sources[name] = "edited";
+    now.summary = null;
+    now.labels = Object.fromEntries(Object.entries(now.labels ?? {}).filter(([at]) => at.split(".")[0] !== name));
+  }
+  return now;
+}
+
+export function stepNode(plan, planned, run, editable) {
+  if (planned.kind === "error") return errorNode(planned);
+  const step = asCalled(planned, run);
   const [records, status] = [recordsOf(step, run), statusOf(step, run)];
   const key = editorKey(plan, step);
   const editing = editable && drafts.get(key);
@@ -73,7 +101,8 @@ export function stepNode(plan, step, run, editable) {
     ),
     step.summary && h("p.section", visible(step.summary)),
     rows.length > 0 && h("dl.rows.section", rows),
-    editing && stepEditor(key, plan, step),
+    step.questions?.map(({ reason }) => reason && h(".section", notice("warn", visible(reason)))),
+    editing && stepEditor(plan, step),
     outcomes(run, step, records),
   );
 }
@@ -230,10 +259,12 @@ export function summary(plan) {
   const inferred = calls
     .flatMap((step) => [...Object.values(step.sources), step.items_source])
     .filter((each) => each === "inferred").length;
+  const read = calls.flatMap((step) => Object.values(step.sources)).filter((each) => each === "file").length;
   const parts = [
     count(calls.length, "step"),
     writes ? count(writes, "write") : "reads only",
     inferred && count(inferred, "inferred value"),
+    read && `${count(read, "value")} from a file`,
   ];
   if (plan.is_answer) return "Nothing was changed";
   return plan.status === "ERROR" ? "Nothing was run" : parts.filter(Boolean).join(" · ");

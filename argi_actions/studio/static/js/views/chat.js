@@ -1,15 +1,17 @@
 // The conversation, and beside it the plan.
 
+import { attachButton, attached, fileList, takesFiles, tray } from "../attachments.js";
 import { deleteSession, deliver, say, takeBack } from "../commands.js";
 import { h } from "../dom.js";
-import { describe, visible } from "../format.js";
+import { describe, plainly, visible } from "../format.js";
 import { questionForm } from "../forms.js";
 import { icon } from "../icons.js";
-import { isSmallTalk, link, openSession, shownPlan } from "../loading.js";
+import { isSmallTalk, link, openSession, showMore, shownPlan } from "../loading.js";
 import { panel, standing } from "../panel.js";
 import { badge, button, empty, errorOf, loading, segments } from "../parts.js";
+import { carryDrafts } from "../revisions.js";
 import { drafts, state } from "../state.js";
-import { statusOf } from "../step.js";
+import { asCalled, statusOf } from "../step.js";
 
 const STEPS_ON_A_CARD = 6;
 const NEXT = {
@@ -23,6 +25,9 @@ const NEXT = {
 // Focus in the message box would bring up a touch screen's keyboard.
 const HAS_KEYBOARD = !matchMedia("(pointer: coarse)").matches;
 
+const MORE = "\0more";
+const boxKey = () => `message/${state.route.id ?? ""}`;
+
 export function chatView() {
   const [session, plan] = [openSession(), shownPlan()];
   if (state.problem?.status === 404) {
@@ -34,11 +39,12 @@ export function chatView() {
       h("a.button.primary", { href: link("chat") }, "Start a new one"),
     );
   }
+  carryDrafts(session);
   const pane = plan ? (drafts.get("pane") ?? "Chat") : "Chat";
   const title = h("h2", { tabindex: -1, "data-next": 5 }, "Plan");
   return h(
     ".workspace",
-    { key: "chat", "data-pane": pane },
+    { key: "chat", "data-pane": pane, ...takesFiles(boxKey()) },
     head(session, plan, pane),
     h("section.chat", { "aria-label": "Chat" }, log(session, plan), composer(session)),
     plan ? panel({ plan, run: state.runs.get(plan.id), session, title }) : blankPanel(),
@@ -48,15 +54,18 @@ export function chatView() {
 function head(session, plan, pane) {
   const current = state.sessions.find(({ id }) => id === state.route.id);
   const option = ({ id, title }) => h("option", { value: id, key: id }, title);
-  const onchange = (event) => (location.hash = link("chat", event.target.value));
+  const onchange = ({ target: { value } }) => (value === MORE ? showMore("sessions") : (location.hash = link("chat", value)));
   return h(
     "header.chat-head",
-    h("h1", current?.title ?? (session ? "Conversation" : "New conversation")),
+    { means: session?.id },
+    h("h1", { tabindex: -1, "data-next": 8 }, current?.title ?? (session ? "Conversation" : "New conversation")),
     h(
       "select",
-      { "aria-label": "Conversation", value: current?.id ?? "", onchange },
+      { "aria-label": "Conversation", value: current?.id ?? session?.id ?? "", onchange },
       option({ id: "", title: "New conversation" }),
+      session && !current && option({ id: session.id, title: "This conversation" }),
       state.sessions.map(option),
+      state.moreSessions && option({ id: MORE, title: "List older conversations…" }),
     ),
     plan && segments("Pane", ["Chat", "Plan"], pane, (chosen) => drafts.set("pane", chosen)),
     session &&
@@ -85,12 +94,7 @@ function log(session, plan) {
   return h(
     ".log",
     { key: id, after: (element) => keepAtEnd(element, `${session?.turns}/${waiting}/${drafts.get("pane")}`) },
-    h(
-      "ol",
-      { role: "log", "aria-label": "Messages" },
-      messages,
-      waiting && h("li.message.user", { key: "sending" }, visible(sending.text)),
-    ),
+    h("div", { role: "log", "aria-label": "Messages" }, h("ol", messages, waiting && userMessage(sending, "sending"))),
     waiting && underWay(id, sending),
     asking && questionForm(current),
   );
@@ -112,13 +116,15 @@ function underWay(id, sending) {
   );
 }
 
+const userMessage = ({ text, files }, key) => h("li.message.user", { key }, fileList(files), visible(text));
+
 function message(entry, at, session, shown, formFollows) {
-  if (entry.role === "user") return h("li.message.user", { key: at }, visible(entry.text));
+  if (entry.role === "user") return userMessage(entry, at);
   const id = entry.plan_id ?? entry.run_id;
   const plan = session.plans[id];
   // A plan that was refused has no run.
   if (entry.run_id && !state.runs.has(id))
-    return h("li.message.assistant", { key: at }, h("p", visible(entry.text)));
+    return h("li.message.assistant", { key: at }, h("p", plainly(visible(entry.text))));
   // A run is reported on the card of its plan, which stays up to date.
   if (
     entry.run_id &&
@@ -130,7 +136,7 @@ function message(entry, at, session, shown, formFollows) {
   return h(
     "li.message.assistant",
     { key: at },
-    said && h("p", visible(said)),
+    said && h("p", plainly(visible(said))),
     plan && card(plan, session, plan === shown),
   );
 }
@@ -149,7 +155,7 @@ function card(plan, session, selected) {
   };
   const show = (tab) => () => {
     drafts.set("pane", "Plan");
-    drafts.set("tab", tab);
+    drafts.set(`tab/${plan.id}`, tab);
   };
   const why = plan.is_answer ? "This is an answer, and nothing was changed." : "Nothing was planned.";
   if (isSmallTalk(plan))
@@ -182,7 +188,8 @@ function card(plan, session, selected) {
   );
 }
 
-function outline(step, run) {
+function outline(planned, run) {
+  const step = asCalled(planned, run);
   const status = statusOf(step, run) ?? (step.questions && "PENDING");
   const { tone, mark, label } = status ? describe(status) : { tone: "plain", mark: "dot" };
   const given = Object.entries(step.args).filter(
@@ -214,12 +221,12 @@ function welcome() {
 }
 
 function composer(session) {
-  const key = `message/${state.route.id ?? ""}`;
+  const key = boxKey();
   const text = drafts.get(key) ?? "";
-  const blocked = !text.trim() || drafts.get(`sending/${state.route.id}`) || (state.route.id && !session);
+  const blocked = !(text.trim() || attached(key).length) || drafts.get(`sending/${state.route.id}`) || (state.route.id && !session);
   const onsubmit = (event) => {
     event.preventDefault();
-    if (blocked) return;
+    if (blocked || event.repeat) return;
     say(text);
     drafts.clear(key);
   };
@@ -233,8 +240,10 @@ function composer(session) {
   return h(
     "form.composer",
     { onsubmit, key: "composer" },
+    tray(key),
     h(
       ".composer-box",
+      attachButton(key),
       h("textarea", {
         id: "message",
         rows: 1,

@@ -1,0 +1,154 @@
+"""No control that acts may move under the pointer, or take a key that was meant for something else."""
+
+from playwright.sync_api import expect
+
+from argi_actions import ActionContext
+from tests.studio.desk import REFUND, plan, step
+from tests.studio.using import button, expect_status, go_to, node, poll, say
+
+GUARDED = "button:not([data-harmless], [aria-pressed], [aria-expanded])"
+# Presses every guarded button in the instant that it appears, and notes any that is given the focus.
+HASTY_USER = """
+    const guarded = 'GUARDED', met = new WeakSet();
+    const name = (control) => control.ariaLabel ?? control.textContent;
+    new MutationObserver(() => {
+        for (const control of document.querySelectorAll(guarded)) {
+            if (met.has(control)) continue;
+            met.add(control);
+            const complain = () => console.log(`Acted as it appeared: ${name(control)}`);
+            control.addEventListener("click", complain);
+            control.click();
+            control.removeEventListener("click", complain);
+            sessionStorage.tried = `${sessionStorage.tried}|${name(control)}`;
+        }
+    }).observe(document, { childList: true, subtree: true });
+    addEventListener("focusin", ({ target }) => {
+        const opens = target.matches("[data-opens], dialog button:first-child");
+        if (target.matches(guarded) && target.matches(":focus-visible") && !opens)
+            console.log(`Was given the focus: ${name(target)}`);
+    });
+""".replace("GUARDED", GUARDED)
+# Presses everything else that has a handler, and gives those that tried to write. The page is then put back.
+UNGUARDED_WRITERS = """async (guarded) => {
+    const [send, kept, address, writers] = [fetch, { ...sessionStorage }, location.hash, []];
+    const others = [...document.querySelectorAll("#root *")].filter(
+        (each) => (each.onclick || each.matches("button")) && !each.matches(guarded),
+    );
+    let pressed;
+    window.fetch = (url, options) =>
+        options.method === "GET" ? send(url, options) : new Promise(() => writers.push(pressed.textContent));
+    for (pressed of others) {
+        if (pressed.form && pressed.type === "submit") writers.push(pressed.textContent);
+        else pressed.onclick?.(new MouseEvent("click"));
+        await new Promise((go) => setTimeout(go));
+    }
+    history.replaceState(null, "", address);
+    Object.assign(sessionStorage, kept);
+    return writers;
+}"""
+
+
+def middle_of(control):
+    box = control.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def test_every_control_of_every_view_follows_the_rule(site, visit, page):
+    def check(control):
+        expect(button(page, control).first).to_be_visible()
+        assert page.evaluate(UNGUARDED_WRITERS, GUARDED) == []
+        page.reload()
+
+    def press(control):
+        check(control)
+        button(page, control).first.click()
+
+    page.add_init_script(HASTY_USER)
+    visit(desk := site(plan(step("refund", reason="late"), step("wire")), studio={"examples": ["Refund it"]}))
+    press("Refund it")
+    page.get_by_role("spinbutton").fill("7")
+    press("Continue")
+    press("Edit s1")
+    page.get_by_label("reason").fill("broken")
+    press("Save")
+    press("Schedule")
+    press("Cancel")
+    button(page, "Run").click()
+    press("Approve")
+    page.get_by_label("It happened").check()
+    press("Resolve")
+    press("Undo")
+    button(page, "Keep").click()
+    desk.start(REFUND)
+    go_to(page, "Approvals")
+    press("Edit")
+    check("Approve with changes")
+    for view in ("Runs", "Actions"):
+        go_to(page, view)
+        expect(page.get_by_role("heading", name=view, level=1)).to_be_visible()
+        check("Switch between light and dark")
+    assert desk.desk.done == [("refunded", 7, "ann", "ann's")]
+    assert {"Run", "Discard", "Drop s1", "Reject", "Undo the run"} <= set(
+        page.evaluate("sessionStorage.tried").split("|")
+    )
+
+    expect(page.locator("main")).to_be_visible()
+    rogue = """async (guarded) => {
+        const onclick = () => fetch("api/runs/1/undo", { method: "POST" });
+        root.append(Object.assign(document.createElement("a"), { textContent: "New", onclick }));
+        return (CHECK)(guarded);
+    }"""
+    assert page.evaluate(rogue.replace("CHECK", UNGUARDED_WRITERS), GUARDED) == ["New"]
+
+
+def test_a_plan_that_changes_under_a_resting_pointer_takes_a_second_click(site, visit, page):
+    visit(desk := site(plan(step("notify", text="5"))))
+    say(page, "tell them 5")
+    expect(button(page, "Run")).to_be_enabled()
+    place = middle_of(button(page, "Run"))
+    page.mouse.move(*place)
+    session_id = page.url.rsplit("/", 1)[1]
+    desk.manager.answer(session_id, {"s1.text": "999"}, context=ActionContext(owner="ann"))
+    poll(page)
+    expect(node(page, "s1")).to_contain_text("999")
+    expect(button(page, "Run")).to_be_enabled()
+    page.mouse.click(*place)
+    expect(page.get_by_role("alert")).to_contain_text("nothing was done")
+    assert desk.desk.done == []
+    page.mouse.click(*place)
+    expect_status(page, "Succeeded")
+
+
+def test_held_keys_and_typed_words_neither_run_nor_approve(site, visit, page):
+    visit(desk := site(plan(REFUND)))
+    say(page, "refund order 7, as it is late")
+    expect(button(page, "Run")).to_be_enabled()
+    button(page, "Run").focus()
+    page.keyboard.type("no wait, order 9\n")
+    expect_status(page, "Ready")
+    button(page, "Run").click()
+    expect(button(page, "Edit")).to_be_enabled()
+    button(page, "Edit").focus()
+    page.keyboard.down("Enter")
+    expect(button(page, "Approve with changes")).to_be_enabled()
+    page.keyboard.down("Enter")
+    page.keyboard.up("Enter")
+    button(page, "Back").click()
+    expect(button(page, "Approve")).to_be_enabled()
+    assert desk.desk.done == []
+
+
+def test_run_waits_for_a_correction_that_is_being_sent(site, visit, page):
+    visit(desk := site(plan(step("notify", text="5")), plan(step("notify", text="6"))))
+    say(page, "tell them 5")
+    expect(button(page, "Run")).to_be_enabled()
+    held = []
+    page.route("**/messages", lambda route: held.append(route))
+    with page.expect_request("**/messages"):
+        say(page, "no, 6")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#run[disabled]")).to_be_visible()
+    held[0].continue_()
+    button(page, "Run").click()
+    expect_status(page, "Succeeded")
+    assert desk.desk.done == [("told", "6")]
