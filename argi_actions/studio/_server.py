@@ -71,13 +71,13 @@ class Studio:
     |---|---|---|
     | `GET app` | | `format` (1), `name`, `examples`, `user`, `actions`, and the limits on `attachments` |
     | `GET caps` | | `caps`, each with its `limits` and what this user has `used` |
-    | `GET sessions` | `q?` (words that were said), `after?` | `sessions`, each an `id` and a `title`, and `next`, to give as `after` |
+    | `GET sessions` | `q?` to search, `after?` | `sessions` (`id`, `title`), and `next`, to give as `after` |
     | `GET sessions/ID` | | `turns`, `transcript`, `current`, `parked`, `plans`, `runs`, `prompts` |
     | `POST sessions/ID/messages` | `text`, `turn_id?` | A turn. The first message makes the session |
-    | `POST sessions/ID/attachments` | As `messages`, and `files`: each a `media_type`, `data` in base64, `name?` | A turn |
+    | `POST sessions/ID/attachments` | As `messages`, and `files` (`media_type`, base64 `data`, `name?`) | A turn |
     | `GET sessions/ID/choices/PLAN/STEP` | | The live `choices` of a step of the open plan |
     | `POST sessions/ID/answers` | `plan_id`, `values?`, `drop?`, `turn_id?` | A turn |
-    | `POST sessions/ID/execute` | `plan_id`, `not_before?` (ISO 8601) | The run, once it ends or pauses. Its id is the plan's |
+    | `POST sessions/ID/execute` | `plan_id`, `not_before?` | The run, once it ends or pauses. Its id is the plan's |
     | `POST sessions/ID/cancel` | `plan_id?` | The `runs` that it cancelled |
     | `GET sessions/ID/prompts/PLAN` | | The prompt's `messages`, for a developer |
     | `DELETE sessions/ID` | | `deleted` |
