@@ -59,7 +59,12 @@ class Gate:
                     )
 
     def _require_not_owner(self, by: str, deed: str, ledger: Ledger) -> None:
-        if not (self.self_approval and ledger.head.settings.self_approval) and _same_person(by, ledger.owner):
+        if _same_person(by, ledger.owner):
+            self.require_self_approval(by, deed, ledger)
+
+    def require_self_approval(self, by: str, deed: str, ledger: Ledger) -> None:
+        """For someone who is known to have asked for the run. Their name need not be the owner's id."""
+        if not (self.self_approval and ledger.head.settings.self_approval):
             raise Refused(f"{by!r} asked for this run, and so may not {deed}. Someone else must.")
 
     async def require_approver(

@@ -53,7 +53,14 @@ class AgUi(Endpoint):
     async def _read_post(self, call: Call) -> tuple[Incoming, Writer]:
         given = await call.body(ui.RunAgentInput)
         resumptions = [_resumption(entry) for entry in given.resume or ()]
-        return Incoming(given.thread_id, _closing_message(given), resumptions), _Events(given)
+        try:
+            message, notice = _closing_message(given), ""
+        except UsageError as mistake:
+            # A refused message stays in the client's history. It must not block the interrupts that are open.
+            if all(each.left for each in resumptions):
+                raise
+            message, notice = None, str(mistake)
+        return Incoming(given.thread_id, message, resumptions, notice), _Events(given)
 
 
 class _Decision(Body):

@@ -66,6 +66,7 @@ class Handler:
 
     async def take(self, incoming: Incoming) -> None:
         message, resumptions = incoming.message, incoming.resumptions
+        self._show.say(incoming.notice)
         if message and is_history(self._session, message, resumptions):
             message = None
         approvals = [each for each in resumptions if each.kind == "approval" and not each.left]
@@ -192,7 +193,7 @@ class Handler:
             for each in decisions:
                 self._show.refusal(each, _NOT_OPEN())
             return
-        still_open = [each for each in decisions if self._may_be_decided(run, each)]
+        still_open = [each for each in decisions if await self._may_be_decided(run, each)]
         together = [each for each in still_open if each.approved and not each.edited_args]
         alone = sorted(
             (each for each in still_open if each not in together), key=lambda each: not each.approved
@@ -210,7 +211,7 @@ class Handler:
                 self._show.say(refusal)
         await self._report(await self._follow(run_id), new=decided)
 
-    def _may_be_decided(self, run: ExecutionResult, decision: Resumption) -> bool:
+    async def _may_be_decided(self, run: ExecutionResult, decision: Resumption) -> bool:
         """Whether the decision should go to the executor. If not, the user is told why."""
         approval = next((a for a in (*run.approvals, *run.decisions) if a.id == decision.approval_id), None)
         if approval is None or decision.approved is None or approval.status in ("withdrawn", "expired"):
@@ -222,9 +223,21 @@ class Handler:
             self._show.refusal(decision, _DECIDED())
         elif self._role_is_unproven(approval):
             self._show.refusal(decision, _NEEDS_ROLE(role=approval.role))
+        elif decision.approved and (refusal := await self._self_approval_refusal(run)):
+            self._show.refusal(decision, refusal)
         else:
             return True
         return False
+
+    async def _self_approval_refusal(self, run: ExecutionResult) -> str | None:
+        """The executor knows a run's owner only by name. In a chat, the user asked for every run."""
+        executor = self._manager.executor
+        try:
+            ledger = await executor._find(run.run_id, None)
+            executor._gate.require_self_approval(self._user.name, "approve it", ledger)
+        except Refused as refusal:
+            return str(refusal)
+        return None
 
     def _role_is_unproven(self, approval: Approval) -> bool:
         """With no `can_approve` the executor takes anyone's word, and here anyone may be a customer."""
@@ -255,6 +268,8 @@ class Handler:
         if plan.errors:
             self._show.say(turn.reply)
         elif session.run(plan.id):
+            # A copy that raced with the first request was not known as a repeat.
+            repeated = repeated or turn.reply == first_reply(session, plan.id)
             self._show.say(_DECIDED() if repeated else turn.reply)
             await self._report(await self._follow(plan.id))
         elif not (session.current and session.current.id == plan.id):
@@ -364,6 +379,7 @@ class Handler:
         gate, by = self._manager.executor._gate, self._user.name
         try:
             await gate.require_approver(by, "decide", ledger, approval.id, ledger.approvals[approval.id])
+            gate.require_self_approval(by, "approve it", ledger)
             gate.require_new_person(by, ledger, [approval.id])
         except Refused:
             return False

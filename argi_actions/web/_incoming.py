@@ -82,6 +82,8 @@ class Incoming:
     thread_id: str
     message: UserMessage | None = None
     resumptions: Sequence[Resumption] = ()
+    #: Why the closing message was not taken, in a request whose responses still count.
+    notice: str = ""
 
     def __post_init__(self) -> None:
         if not (0 < len(self.thread_id) <= _LONGEST_ID and self.thread_id.isprintable()):

@@ -17,7 +17,8 @@ from argi_actions.web._outgoing import Data, Interrupt, ToolCall
 from argi_actions.web._thread import latest_plan_id
 from argi_actions.web._writing import Writer
 
-_RECONNECT = re.compile(r"/(.+)/stream")
+# A client may add "/<chat id>" to an address that ends with a slash.
+_RECONNECT = re.compile(r"/+(.+)/stream")
 # The client gives a decision to the first part that has its id. So each offer of an interrupt adds its own ending.
 _OFFER = "~"
 

@@ -80,8 +80,9 @@ def who(request):
     header = request.headers.get
     context = ActionContext(locale=header("x-locale"), timezone=header("x-zone"))
     name = header("x-user") or None
+    owner = header("x-owner", name) or None
     return name and User(
-        name, owner=name, tenant=header("x-tenant"), context=context, reviewer=name == "maya"
+        name, owner=owner, tenant=header("x-tenant"), context=context, reviewer=name == "maya"
     )
 
 

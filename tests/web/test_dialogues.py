@@ -161,6 +161,29 @@ def test_someone_with_the_role_approves_in_the_chat(site, window):
     assert chat.decide(True).calls[0]["result"] == "Written off"
 
 
+@pytest.mark.parametrize("owner", ["ann", "user-17", ""])
+def test_without_self_approval_a_user_cannot_approve_whatever_their_owner_id(site, window, owner):
+    site.start(executor={"self_approval": False})
+    ready(site, chat := window(owner=owner), REFUND)
+    waiting = chat.decide(True)
+    body, _ = approval_of(site, waiting)
+    assert "Someone else must" in chat.post(body)
+    assert waiting.open == site.shop.done == []
+
+
+def test_a_typed_correction_withdraws_the_approval(site, chat):
+    ready(site, chat, REFUND)
+    body, _ = approval_of(site, chat.decide(True))
+    site.model.replies.append({"revises": True, "steps": [step("refund", order=7, amount=4)]})
+    corrected = chat.say("no, only 4")
+    assert "approval is cancelled" in corrected.said and corrected.kinds == ["confirm"]
+    chat.post(body)
+    chat.post(corrected.sent[0])
+    assert chat.decide(True).kinds == ["approval"]
+    chat.decide(True)
+    assert site.shop.done == [("refund", 7, 4)]
+
+
 def test_a_call_that_needs_two_people_waits_for_the_second(site, chat):
     site.start(executor={"can_approve": lambda *_: True, "policy": lambda *_: Verdict.ask("finance")})
     ready(site, chat, step("write_off", order=7))

@@ -88,6 +88,20 @@ def test_a_read_that_runs_unasked_still_brings_the_news(site, chat):
 
 
 @ag_ui_only
+def test_a_refused_file_does_not_block_the_open_confirmation(site, chat):
+    ready(site, chat, step("note", text="hi"))
+    assert "No other kind" in chat.say("and this", [(b"MZ", "image/png", "a.png")]).error
+    confirmed = chat.decide(True)
+    assert "No other kind" in confirmed.said and site.shop.done == [("note", "hi")]
+
+
+def test_a_reconnect_may_double_the_slash(site, run):
+    site.will_plan(REFUND)
+    run("refund 40 of order 7")
+    assert "Ready to run" in TestClient(site.app).get("/vercel//t1/stream", headers={"x-user": "ann"}).text
+
+
+@ag_ui_only
 def test_polling_adds_no_copies_of_a_reply(site, chat):
     ready(site, chat, step("write_off", order=7))
     assert chat.decide(True).texts == chat.catch_up().texts
