@@ -330,10 +330,11 @@ class Note:
 
 def with_changes(entry: State, changes: Mapping[str, object]) -> State:
     """As `dataclasses.replace`, which sets each field again. A run does this several times for every step."""
-    twin, old = object.__new__(type(entry)), vars(entry)
-    if not changes.keys() <= old.keys():
-        raise TypeError(f"{type(entry).__name__} has no field {min(changes.keys() - old.keys())!r}.")
-    object.__setattr__(twin, "__dict__", {**old, **changes})
+    twin, members = object.__new__(type(entry)), entry.__dict__.copy()
+    members.update(changes)
+    if len(members) != len(entry.__dict__):
+        raise TypeError(f"{type(entry).__name__} has no field {min(members.keys() - entry.__dict__)!r}.")
+    object.__setattr__(twin, "__dict__", members)
     return twin
 
 
