@@ -21,6 +21,7 @@ USERS = {
     "ann-of-acme": User("ann", owner="ann", tenant="acme"),
     "boss-of-acme": User("boss", owner="boss", tenant="acme", reviewer=True),
     "boss-of-globex": User("boss", owner="boss", tenant="globex", reviewer=True),
+    "ann-in-full": User("Ann Smith", owner="ann"),
     "guest": User("guest", owner=None),
 }
 PATIENCE = 60

@@ -1,5 +1,6 @@
 """Finding runs, and mending them, in a browser."""
 
+import asyncio
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -99,6 +100,27 @@ def test_a_hidden_argument_is_not_given_away_by_a_search_a_total_or_the_history(
     assert desk.ann.get("runs?text=731905264&limit=1").json() == {"runs": [], "next": None}
     assert desk.ann.get("runs?text=staff").json()["runs"]
     assert desk.client("boss").get("runs?text=731905264").json()["runs"]
+
+
+def test_an_owner_who_goes_by_another_name_cannot_approve_their_own_run(site):
+    @action(approval=True, timeout=0.01)
+    async def send() -> None:
+        """Send money, and never hear back."""
+        await asyncio.Event().wait()
+
+    desk = site(actions=[send], executor_options={"self_approval": False})
+    run, own = desk.start(step("send")), desk.client("ann-in-full")
+    path, approval = f"runs/{run.run_id}", run.approvals[0].id
+    answers = [
+        own.post(f"{path}/approve", json={"approval_id": approval}),
+        own.post(f"{path}/approve_all", json={"approval_ids": [approval]}),
+    ]
+    assert desk.executor.approve(run.run_id, approval, by="cy").status == "IN_DOUBT"
+    answers.append(own.post(f"{path}/resolve", json={"step_id": "s1", "outcome": "retry"}))
+    assert all("'Ann Smith' asked for this run" in each.json()["error"] for each in answers)
+    assert (
+        own.post(f"{path}/resolve", json={"step_id": "s1", "outcome": "failed"}).json()["status"] == "FAILED"
+    )
 
 
 def test_a_run_shows_its_history_and_leads_to_its_conversation(site, visit, page):
