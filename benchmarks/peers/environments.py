@@ -16,12 +16,7 @@ from typing import Any, Literal, Self
 from benchmarks.peers.sides import Setting
 
 ROOT = Path(__file__).parents[2]
-_PINS = [
-    "--constraint",
-    str(ROOT / "constraints.txt"),
-    "--constraint",
-    str(Path(__file__).with_name("pins.txt")),
-]
+_PINS = (ROOT / "constraints.txt", Path(__file__).with_name("pins.txt"))
 _SOURCES = ("argi_actions", "conversation", "scenarios", "pyproject.toml", "README.md", "LICENSE")
 # A worker inherits nothing else: no key, proxy, LangSmith variable or PYTHONDONTWRITEBYTECODE.
 _VARIABLES = {
@@ -117,9 +112,17 @@ def _uv(*args: str | Path, **options: Any) -> str:
     return _run(uv, "--quiet", *args, **options)
 
 
+def _pip(*args: str | Path, **options: Any) -> str:
+    """`uv pip` at the pinned versions. Where both files pin a package, the later one holds."""
+    lines = [line for path in _PINS for line in path.read_text().splitlines()]
+    with tempfile.NamedTemporaryFile("w", suffix=".txt") as pins:
+        print(*{line.partition("==")[0]: line for line in lines}.values(), sep="\n", file=pins, flush=True)
+        return _uv("pip", *args, "--constraint", pins.name, **options)
+
+
 def _resolve(*wanted: str | Path, **options: Any) -> dict[str, str]:
     plain = ["--no-header", "--no-annotate", "--python", sys.executable]
-    resolved = _uv("pip", "compile", *plain, *_PINS, *wanted, **options)
+    resolved = _pip("compile", *plain, *wanted, **options)
     return dict(line.split("==") for line in resolved.splitlines())
 
 
@@ -153,7 +156,7 @@ class Environments:
         if not self.python(side).exists():
             _uv("venv", "--clear", "--python", sys.executable, folder)
         wanted = self._copy_of_ours() if side is OURS else f"{side.packages} {side.for_faults}".split()
-        _uv("pip", "install", "--python", self.python(side), "--exact", "--compile-bytecode", *_PINS, *wanted)
+        _pip("install", "--python", self.python(side), "--exact", "--compile-bytecode", *wanted)
 
     def _copy_of_ours(self) -> list[str]:
         """setuptools builds in the source folder, where files of an earlier build would join the wheel."""
