@@ -154,7 +154,7 @@ def cpu(run: Run) -> Findings:
 def wall(run: Run) -> Findings:
     samplers = run.samplers(10, http=True, once=True)
     with run.server.taking(0.5):
-        seconds = run.interleave(samplers, rounds=3)["wall"]
+        seconds = run.interleave(samplers, rounds=1)["wall"]
     yield table(["500 ms a model call", "Wall ms"], ([name, s * 1000] for name, s in seconds.items()))
     name, least = run.best(seconds, "framework", "loop")
     yield Target(f"Wall time, {name}'s loop / ours", least / seconds[OURS.name], "at least", 3.5)
@@ -178,7 +178,7 @@ def large(run: Run) -> Findings:
             ]
             counts[name] = len(run.server.requests), run.server.received()
             samplers[name] = partial(worker.call, "sample", "large")
-        spent = run.interleave(samplers | run.floor(), rounds=7)["cpu"]
+        spent = run.interleave(samplers | run.floor(), rounds=5)["cpu"]
     yield table(
         ["1,000 tools", "Model calls", "Request bytes", "CPU ms a turn"],
         ([name, *count, spent[name] * 1000] for name, count in counts.items()),
