@@ -48,6 +48,8 @@ function keepInPlace(control) {
 }
 
 function review() {
+  // Laying out the page can be slow, and nobody has seen anything until that is done.
+  document.body.getBoundingClientRect();
   const now = performance.now();
   for (const control of known.keys()) if (!control.isConnected || !acts(control)) known.delete(control);
   for (const control of document.querySelectorAll(ACTING)) {

@@ -143,7 +143,7 @@ function tools(key, plan, step) {
 function row(name, shown, source, { labels = [], lookups = [] } = {}) {
   const [kind, title] = SOURCES[source] ?? [];
   const label = source === "result" && lookups.length ? `from ${lookups.join(", ")}` : kind;
-  const origin = label && h("dd.source", { class: source, title }, label);
+  const origin = label && h("dd.source", { class: source === "file" ? "inferred" : source, title }, label);
   return h(
     ".row",
     { "data-uses": shown.uses.length > 0 && JSON.stringify(shown.uses) },
