@@ -7,7 +7,7 @@ from typing import Annotated
 from playwright.sync_api import expect
 
 from argi_actions import ActionContext, Param, action
-from argi_actions.chat import File
+from argi_actions.chat import Capabilities, File
 from tests.studio.desk import REFUND, plan, step
 from tests.studio.using import button, expect_accessible, expect_status, node, say
 
@@ -151,6 +151,16 @@ def test_files_are_picked_pasted_and_dropped_and_a_refusal_keeps_the_text(site, 
     names = ["receipt.png", "pasted.pdf", "dropped.pdf"]
     expect(page.locator(".message.user li")).to_have_text(names)
     assert [file.name for file in desk.model.requests[-1].messages[-1].files] == names
+
+
+def test_a_model_that_cannot_read_a_file_says_so(site, visit, page):
+    desk = site()
+    desk.model.capabilities = Capabilities()
+    visit(desk)
+    page.locator("#files").set_input_files(picked("receipt.png"))
+    button(page, "Send").click()
+    expect(page.get_by_role("log")).to_contain_text("can't read the attached file")
+    assert not desk.model.requests
 
 
 def test_the_api_refuses_what_is_no_file_and_no_time(site):
