@@ -91,7 +91,7 @@ def test_every_control_of_every_view_follows_the_rule(site, visit, page):
         expect(page.get_by_role("heading", name=view, level=1)).to_be_visible()
         check("Switch between light and dark")
     assert desk.desk.done == [("refunded", 7, "ann", "ann's")]
-    assert {"Run", "Discard", "Drop s1", "Reject", "Undo the run"} <= set(
+    assert {"Run", "Discard", "Drop s1", "Approve", "Undo the run"} <= set(
         page.evaluate("sessionStorage.tried").split("|")
     )
 
