@@ -131,8 +131,8 @@ def test_by_keyboard_alone(site, visit, page):
     expect(message).to_be_focused()
     keys.type("refund it, it is late\n")
     expect_status(page, "Needs an answer")
-    keys.press("Shift+Tab")
-    keys.press("Shift+Tab")
+    for _ in ("Attach", "Continue", "the field"):
+        keys.press("Shift+Tab")
     keys.type("7\n")
     expect(button(page, "Run")).to_be_enabled()
     expect(message).to_be_focused()
