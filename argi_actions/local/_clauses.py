@@ -52,6 +52,9 @@ _EXISTS = re.compile(
     r"|any|got any) "
 )
 _WHETHER = re.compile(r"(?:tell me|check|see|know|find out) (?:if|whether) ")
+_NO_LONGER = re.compile(r"(?:i|we) (?:no longer|do not(?=.* anymore $)) (?:want|need)(?= the | my | our ) ")
+_CALCULATE = re.compile(r"(?:(?:what|how much) is|calculate|compute|work out) ")
+_FINISHED = english.words("done finished completed complete resolved")
 
 
 @dataclass(frozen=True)
@@ -65,11 +68,14 @@ class Verb:
         return f"{self.word} {self.particle}".strip()
 
 
+_MARK_DONE = Verb("mark", "done", senses_of("done"))
+
+
 @dataclass(frozen=True)
 class Clause:
     source: str
     tokens: Sequence[Token]
-    mood: str  # command, wish, question, musing, statement, bare or answer
+    mood: str  # command, wish, question, musing, statement, sum, bare or answer
     verb: Verb = Verb()
     verb_at: frozenset[int] = field(default_factory=frozenset)  # Empty if the verb is borrowed or implied.
     borrowed: bool = False
@@ -121,7 +127,9 @@ def trim(tokens: Sequence[Token]) -> Sequence[Token]:
 def openings(source: str, tokens: Sequence[Token], app_verbs: frozenset[str]) -> Iterator[Clause]:
     """Each way to take a trimmed clause: "order 5" may be a command or a thing."""
     first = tokens[0].word
-    if wanted := after(WISH, tokens):
+    if sum_ := _arithmetic(source, tokens):
+        yield sum_
+    elif wanted := after(WISH, tokens):
         yield Clause(source, wanted, "wish")
     elif _MUSING.match(spelled(tokens)):
         yield Clause(source, tokens, "musing")
@@ -129,9 +137,15 @@ def openings(source: str, tokens: Sequence[Token], app_verbs: frozenset[str]) ->
         yield Clause(source, sought, "question", Verb(senses=frozenset({"search"})))
     elif asked := after(_WHETHER, tokens):
         yield Clause(source, asked, "question")
-    elif first in english.QUESTION_WORDS | english.AUXILIARIES and not spelled(tokens).startswith(
-        ("do a ", "do an ")
-    ):
+    elif unwanted := after(_NO_LONGER, tokens):
+        thing = [token for token in unwanted if token.word != "anymore"]
+        yield Clause(source, thing, "command", Verb("remove", "", senses_of("remove")))
+    elif first in english.QUESTION_WORDS and spelled(tokens[-2:]) == "to do ":
+        todo = Token(
+            "word", "todo", source[tokens[-2].start : tokens[-1].end], tokens[-2].start, tokens[-1].end
+        )
+        yield Clause(source, [*tokens[:-2], todo], "question")
+    elif first in english.QUESTION_WORDS or (first in english.AUXILIARIES and not _do_it(tokens)):
         yield Clause(source, tokens, "question")
     else:
         at = _verb_position(tokens, app_verbs)
@@ -142,10 +156,29 @@ def openings(source: str, tokens: Sequence[Token], app_verbs: frozenset[str]) ->
                 yield Clause(
                     source, tokens, "command", Verb(verb.word, "", senses_of(verb.word)), frozenset({at})
                 )
+        if (
+            len(tokens) == 3
+            and first not in english.KNOWN_VERBS
+            and tokens[-1].word == "done"
+            and tokens[-2].kind == "number"
+        ):
+            yield Clause(source, tokens[:-1], "command", _MARK_DONE)
         if first in ("i", "we") or any(token.word in english.AUXILIARIES for token in tokens):
-            yield Clause(source, tokens, "statement")
+            yield _statement(source, tokens)
         elif at is None or _may_be_noun(tokens, at):
+            switch = tokens[-1].word
+            if switch in ("on", "off") and at is None:
+                yield Clause(source, tokens, "command", *_implied("turn", switch, len(tokens) - 1))
             yield Clause(source, tokens, "bare")
+
+
+def _arithmetic(source: str, tokens: Sequence[Token]) -> Clause | None:
+    """In "what is 6 times 7", the operator is the verb."""
+    tokens = after(_CALCULATE, tokens) or tokens
+    verb = english.OPERATORS.get(spelled(tokens[1:-1]).strip())
+    if verb and tokens[0].kind == tokens[-1].kind == "number":
+        return Clause(source, tokens, "sum", Verb(verb), frozenset(range(1, len(tokens) - 1)))
+    return None
 
 
 def _may_be_noun(tokens: Sequence[Token], at: int) -> bool:
@@ -153,6 +186,25 @@ def _may_be_noun(tokens: Sequence[Token], at: int) -> bool:
     has_object = at + 1 < len(tokens) and tokens[at + 1].word in english.DETERMINERS | english.PRONOUNS
     phrasal = verb_from([token.word for token in tokens], at)[0].particle not in ("", "for")
     return not has_object and not phrasal and ("NOUN" in forms or not forms)
+
+
+def _do_it(tokens: Sequence[Token]) -> bool:
+    return tokens[0].word == "do" and len(tokens) > 1 and tokens[1].word in ("a", "an")
+
+
+def _implied(word: str, particle: str, at: int) -> tuple[Verb, frozenset[int]]:
+    return Verb(word, particle, senses_of(f"{word} {particle}")), frozenset({at})
+
+
+def _statement(source: str, tokens: Sequence[Token]) -> Clause:
+    """ "Task 3 is done" and "I finished task 3" are commands in all but form."""
+    words = [token.word for token in tokens]
+    if words[-1] in _FINISHED and words[-2:-1] in (["is"], ["are"]):
+        return Clause(source, tokens[:-2], "command", _MARK_DONE)
+    opening = re.compile(rf"(?:i|we) (?:have |am |just )*(?:{'|'.join(_FINISHED)})(?: with)? ")
+    if rest := after(opening, tokens):
+        return Clause(source, rest, "command", _MARK_DONE)
+    return Clause(source, tokens, "statement")
 
 
 def _verb_position(tokens: Sequence[Token], app_verbs: frozenset[str]) -> int | None:

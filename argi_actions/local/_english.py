@@ -127,6 +127,9 @@ DEEDS = {
     "schedule": words("event meeting"),
     "label": words("label tag"),
 }
+OPERATORS = {"plus": "add", "+": "add", "minus": "subtract", "-": "subtract", "times": "multiply",
+             "x": "multiply", "*": "multiply", "multiplied by": "multiply", "divided by": "divide",
+             "/": "divide"}  # fmt: skip
 READING_SENSES = words("show search")
 ACQUIRING_SENSES = words("add buy create book play")
 # Verbs that say no more than "I want".

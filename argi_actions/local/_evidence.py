@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from argi_actions.local import _english as english
 from argi_actions.local._clauses import Clause, spelled
+from argi_actions.local._leftovers import PARAPHRASE, word_cost
 from argi_actions.local._lexicon import is_past, is_verb, lemmas, singular, stem, stems
 from argi_actions.local._profiles import App, Profile
 from argi_actions.local._spans import OF_A_KIND, resembles
@@ -71,10 +72,12 @@ class Evidence:
             return self._reports_it() if clause.mood == "statement" else self._implies_the_deed()
         if grade != "own" and clause.verb.phrase == "make" and self.free and self.free[0].start == 1:
             return "change" in profile.senses  # "Make Ann an admin" makes no new Ann.
-        if self.named or self.known:
+        if self.named or self.known or (grade == "own" and self._is_measured()):
             return True
         if grade == "kindred":
-            return not self.missing and self.counted and len(self.values) > 2
+            return not self.missing and (
+                (self.counted and len(self.values) > 2) or (self._is_measured() and not self.free)
+            )
         if clause.verb.phrase == "put" and grade == "synonym":
             return bool(self.mentioned & stems(english.HOLDERS)) and self._fit_the_verb()
         if clause.verb.particle in ("it", "that") and self.free:
@@ -96,6 +99,7 @@ class Evidence:
         lists = any(noun in english.HOLDERS or singular(noun) != noun for noun in profile.nouns)
         return (
             bool(self.mentioned & profile.noun_stems)
+            or any(word_cost(clause, at, profile, self.app) == PARAPHRASE for at in said)
             or ("clear" in profile.senses and clause.verb.phrase == "start over")
             or ("clear" in profile.senses and any(clause.word(at) in english.EVERYTHING for at in said))
             or (profile.reads and lists and "my list " in spelled(clause.tokens))
@@ -108,10 +112,15 @@ class Evidence:
         if not run or run[0].kind == "quoted":
             return False
         is_text, goods = value.slot.kind == "text", _takes_goods(value)
-        if is_text and not self.profile.reads:
-            moves = not is_verb(run[0].word) and _SOMEWHERE.search(spelled(run))
-            if moves or (self.profile.nouns and _ELSEWHERE.search(spelled(run))):
-                return True
+        if is_text and self.profile.nouns and not self.profile.reads and _ELSEWHERE.search(spelled(run)):
+            return True
+        if (
+            is_text
+            and not self.profile.reads
+            and not is_verb(run[0].word)
+            and _SOMEWHERE.search(spelled(run))
+        ):
+            return True
         if is_text and "search" in self.profile.senses and self._is_anothers_search(run):
             return True
         first, last = run[0], run[-1]
@@ -122,7 +131,7 @@ class Evidence:
             return True  # "Delete contact Bob", in an app that has contacts.
         if "NOUN" not in lemmas(first.word) or not self.profile.nouns or "search" in self.profile.senses:
             return False
-        if resembles(first.word, value.slot, self.app, _PLAINLY_OF_A_KIND):
+        if self._is_measured() or resembles(first.word, value.slot, self.app, _PLAINLY_OF_A_KIND):
             return False  # "Van 3" is a vehicle.
         # "Delete user Bob" is about a user, and "create an invoice" about an invoice.
         if len(run) == 2 and (last.kind != "word" or (last.capitalised and not (goods or is_text))):
@@ -144,6 +153,13 @@ class Evidence:
 
     def _has_text(self) -> bool:
         return any(value.slot.kind == "text" for value in self.free)
+
+    def _is_measured(self) -> bool:
+        """Whether an amount comes with the unit that its parameter is named for."""
+        return any(
+            v.slot.kind == "number" and v.slot.unit and stem(v.slot.unit) in self.mentioned
+            for v in self.values
+        )
 
     def _described(self) -> bool:
         return bool(
@@ -216,11 +232,17 @@ class Evidence:
         makes = self._wants_one() or clause.verb.phrase in ("make", "place", "issue", "start")
         if makes and profile.texts[0].startswith("list ") and "search" not in profile.senses:
             return "list" in self.mentioned  # To make a chart is to show one, but to make a booking is not.
+        if spelled(clause.tokens).startswith("who is ") and self.free and not self.missing:
+            return bool(english.PERSON_NAMES & {*profile.topic})
         tells = self.known and (clause.mood != "bare" or "bare" in profile.moods)  # "Bread" asks no price.
         if self.named or tells or ("search" in clause.verb.senses & profile.senses and self._fit_the_verb()):
             return True
-        if clause.word(0) in {"where", "who", "when"} & profile.described and self.free:
-            return not self.missing and self._fit_the_verb()
+        if (
+            clause.word(0) in {"where", "who", "when"} & profile.described
+            and self.free
+            and self._fit_the_verb()
+        ):
+            return not self.missing
         if clause.borrowed and self._alike():
             return True
         if _SHOW_MINE.fullmatch(spelled(clause.tokens)):
@@ -241,6 +263,16 @@ class Evidence:
             return True
         if self.likeness >= 0.85 and clause.mood in profile.moods:
             return True
+        if "make" in profile.verbs and self.known and clause.word(0) in ("a", "an"):
+            return True
+        if (
+            bare
+            and "set" in profile.verbs
+            and clause.word(0) in profile.nouns
+            and self.values
+            and not self.free
+        ):
+            return True  # "Timer 30 seconds"
         if not profile.senses & english.ACQUIRING_SENSES:
             return False
         if clause.mood == "command" and clause.verb.word not in english.TAKING_VERBS:
@@ -250,9 +282,15 @@ class Evidence:
         if bare:
             plural = any(singular(str(value.value)) != str(value.value) for value in self.free)
             enough = len(self.values) > (0 if self.missing else 1)
-            ordered = self.counted or (clause.word(0) in ("a", "an") and bool(self.free))
-            bought = goods and plural and "buy" in profile.senses
-            return (ordered and of_its_kind) or bought or (self.named and enough)
+            return (
+                (
+                    (self.counted or clause.word(0) in ("a", "an"))
+                    and of_its_kind
+                    and bool(self.free or self.counted)
+                )
+                or (goods and plural and "buy" in profile.senses)
+                or (self.named and enough)
+            )
         return self.named or of_its_kind or goods
 
 

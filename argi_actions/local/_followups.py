@@ -81,7 +81,20 @@ class FollowUp:
         if not self.steps:
             return new_plan(self._calls(said))
         without = self._leave_out(trim(self.tokens)) or self._leave_out(said)
-        return without or self._swap() or self._keep_only() or self._hold_back() or self._answer_or_calls()
+        changed = without or self._swap() or self._keep_only() or self._hold_back()
+        return changed or self._answer_and_more() or self._answer_or_calls()
+
+    def _answer_and_more(self) -> Document | None:
+        """ "6, and then check out": a bare answer, and further steps after it."""
+        at = next((at for at, token in enumerate(self.said) if token.word in english.SEPARATORS), 0)
+        if at and self.said[0].kind != "word" and self.plan.waits:
+            with suppress(Unsure):
+                answered = self.plan.answer(self.said[:at], corrects=False)["steps"]
+                calls = read_request(self.source, self.said[at:], self.app)
+                waiting = [step for step in self.steps if step.asked and step.id != answered[0]["id"]]
+                if not any(step.is_named_by(args) for step in waiting for _, args in calls):
+                    return revision([*answered, *self.plan.added(calls)])
+        return None
 
     def _answer_or_calls(self) -> Document:
         said, plan = self.said, self.plan

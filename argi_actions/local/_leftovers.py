@@ -2,10 +2,11 @@
 
 from argi_actions.local import _english as english
 from argi_actions.local._clauses import Clause
-from argi_actions.local._lexicon import senses_of, singular, stem, stems
+from argi_actions.local._lexicon import lemmas, reverses, senses_of, singular, stem, stems
 from argi_actions.local._profiles import App, Profile
 
 UNREAD = 10.0  # More than any other doubt.
+PARAPHRASE = 1.0  # The encoder takes the word for one of the tool's nouns.
 
 
 def word_cost(clause: Clause, at: int, profile: Profile, app: App) -> float:
@@ -13,6 +14,8 @@ def word_cost(clause: Clause, at: int, profile: Profile, app: App) -> float:
     word = token.word
     if at in clause.verb_at:
         return 0.0
+    if word == "today" and _asks_about_now(clause, at, profile):
+        return 0.3
     if token.text.lower() == "one" and _counts_nothing(clause, at, profile):
         return 0.0
     if word in english.NEGATIONS or token.kind not in ("word", "mark"):
@@ -54,6 +57,15 @@ def _counts_nothing(clause: Clause, at: int, profile: Profile) -> bool:
     return own or clause.word(at - 1) in ("this", "that")
 
 
+def _asks_about_now(clause: Clause, at: int, profile: Profile) -> bool:
+    """In "what is the weather today", the day narrows nothing."""
+    present = clause.mood == "question" and not any(
+        t.word in ("did", "was", "were", "have") for t in clause.tokens
+    )
+    dated = any(slot.kind in ("date", "datetime") for slot in profile.slots)
+    return present and not dated and at == len(clause.tokens) - 1
+
+
 def _little_word_fits(clause: Clause, at: int, profile: Profile, app: App) -> bool:
     word = clause.word(at)
     if word in english.AUXILIARIES:
@@ -70,6 +82,11 @@ def _little_word_fits(clause: Clause, at: int, profile: Profile, app: App) -> bo
     if word in ("up", "down"):  # Harmless beside a target ("down to 5"), but not beside a step ("down 5").
         return word in profile.described or any(token.word == "to" for token in clause.tokens)
     return word in profile.described or (word == "only" and "change" in profile.senses)
+
+
+def _looks_into(clause: Clause, profile: Profile) -> bool:
+    last = clause.tokens[-1]
+    return not profile.slots and last.word in english.HOLDERS and last.stem in profile.noun_stems
 
 
 def _stranger_cost(clause: Clause, at: int, profile: Profile, app: App) -> float:
@@ -92,8 +109,21 @@ def _stranger_cost(clause: Clause, at: int, profile: Profile, app: App) -> float
         return 0.3
     if word in english.HOLDERS and (word == "shopping" or (word == "list" and profile.senses & {"clear"})):
         return 0.3
-    if "search" in profile.senses and clause.word(at - 1) == "to" and word in ("watch", "see", "visit"):
+    if word in app.choice_words and clause.mood == "question" and _looks_into(clause, profile):
+        return 0.5  # "How many apples are in my basket?" is answered by showing the basket.
+    if (
+        "search" in profile.senses
+        and clause.word(at - 1) == "to"
+        and word in ("watch", "see", "visit", "read", "stay")
+    ):
         return 0.3  # "A film to watch"
     if "search" in profile.senses and word in english.FINDINGS and token.stem not in app.nouns:
         return 0.3
-    return UNREAD
+    if token.stem in app.nouns or token.stem in app.commands or token.word in english.KNOWN_VERBS:
+        return UNREAD  # It belongs to another action.
+    forms = lemmas(token.word)
+    narrows = "NOUN" not in forms and ("ADJ" in forms or token.word.endswith("ed") or not profile.reads)
+    if narrows or not forms or any(reverses(word, known) for known in profile.described):
+        return UNREAD
+    likeness = app.meanings.likeness(word, profile.topic)
+    return PARAPHRASE if likeness >= (0.52 if profile.reads else 0.62) else UNREAD

@@ -76,6 +76,9 @@ def _fit(clause: Clause, profile: Profile) -> Fit | None:
     verb = clause.verb
     if clause.mood == "answer":
         return _OWN
+    if clause.mood == "sum":
+        operands = [slot for slot in profile.slots if slot.kind == "number" and not slot.identifies]
+        return _OWN if verb.word in profile.verbs and len(operands) > 1 else None
     if clause.mood == "musing":
         return _LOOSE if profile.reads and "musing" in profile.moods else None
     if clause.mood == "question":

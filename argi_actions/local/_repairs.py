@@ -1,19 +1,49 @@
-"""What people type besides a clean request: remarks about themselves."""
+"""What people type besides a clean request: slips of the finger, and remarks about themselves."""
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from argi_actions.local import _english as english
 from argi_actions.local._clauses import spelled, trim
-from argi_actions.local._lexicon import singular
+from argi_actions.local._lexicon import lemmas, singular
 from argi_actions.local._profiles import App, Profile
 from argi_actions.local._tokens import Token
 
+_SHORTEST_MENDED = 5  # A shorter word is one slip away from too many others.
 _SUBJECTS = english.words("i we my our it there something things")
 _DENIALS = english.words("not no nothing")
 _INTENDS = re.compile(r"(?:(?:i|we) )?(?:would |really |just |also )*(?:want|need|like|love|wish|have) to ")
 _WISHING = english.words("want need like wish prefer please you")
+
+
+def mended(tokens: Sequence[Token], app: App) -> list[Token]:
+    """Take "chekout" for the app's own "checkout". Values are cut from the text, so they stay as typed."""
+    own = {word for profile in app.profiles for word in (*profile.verbs, *profile.nouns) if " " not in word}
+
+    def mend(token: Token) -> Token:
+        known = (
+            token.word in own
+            or singular(token.word) in app.choice_words
+            or token.word in english.FUNCTION_WORDS
+            or lemmas(token.word)
+        )
+        if token.kind != "word" or known or (token.capitalised and token.start):
+            return token
+        near = [word for word in own if len(word) >= _SHORTEST_MENDED and _is_slip(token.word, word)]
+        return replace(token, word=near[0]) if len(near) == 1 else token
+
+    return [mend(token) for token in tokens]
+
+
+def _is_slip(typed: str, word: str) -> bool:
+    """A letter left out or doubled, or two swapped. Another letter too often makes another word."""
+    return typed[0] == word[0] and any(
+        typed in (word[:at] + rest[1:], word[:at] + rest[0] + rest, word[:at] + rest[1::-1] + rest[2:])
+        for at in range(len(word))
+        for rest in [word[at:]]
+    )
 
 
 def without_remarks(

@@ -8,11 +8,12 @@ from itertools import islice
 from typing import Any
 
 from argi_actions.local import _english as english
-from argi_actions.local._clauses import Clause, openings, spelled, trim
+from argi_actions.local._clauses import Clause, Verb, openings, spelled, trim
 from argi_actions.local._leftovers import UNREAD
+from argi_actions.local._lexicon import senses_of, singular
 from argi_actions.local._profiles import App, Profile
 from argi_actions.local._reading import Reading, readings
-from argi_actions.local._repairs import bear_on, without_remarks
+from argi_actions.local._repairs import bear_on, mended, without_remarks
 from argi_actions.local._slots import Slot, key_of
 from argi_actions.local._tokens import Token, tokenise
 from argi_actions.local._values import UNSETTLED
@@ -80,10 +81,13 @@ def read_request(source: str, tokens: Sequence[Token], app: App) -> list[tuple[s
         for sentence, args in profile.examples.items():
             if not dated and spelled(trim(tokenise(sentence, app.now.date()))) == said:
                 return [(profile.name, dict(args))]
+    if (corrected := mended(tokens, app)) != list(tokens):
+        with suppress(Unsure):
+            return _gather_rows(_calls(source, corrected, app))
     try:
         return _gather_rows(_calls(source, tokens, app))
     except Unsure:
-        if calls := _calls_despite_remarks(source, tokens, app):
+        if calls := _calls_despite_remarks(source, corrected, app):
             return _gather_rows(calls)
         raise
 
@@ -102,11 +106,36 @@ def _calls_despite_remarks(source: str, tokens: Sequence[Token], app: App) -> li
 
 
 def _calls(source: str, tokens: Sequence[Token], app: App) -> list[Call]:
-    parts = divide(tokens, lambda run, previous: _read_part(source, run, previous, app))
+    parts = divide(_with_commas(tokens, app), lambda run, previous: _read_part(source, run, previous, app))
     chosen = [choose(part) for part in parts]
     calls = [Call(reading.profile, reading.filled) for reading in chosen]
     _share_values(chosen, calls)
-    return calls
+    return _without_repeats(chosen, calls)
+
+
+def _without_repeats(chosen: list[Reading], calls: list[Call]) -> list[Call]:
+    """ "I need a flight to Oslo. Find flights on Friday" is one look-up, said in two goes."""
+    kept = calls[:1]
+    for reading, call in zip(chosen[1:], calls[1:], strict=True):
+        last = kept[-1]
+        again = call.profile is last.profile and call.profile.reads and not reading.clause.borrowed
+        if again and not (last.complete and call.complete) and last.filled.keys().isdisjoint(call.filled):
+            last.filled |= call.filled
+        else:
+            kept.append(call)
+    return kept
+
+
+def _with_commas(tokens: Sequence[Token], app: App) -> list[Token]:
+    """Put in the commas that "2 apples 3 pears" leaves out."""
+    listed = [singular(token.word) in app.choice_words for token in tokens] + [False]
+    spaced = []
+    for at, token in enumerate(tokens):
+        counts = token.kind == "number" and listed[at + 1] and any(t.kind == "number" for t in tokens[:at])
+        if at and listed[at - 1] and (counts or token.word in ("add", "remove")):
+            spaced.append(Token("mark", ",", "", token.start, token.start))
+        spaced.append(token)
+    return spaced
 
 
 def divide(tokens: Sequence[Token], read: Reader) -> list[Part]:
@@ -144,7 +173,7 @@ def _badness(parts: list[Part]) -> tuple[int, int, float]:
 
 
 def _read_part(source: str, tokens: Sequence[Token], previous: Part | None, app: App) -> Part:
-    clauses = list(openings(source, tokens, app.verbs))
+    clauses = [_sharpen(clause) for clause in openings(source, tokens, app.verbs)]
     options = [
         reading
         for clause in clauses
@@ -171,6 +200,15 @@ def _read_part(source: str, tokens: Sequence[Token], previous: Part | None, app:
                 if not own_verb or any(value.known and value.start == 0 for value in reading.values):
                     options.append(replace(reading, cost=reading.cost - 0.8 * (profile is before.profile)))
     return Part(clauses[0], sorted(options, key=lambda reading: reading.cost))
+
+
+def _sharpen(clause: Clause) -> Clause:
+    """To remove everything is to clear."""
+    if "remove" in clause.verb.senses and any(token.word in english.EVERYTHING for token in clause.tokens):
+        return replace(
+            clause, verb=Verb(clause.verb.word, clause.verb.particle, clause.verb.senses | senses_of("clear"))
+        )
+    return clause
 
 
 def _likely(clause: Clause, app: App) -> list[Profile]:

@@ -13,7 +13,6 @@ from argi_actions.local._tokens import Token
 from argi_actions.local._values import Lead, Value, contradicts, lead_of
 
 _LONGEST_NAME = 6
-_SETTLEMENTS = english.words("city town country")
 _QUOTING = english.words("saying say says that : because called named titled entitled")
 _PLACEHOLDERS = stems(english.words("new item product name entry number id todo"))
 # Cosine likeness from which a word passes for one of a slot's kind, as "kitchen" does for a room.
@@ -78,6 +77,13 @@ def _name_cost(
     if own and run[-1].capitalised and start and not clause.source.istitle():
         return None  # "City" is part of "Mexico City".
     labelled = following is not None and following.stem in slot.labels
+    if (
+        labelled
+        and len(run) == 1
+        and run[0].word in ("back", "out", "up", "down")
+        and start - 1 not in clause.verb_at
+    ):
+        return 0.0  # "The back door"
     if _says_nothing(run, slot, profile) or not _could_be_name(clause, start, end, slot, lead):
         return None
     if start == 0 and clause.mood == "bare" and not clause.borrowed and run[0].text in app.verbs:
@@ -111,13 +117,22 @@ def _name_cost(
     if slot.named(english.PERSON_NAMES | english.PLACE_NAMES):
         cost -= 0.2 * all(token.capitalised for token in run)
     ordinary = all(lemmas(token.word) and not token.capitalised for token in run)
-    is_common = ordinary and not slot.choices
-    if is_common and _names_person(slot, profile) and clause.word(start - 1) in ("the", "a", "an"):
+    if (
+        ordinary
+        and not slot.choices
+        and _names_person(slot, profile)
+        and clause.word(start - 1) in ("the", "a", "an")
+    ):
         return None  # "The best customers" holds nobody's name.
     trailing = start and run[0].capitalised and not run[-1].capitalised and lemmas(run[-1].word)
     if (trailing or (len(run) > 1 and run[-1].kind == "number")) and _names_person(slot, profile):
         return None  # "Sam present" is a name and something more.
-    if is_common and slot.named(_SETTLEMENTS) and clause.word(start - 1) in english.DETERMINERS:
+    if (
+        ordinary
+        and slot.named(english.words("city town country"))
+        and not slot.choices
+        and clause.word(start - 1) in english.DETERMINERS
+    ):
         return None
     if len(run) <= 2 and sum(other.kind == "name" and not other.choices for other in profile.slots) > 1:
         # Of two open slots, "Italian" is more like a cuisine and "Leeds" more like a city.
@@ -127,13 +142,19 @@ def _name_cost(
     if announced or clause.mood == "answer":
         return cost
     if (
-        is_common
-        and clause.word(start - 1) == "my"
-        and not slot.named(english.PERSON_NAMES | english.KIND_NAMES)
+        ordinary
+        and not slot.choices
+        and (clause.word(start - 1) == "my" and not slot.named(english.PERSON_NAMES | english.KIND_NAMES))
     ):
         return None  # "My account" is the user's own affair, and no name of anything.
-    is_holder = run[-1].word in english.HOLDERS and _names_person(slot, profile)
-    if is_common and (is_holder or slot.named(english.PLACE_NAMES)):
+    if (
+        ordinary
+        and not slot.choices
+        and (
+            slot.named(english.PLACE_NAMES)
+            or (run[-1].word in english.HOLDERS and _names_person(slot, profile))
+        )
+    ):
         return None
     if slot is not profile.subject or not slot.required:
         cost += 0.4
@@ -219,6 +240,13 @@ def _could_be_name(clause: Clause, start: int, end: int, slot: Slot, lead: Lead)
         return True
     if inner == {"of"} and singular(first.word) not in english.CONTAINERS | english.UNITS.keys():
         return _is_title(run) or bool(slot.choices)
+    if inner == {"and"} and not _is_title(run):
+        # In "2 ham and cheese rolls" only the last word agrees with the number.
+        counted = (
+            start > 0 and clause.tokens[start - 1].kind == "number" and clause.tokens[start - 1].value > 1
+        )
+        plurals = [singular(token.word) != token.word for token in run]
+        return counted and len(run) > 3 and plurals[-1] and not any(plurals[:-1])
     titled = not slot.named(english.PERSON_NAMES | english.PLACE_NAMES) and not slot.choices and not slot.many
     plain = [
         token for token in run if token.word not in inner and not token.capitalised and lemmas(token.word)

@@ -84,6 +84,8 @@ def shaped_values(clause: Clause, slot: Slot, profile: Profile, app: App) -> Ite
             yield from _flag(clause, at, slot)
             continue
         found = list(_choice(clause, at, slot)) if slot.choices else []
+        if slot.kind == "enum" and profile.reads and not found:
+            found += _paraphrase(clause, at, slot, app)
         if slot.kind in ("number", "duration"):
             found += _number(clause, at, slot, profile)
         elif slot.kind in ("date", "time", "datetime"):
@@ -114,6 +116,20 @@ def _choice(clause: Clause, at: int, slot: Slot) -> Iterator[Value]:
             yield Value(slot, at, at + 1, near[0], -0.8, known=True)
 
 
+def _paraphrase(clause: Clause, at: int, slot: Slot, app: App) -> Iterator[Value]:
+    """ "Veggies" for "vegetables". The encoder cannot tell opposites apart, so only look-ups get this."""
+    token = clause.tokens[at]
+    if (
+        token.kind == "word"
+        and token.word not in english.FUNCTION_WORDS
+        and set(lemmas(token.word)) <= {"NOUN"}
+    ):
+        options = list(slot.choices.values())[:20]
+        near = [value for value in options if app.meanings.likeness(token.word, [str(value)]) >= 0.75]
+        if len(near) == 1 and not any(reverses(token.word, word) for word in key_of(str(near[0]))):
+            yield Value(slot, at, at + 1, near[0], -0.3, known=True)
+
+
 def _stands_alone(clause: Clause, at: int) -> bool:
     """Whether a little word is meant as a value: "turn it on", "room A"."""
     last = clause.word(at + 1) in ("", *english.PREPOSITIONS)
@@ -125,7 +141,10 @@ def _means(word: str, value: str) -> bool:
         return False
     unit = english.UNITS.get(singular(word))
     states = _states(word) & (_states(value) | {value})
-    return bool(stem(word) == stem(value) or states or (unit and unit == english.UNITS.get(value)))
+    shortened = len(word) >= 3 and value.startswith(word) and (not lemmas(word) or len(value) > len(word) + 4)
+    return bool(
+        stem(word) == stem(value) or states or shortened or (unit and unit == english.UNITS.get(value))
+    )
 
 
 def _states(word: str) -> frozenset[str]:

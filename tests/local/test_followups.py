@@ -33,6 +33,8 @@ def converse(local, app, *said):
         (Shop, ["add coke zero", "um, 4 I think"], COKE(4)),
         (Shop, ["add coke zero", "4 should be enough"], COKE(4)),
         (Shop, ["add coke zero", "thanks", "6 bottles"], COKE(6)),
+        (Shop, ["add coke zero", "6, and 2 apples"], f"{COKE(6)}; {APPLES(2)}"),
+        (Shop, ["add coke zero", "6 and then check out"], f"{COKE(6)}; checkout()"),
         (Shop, ["add coke zero and apples", "2 of each"], f"{COKE(2)}; {APPLES(2)}"),
         (Shop, ["add coke zero and apples", "5 apples and 1 coke zero"], f"{COKE(1)}; {APPLES(5)}"),
         (Shop, ["add 2 apples and eggs", "forget the eggs"], APPLES(2)),

@@ -1,4 +1,4 @@
-"""Slips and remarks: what is forgiven, and what must not be."""
+"""Slips, remarks and repeats: what is forgiven, and what must not be."""
 
 import pytest
 
@@ -16,12 +16,12 @@ def find_flights(origin: str, destination: str):
 @pytest.mark.parametrize(
     ("request_", "label"),
     [
-        ("chekout", ""),
-        ("remvoe the pears", ""),
+        ("chekout", "checkout()"),
+        ("remvoe the pears", "remove_item(product='pears')"),
         ("search for chekout signs", "search_products(query='chekout signs')"),
         ("add coke zero", "add_item(product='coke zero')"),
         ("add 2 coke zero", "add_item(product='coke zero', quantity=2)"),
-        ("I no longer need the milk", ""),
+        ("I no longer need the milk", "remove_item(product='milk')"),
         ("I don't want to pay anymore", ""),
         ("I am having a party. Add pears", "add_item(product='pears')"),
         ("I am joking. Add 2 pears", ""),
