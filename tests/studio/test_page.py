@@ -137,9 +137,11 @@ def test_by_keyboard_alone(site, visit, page):
     expect(button(page, "Run")).to_be_enabled()
     expect(message).to_be_focused()
     keys.press("Control+Enter")
-    expect(page.get_by_role("heading", name="Needs approval")).to_be_focused()
+    expect_status(page, "Awaiting approval")
+    expect(message).to_be_focused()
     keys.press("Enter")
-    keys.press("Tab")
+    for _ in ("Send", "Graph", "Trace", "Cancel run", "Approve"):
+        keys.press("Tab")
     expect(button(page, "Approve")).to_be_focused()
     expect(button(page, "Approve")).to_be_enabled()
     assert desk.desk.done == []
