@@ -217,7 +217,20 @@ class TurnAttempt:
             was_told=lambda words: any(
                 words in line.text for line in session.transcript if line.role == "assistant"
             ),
+            overtaken=self._overtaken(),
         )
+
+    def _overtaken(self) -> dict[str, list[str]]:
+        """For each open plan, the working keys whose value comes from a plan that was made after it."""
+        session = self._session
+        made = {line.plan_id: at for at, line in enumerate(session.transcript)}
+        givers = {note.number: made.get(note.id, -1) for note in session.runs}
+        given = {key: givers.get(value.run_number, -1) for key, value in session.working.items()}
+        # A plan that is too old for the transcript counts as older than every value.
+        return {
+            task.id: [key for key, at in given.items() if at > made.get(task.id, -2)]
+            for task in session.tasks
+        }
 
     async def _read_refusal(self, text: str, plan: Plan) -> Plan:
         """Act on a plain "forget it" where the model found nothing to do in it, or took it for the answer."""

@@ -45,6 +45,7 @@ _SWAPS = [
 _BOTH = re.compile(
     rf"(?:(?:i want |keep |do |add )?both (?:of them )?|add (?:it |that |them )?|{_AS_WELL.pattern}|[,.!] |please )+"
 )
+_NEITHER = re.compile(r"(?:no (?:, )?)?(?:neither|never mind(?: that)?|nvm) ")
 _REPLACE = re.compile(r"(?:no (?:, )?)?(?:instead(?: of)?|replace|swap) (?:it |that |them |those )?")
 
 
@@ -113,6 +114,10 @@ class FollowUp:
                 lists = frozenset(slot.path[0] for slot in step.profile.slots if slot.many)
                 if len(more := plan.calls_like(step, items, lists)) == 1 and more[0][1].keys() == lists:
                     return self._join(more)
+            if self.only and spelled(self.kept).startswith("the ") and not plan.waits:
+                raise Ambiguous(
+                    f"The open plan does not have {quoted(spelled(self.kept).strip())}."
+                ) from None
             try:
                 return plan.answer(self.kept, corrects=self.hesitates)
             except Ambiguous:
@@ -161,7 +166,9 @@ class FollowUp:
         alike = [step for step in self.steps if step.profile is profile]
         named = [step for step in alike if step.is_named_by(args) or profile.key not in args]
         if self.adds:
-            return self._join(calls)
+            # "And eggs", after a price check, belongs with no plan that was set aside for that check.
+            is_apart = profile.reads and not alike and any(step.profile is profile for step in self.last)
+            return new_plan(calls) if is_apart else self._join(calls)
         for step in alike:
             if step.asked and step.agrees(args):
                 return self._change(step, calls)
@@ -206,6 +213,8 @@ class FollowUp:
         def answer(tokens: Sequence[Token]) -> Document | None:
             if _BOTH.fullmatch(spelled(tokens)):
                 return self._join(calls)
+            if _NEITHER.fullmatch(spelled(tokens)):
+                return revision([self.steps[0].changed({})])
             if (old := after(_REPLACE, tokens)) is None:
                 return None
             named = [step for step in steps if not old or any(step.items_named(old))]
@@ -242,6 +251,8 @@ class FollowUp:
         def revise(step: Step) -> Document:
             name, by = amounts[step]
             total = Decimal(str(step.args[name])) + by
+            if total < 0 < total - by:
+                raise Ambiguous(f"There are only {step.args[name]}. Please say the new amount.")
             if step in self.steps:
                 return revision([step.changed({name: _plain(total)})])
             sets = "change" in step.profile.senses

@@ -36,6 +36,7 @@ _AGREEING = (
     r"|please|now|and|then|[,.!]) )+(?:thanks |thank you |[.!] )*"
 )
 _USE_RUN = "I do not run plans myself. This one is still open: choose Run, or confirm it when asked."
+_UNDER_WAY_ALREADY = "This plan has been started already. If it needs approval, I cannot give that."
 _NOTICE = (
     "I am a small command matcher, and not a language model. For a real one, start argi with "
     '--model openai:gpt-5, or give Planner that name in place of "local".'
@@ -119,10 +120,12 @@ def _read_message(source: str, tokens: Sequence[Token], dialogue: Dialogue, app:
     is_behind = any(not app.named[step["action"]].reads for other in since for step in other)
     if is_behind and not questions:
         steps = []  # The plan was set aside, and the user has gone on to other things.
-    last = steps if steps and not is_behind else _last_with_values(earlier, app)
+    is_open = bool(steps) and not is_behind
+    last = [*steps, *_last_with_values(since, app)] if is_open else _last_with_values(earlier, app)
     if not tokens or not (steps or last):
         return new_plan(read_request(source, tokens, app))
-    started = any(run["status"] in _UNDER_WAY for run in dialogue.notes.get("results", {}).values())
+    runs = [run for run in dialogue.notes.get("results", {}).values() if run["status"] in _UNDER_WAY]
+    started = any({s["action"] for s in run["steps"].values()} >= {c.action for c in calls} for run in runs)
 
     def read(text: str, words: Sequence[Token], question: Question | None) -> Document:
         verbs = "".join(f"|{re.escape(verb)}" for step in steps for verb in step.profile.verbs)
@@ -132,7 +135,7 @@ def _read_message(source: str, tokens: Sequence[Token], dialogue: Dialogue, app:
             if question:
                 raise question
             if steps and not questions and not since:
-                raise Ambiguous(_USE_RUN)
+                raise Ambiguous(_UNDER_WAY_ALREADY if started else _USE_RUN)
         return FollowUp(words, Steps(text, steps, app, started), last).read()
 
     # The model keeps no state. It finds its open question by reading again the messages that gave no plan.

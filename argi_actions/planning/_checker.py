@@ -1,7 +1,7 @@
 """Binding, with the I/O that it needs: live choices, and the app's own rules."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from argi_actions.chat import File
@@ -96,14 +96,15 @@ class Checker:
         """The plan for a document, which may revise an open one. Raises `BadDocument`."""
         if (source := program_plans.source_in(given)) is not None:
             plan = await self._check_program(source, given)
-            if not plan.revises and (needed := self._open_plan_behind(step.action for step in plan.calls)):
+            called = [*(each["action"] for each in plan.lookups), *(step.action for step in plan.calls)]
+            if not plan.revises and (needed := self._open_plan_behind(called)):
                 raise _not_run_yet(needed)
             return plan
         document = read_document(given, self.limits)
         revised = plan_revised_by(document, self.dialogue.open_plans)
         if revised and program_plans.waits_in_program(revised) and not document.drop:
             return await self.resume(revised, program_plans.answer_in(document, revised))
-        named = (str(raw.get("action")) for raw in document.steps if isinstance(raw, dict))
+        named = [str(raw.get("action")) for raw in document.steps if isinstance(raw, dict)]
         joined = None if revised else self._open_plan_behind(named)
         if joined and program_plans.waits_in_program(joined):
             raise _not_run_yet(joined)
@@ -113,13 +114,15 @@ class Checker:
             document = merge(revised, document, self.tools, facts, append=joined is not None)
         return await self.bind(document, facts, revised)
 
-    def _open_plan_behind(self, actions: Iterable[str]) -> Plan | None:
-        """The current plan, if these actions read a context value that it has yet to give.
+    def _open_plan_behind(self, actions: Sequence[str]) -> Plan | None:
+        """The latest open plan that has yet to give a context value which these actions read.
 
         "Export it" means the query that was just planned. On its own it would export an older one.
         """
-        current = next(iter(self.dialogue.open_plans), None)
-        return current if current and giver_needed(current, actions, self.tools) else None
+        for plan in self.dialogue.open_plans:
+            if giver_needed(plan, actions, self.tools, self.dialogue.overtaken.get(plan.id, ())):
+                return plan
+        return None
 
     async def _check_program(self, source: str, document: Mapping[str, Any]) -> Plan:
         """A program replaces the open plan that it corrects, as a whole."""

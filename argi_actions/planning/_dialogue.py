@@ -23,6 +23,7 @@ class Dialogue:
     - `untrusted`: the ids of the `results` that outsiders can write.
     - `files`: the files of earlier messages that the model should still see.
     - `was_told`: says whether a reply in the transcript holds these words. None outside a conversation.
+    - `overtaken`: by the id of an open plan, the context keys that a later plan has given by running.
     """
 
     history: Sequence[Message] = ()
@@ -35,3 +36,4 @@ class Dialogue:
     untrusted: Collection[str] = ()
     files: Sequence[File] = ()
     was_told: Callable[[str], bool] | None = None
+    overtaken: Mapping[str, Collection[str]] = field(default_factory=dict)

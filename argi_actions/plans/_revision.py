@@ -76,9 +76,15 @@ def plan_revised_by(document: Document, open_plans: Sequence[Plan]) -> Plan | No
     return open_plans[0] if document.revises or document.drop else None
 
 
-def giver_needed(plan: Plan, actions: Iterable[str], tools: Mapping[str, Tool]) -> bool:
-    """Whether one of the actions reads a context key that the plan gives, and that no action before it gives."""
+def giver_needed(
+    plan: Plan, actions: Iterable[str], tools: Mapping[str, Tool], overtaken: Iterable[str]
+) -> bool:
+    """Whether one of the actions reads a context key that the plan gives, and that no action before it gives.
+
+    The `overtaken` keys have a newer value than the plan would give, so they do not count.
+    """
     awaited = {key for step in plan.calls if step.action in tools for key in tools[step.action].context_gives}
+    awaited.difference_update(overtaken)
     for tool in (tools[name] for name in actions if awaited and name in tools):
         if not awaited.isdisjoint(tool.context_needs):
             return True

@@ -11,6 +11,7 @@ from tests.local.development.everyday import Bank, Office, Todo, Travel
 COKE = 'add_item(product="coke zero", quantity={})'.format
 APPLES = 'add_item(product="apples", quantity={})'.format
 TABLE = 'book_table(city="Lyon", day="{tomorrow}", guests=4)'
+WAITING = ["add 3 apples", "RUN", "check out", "RUN"]
 
 
 def converse(local, app, *said):
@@ -56,6 +57,10 @@ def converse(local, app, *said):
         (Shop, ["add 3 apples", "RUN", "total"], "get_total()"),
         (Shop, ["add 3 apples and 1 milk", "only the apples"], APPLES(3)),
         (Shop, ["add 3 apples", "actually add 2 coke zero", "both"], f"{APPLES(3)}; {COKE(2)}"),
+        (Shop, ["add 3 apples", "actually add 2 coke zero", "never mind"], APPLES(3)),
+        (Shop, ["add 3 apples", "price of milk", "RUN", "and eggs"], 'check_price(product="eggs")'),
+        (Shop, ["add 3 apples", "price of milk", "RUN", "2 more"], APPLES(5)),
+        (Shop, [*WAITING, "add 2 coke zero", "add 3 apples"], f"{COKE(2)}; {APPLES(3)}"),
         (Shop, ["add 3 apples", "actually add 2 coke zero", "yes", "instead"], COKE(2)),
         (
             Shop,
@@ -150,3 +155,18 @@ def test_it_says_what_it_is_once_in_a_conversation(local):
     assert ["small command matcher" in reply and "--model" in reply for reply in replies] == [True] + [
         False
     ] * 8
+
+
+@pytest.mark.parametrize(
+    ("said", "words"),
+    [
+        ([*WAITING, "yes"], "started already"),
+        ([*WAITING, "add 2 pears", "yes"], "choose Run"),
+        (["add 3 apples", "5 less"], "only 3"),
+        (["add 3 apples and 1 milk", "price of bread", "only the apples"], 'not have "the apples"'),
+    ],
+)
+def test_a_follow_up_that_changes_nothing_is_told_why(local, said, words):
+    _, turn, _ = converse(local, Shop, *said)
+    assert turn.plan.no_action
+    assert words in turn.reply

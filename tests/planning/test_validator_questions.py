@@ -44,3 +44,11 @@ def test_an_objection_comes_before_a_question():
 def test_a_question_about_no_argument_is_the_programmer_s_mistake(place):
     with pytest.raises(UsageError, match="Name a step of the plan"):
         bound(lambda: PendingParam(*place, "Which?"))
+
+
+def test_a_program_s_step_is_asked_about_too():
+    planner = Planner(actions=[ship], validators=[which_address], lookups=True)
+    plan = planner.bind({"program": "for n in [6, 7]:\n    ship(order=n)"})
+    assert [question.question for question in plan.pending_params] == ["Home or work?"]
+    plan = planner.revise(plan, {"address": "home"})
+    assert [step.value for step in PlanExecutor([ship]).execute(plan).steps] == ["6 to None", "7 to home"]

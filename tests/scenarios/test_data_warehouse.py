@@ -229,3 +229,34 @@ def test_a_program_that_needs_the_open_plan_is_told_to_run_it_first(app):
     first = manager.converse("total sales by region", "s").plan
     assert "Run that first" in manager.converse("export it", "s").plan.errors[0].message
     assert manager.state("s").plan.id == first.id
+
+
+@pytest.mark.parametrize(
+    ("between", "actions", "rows"),
+    [
+        (["list the tables"], ["total_sales", "export_csv"], 4),
+        (["list the tables", "RUN"], ["total_sales", "export_csv"], 4),
+        (["top 5 products", "RUN"], ["export_csv"], 5),
+    ],
+)
+def test_a_follow_up_is_about_the_latest_query_even_if_one_was_set_aside(app, local, between, actions, rows):
+    manager = ConversationManager(local, working=app.working)
+    plan = None
+    for text in ["total sales by customer", "RUN", "total sales by region", *between, "export it to CSV"]:
+        if text == "RUN":
+            manager.execute("s", plan.id)
+        else:
+            plan = manager.converse(text, "s").plan
+    assert [step.action for step in plan.steps] == actions
+    assert manager.execute("s", plan.id).steps[-1].value.row_count == rows
+
+
+def test_a_look_up_does_not_answer_from_an_older_query(app):
+    first, second = (
+        {"steps": [{"action": "total_sales", "args": {"by": [by]}}]} for by in ("year", "region")
+    )
+    model = ScriptedClient([first, second, *[{"program": "say(show_query())"}] * 2])
+    manager = ConversationManager(app.planner(model, lookups=True), working=app.working)
+    manager.execute("s", manager.converse("total sales by year", "s").plan.id)
+    manager.converse("total sales by region", "s")
+    assert "Run that first" in manager.converse("show the query", "s").plan.errors[0].message
