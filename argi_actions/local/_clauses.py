@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import accumulate
 
 from argi_actions.local import _english as english
 from argi_actions.local._lexicon import is_verb, lemmas, senses_of
-from argi_actions.local._tokens import Token
+from argi_actions.local._tokens import NO_TOKEN, Token
 
 _PREAMBLE = re.compile(
     r"(?:(?:hi|hello|hey)(?: there)?|good (?:morning|afternoon|evening)|ok|okay|oh|so|well|right|alright|yes"
@@ -54,6 +55,7 @@ _EXISTS = re.compile(
 _WHETHER = re.compile(r"(?:tell me|check|see|know|find out) (?:if|whether) ")
 _NO_LONGER = re.compile(r"(?:i|we) (?:no longer|do not(?=.* anymore $)) (?:want|need)(?= the | my | our ) ")
 _CALCULATE = re.compile(r"(?:(?:what|how much) is|calculate|compute|work out) ")
+_DO_A = re.compile(r"do (?=an? )")  # "Do a backup" is no question.
 _FINISHED = english.words("done finished completed complete resolved")
 
 
@@ -67,6 +69,10 @@ class Verb:
     def phrase(self) -> str:
         return f"{self.word} {self.particle}".strip()
 
+    @classmethod
+    def of(cls, word: str, particle: str = "") -> "Verb":
+        return cls(word, particle, senses_of(f"{word} {particle}".strip()))
+
 
 _MARK_DONE = Verb("mark", "done", senses_of("done"))
 
@@ -77,11 +83,15 @@ class Clause:
     tokens: Sequence[Token]
     mood: str  # command, wish, question, musing, statement, sum, bare or answer
     verb: Verb = Verb()
-    verb_at: frozenset[int] = field(default_factory=frozenset)  # Empty if the verb is borrowed or implied.
+    verb_at: frozenset[int] = frozenset()  # Empty if the verb is borrowed or implied.
     borrowed: bool = False
 
+    def token(self, at: int) -> Token:
+        """The token at a position. Past either end it is an empty one, so that no rule checks the bounds."""
+        return self.tokens[at] if 0 <= at < len(self.tokens) else NO_TOKEN
+
     def word(self, at: int) -> str:
-        return self.tokens[at].word if 0 <= at < len(self.tokens) else ""
+        return self.token(at).word
 
     def typed(self, start: int = 0, end: int | None = None) -> str:
         run = self.tokens[start:end]
@@ -92,17 +102,17 @@ def spelled(tokens: Sequence[Token]) -> str:
     return "".join(f"{token.word} " for token in tokens)
 
 
+def placed(tokens: Sequence[Token]) -> Iterator[tuple[Token, int]]:
+    """Each token, with where it starts in `spelled(tokens)`."""
+    return zip(tokens, accumulate((len(token.word) + 1 for token in tokens), initial=0), strict=False)
+
+
 def after(pattern: re.Pattern[str], tokens: Sequence[Token]) -> Sequence[Token] | None:
     """The tokens that follow `pattern`, if they open with it."""
     match = pattern.match(spelled(tokens))
     if match is None:
         return None
-    length = 0
-    for index, token in enumerate(tokens):
-        if length >= match.end():
-            return tokens[index:]
-        length += len(token.word) + 1
-    return []
+    return [token for token, start in placed(tokens) if start >= match.end()]
 
 
 def before(pattern: re.Pattern[str], tokens: Sequence[Token]) -> Sequence[Token]:
@@ -139,13 +149,12 @@ def openings(source: str, tokens: Sequence[Token], app_verbs: frozenset[str]) ->
         yield Clause(source, asked, "question")
     elif unwanted := after(_NO_LONGER, tokens):
         thing = [token for token in unwanted if token.word != "anymore"]
-        yield Clause(source, thing, "command", Verb("remove", "", senses_of("remove")))
+        yield Clause(source, thing, "command", Verb.of("remove"))
     elif first in english.QUESTION_WORDS and spelled(tokens[-2:]) == "to do ":
-        todo = Token(
-            "word", "todo", source[tokens[-2].start : tokens[-1].end], tokens[-2].start, tokens[-1].end
-        )
+        start, end = tokens[-2].start, tokens[-1].end
+        todo = Token("word", "todo", source[start:end], start, end)
         yield Clause(source, [*tokens[:-2], todo], "question")
-    elif first in english.QUESTION_WORDS or (first in english.AUXILIARIES and not _do_it(tokens)):
+    elif first in english.QUESTION_WORDS or (first in english.AUXILIARIES and not after(_DO_A, tokens)):
         yield Clause(source, tokens, "question")
     else:
         at = _verb_position(tokens, app_verbs)
@@ -153,22 +162,16 @@ def openings(source: str, tokens: Sequence[Token], app_verbs: frozenset[str]) ->
             verb, positions = verb_from([token.word for token in tokens], at, app_verbs)
             yield Clause(source, tokens, "command", verb, positions)
             if verb.particle not in ("", "it", "that"):
-                yield Clause(
-                    source, tokens, "command", Verb(verb.word, "", senses_of(verb.word)), frozenset({at})
-                )
-        if (
-            len(tokens) == 3
-            and first not in english.KNOWN_VERBS
-            and tokens[-1].word == "done"
-            and tokens[-2].kind == "number"
-        ):
+                yield Clause(source, tokens, "command", Verb.of(verb.word), frozenset({at}))
+        is_done = len(tokens) == 3 and tokens[1].kind == "number" and tokens[2].word == "done"
+        if is_done and first not in english.KNOWN_VERBS:  # "Task 3 done"
             yield Clause(source, tokens[:-1], "command", _MARK_DONE)
         if first in ("i", "we") or any(token.word in english.AUXILIARIES for token in tokens):
             yield _statement(source, tokens)
         elif at is None or _may_be_noun(tokens, at):
             switch = tokens[-1].word
             if switch in ("on", "off") and at is None:
-                yield Clause(source, tokens, "command", *_implied("turn", switch, len(tokens) - 1))
+                yield Clause(source, tokens, "command", Verb.of("turn", switch), frozenset({len(tokens) - 1}))
             yield Clause(source, tokens, "bare")
 
 
@@ -186,14 +189,6 @@ def _may_be_noun(tokens: Sequence[Token], at: int) -> bool:
     has_object = at + 1 < len(tokens) and tokens[at + 1].word in english.DETERMINERS | english.PRONOUNS
     phrasal = verb_from([token.word for token in tokens], at)[0].particle not in ("", "for")
     return not has_object and not phrasal and ("NOUN" in forms or not forms)
-
-
-def _do_it(tokens: Sequence[Token]) -> bool:
-    return tokens[0].word == "do" and len(tokens) > 1 and tokens[1].word in ("a", "an")
-
-
-def _implied(word: str, particle: str, at: int) -> tuple[Verb, frozenset[int]]:
-    return Verb(word, particle, senses_of(f"{word} {particle}")), frozenset({at})
 
 
 def _statement(source: str, tokens: Sequence[Token]) -> Clause:
@@ -243,12 +238,10 @@ def verb_from(
         particle, beside = words[later], later == at + 1
         closes = later + 1 == len(words) or words[later + 1] in english.FILLERS - english.DETERMINERS
         # "Put milk on the list" holds a preposition; "take milk off the list" and "turn it on" do not.
-        placed = beside or (
-            particle not in ("it", "that", "for", "at") and (closes or particle not in ("on", "in"))
-        )
-        if placed and (senses := senses_of(f"{word} {particle}")):
-            return Verb(word, particle, senses), frozenset({at, later})
+        apart = particle not in ("it", "that", "for", "at") and (closes or particle not in ("on", "in"))
+        if (beside or apart) and (verb := Verb.of(word, particle)).senses:
+            return verb, frozenset({at, later})
         own = {"into": "in"}.get(particle, particle)
-        if placed and own in english.PARTICLES and {f"{word} {own}", word + own} & app_verbs:
+        if (beside or apart) and own in english.PARTICLES and {f"{word} {own}", word + own} & app_verbs:
             return Verb(word, own), frozenset({at, later})
-    return Verb(word, "", senses_of(word)), frozenset({at})
+    return Verb.of(word), frozenset({at})

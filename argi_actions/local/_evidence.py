@@ -31,14 +31,18 @@ class Evidence:
     ) -> None:
         self.clause, self.profile, self.values, self.app = clause, profile, values, app
         self.free = [v for v in values if v.slot.kind in ("name", "text") and not v.known]
+        self.texts = [value for value in self.free if value.slot.kind == "text"]
         self.loose = {at for value in self.free for at in _own_words(clause, value)}
         said = [at for at in range(len(clause.tokens)) if at not in self.loose and at not in unread]
         self.mentioned = {clause.tokens[at].stem for at in said}
         self.named = self._names_tool(said)
         # An optional "medium" beside free text may be a word of that text.
-        telling = [v for v in values if v.slot.kind != "flag" and (v.slot.required or not self._has_text())]
+        telling = [v for v in values if v.slot.kind != "flag" and (v.slot.required or not self.texts)]
         self.known = any(value.known for value in telling)
         self.counted = any(v.slot.counts and clause.word(v.end - 1) not in ("a", "an") for v in values)
+        # An amount may come with the unit that its parameter is named for.
+        units = (value.slot.unit for value in values if value.slot.kind == "number")
+        self.measured = any(stem(unit) in self.mentioned for unit in units if unit)
         settled = {value.slot for value in values if value.value is not UNSETTLED}
         self.missing = sum(slot.required and slot not in settled for slot in profile.slots)
         self.likeness = app.meanings.likeness(clause.typed().lower(), profile.texts)
@@ -72,21 +76,19 @@ class Evidence:
             return self._reports_it() if clause.mood == "statement" else self._implies_the_deed()
         if grade != "own" and clause.verb.phrase == "make" and self.free and self.free[0].start == 1:
             return "change" in profile.senses  # "Make Ann an admin" makes no new Ann.
-        if self.named or self.known or (grade == "own" and self._is_measured()):
+        if self.named or self.known or (grade == "own" and self.measured):
             return True
         if grade == "kindred":
-            return not self.missing and (
-                (self.counted and len(self.values) > 2) or (self._is_measured() and not self.free)
-            )
+            is_telling = (self.counted and len(self.values) > 2) or (self.measured and not self.free)
+            return is_telling and not self.missing
         if clause.verb.phrase == "put" and grade == "synonym":
             return bool(self.mentioned & stems(english.HOLDERS)) and self._fit_the_verb()
         if clause.verb.particle in ("it", "that") and self.free:
             return self.counted and all(map(_takes_goods, self.free))  # "Make it 4 pears"
         # Even a tool's own "open" or "send" does not make any words a ticket or a message.
-        of_any_words = clause.verb.phrase in ("send", "open", "raise", "start") and self._has_text()
-        if (of_any_words and profile.nouns) or (
-            grade == "synonym" and clause.verb.phrase in english.BROAD_VERBS
-        ):
+        of_any_words = clause.verb.phrase in ("send", "open", "raise", "start") and self.texts
+        is_broad = grade == "synonym" and clause.verb.phrase in english.BROAD_VERBS
+        if is_broad or (of_any_words and profile.nouns):
             return bool(self.values) and (self._described() or self._are_plain_values())
         return (grade == "own" or bool(self.values)) and self._fit_the_verb()
 
@@ -112,15 +114,10 @@ class Evidence:
         if not run or run[0].kind == "quoted":
             return False
         is_text, goods = value.slot.kind == "text", _takes_goods(value)
-        if is_text and self.profile.nouns and not self.profile.reads and _ELSEWHERE.search(spelled(run)):
-            return True
-        if (
-            is_text
-            and not self.profile.reads
-            and not is_verb(run[0].word)
-            and _SOMEWHERE.search(spelled(run))
-        ):
-            return True
+        if is_text and not self.profile.reads:
+            moves = not is_verb(run[0].word) and _SOMEWHERE.search(spelled(run))
+            if moves or (self.profile.nouns and _ELSEWHERE.search(spelled(run))):
+                return True
         if is_text and "search" in self.profile.senses and self._is_anothers_search(run):
             return True
         first, last = run[0], run[-1]
@@ -131,7 +128,7 @@ class Evidence:
             return True  # "Delete contact Bob", in an app that has contacts.
         if "NOUN" not in lemmas(first.word) or not self.profile.nouns or "search" in self.profile.senses:
             return False
-        if self._is_measured() or resembles(first.word, value.slot, self.app, _PLAINLY_OF_A_KIND):
+        if self.measured or resembles(first.word, value.slot, self.app, _PLAINLY_OF_A_KIND):
             return False  # "Van 3" is a vehicle.
         # "Delete user Bob" is about a user, and "create an invoice" about an invoice.
         if len(run) == 2 and (last.kind != "word" or (last.capitalised and not (goods or is_text))):
@@ -151,20 +148,9 @@ class Evidence:
         state = self.profile.nouns[-1] if marks and self.profile.nouns else ""
         return (is_past(state) or "ADJ" in lemmas(state)) and stem(state) not in self.mentioned
 
-    def _has_text(self) -> bool:
-        return any(value.slot.kind == "text" for value in self.free)
-
-    def _is_measured(self) -> bool:
-        """Whether an amount comes with the unit that its parameter is named for."""
-        return any(
-            v.slot.kind == "number" and v.slot.unit and stem(v.slot.unit) in self.mentioned
-            for v in self.values
-        )
-
     def _described(self) -> bool:
-        return bool(
-            self.mentioned & self.profile.vocabulary - self.profile.verb_stems - stems(english.LIGHT_VERBS)
-        )
+        verbs = self.profile.verb_stems | stems(english.LIGHT_VERBS)
+        return bool(self.mentioned & self.profile.vocabulary - verbs)
 
     def _alike(self) -> bool:
         return all(map(self._is_of_its_kind, self.free))
@@ -174,16 +160,13 @@ class Evidence:
         return resembles(str(value.value), value.slot, self.app, least)
 
     def _is_announced(self, value: Value) -> bool:
-        positions = _own_words(self.clause, value)
-        return (
-            not positions or positions[0] > value.start or self.clause.tokens[positions[0]].kind == "quoted"
-        )
+        own = _own_words(self.clause, value)
+        return not own or own[0] > value.start or self.clause.tokens[own[0]].kind == "quoted"
 
     def _are_plain_values(self) -> bool:
         """Whether the values could hardly be anything else, as in "send $20 to Ann"."""
-        texts = [value for value in self.free if value.slot.kind == "text"]
-        names = [value for value in self.free if value not in texts]
-        if not all(self._is_announced(text) and len(self.values) > 1 for text in texts):
+        names = [value for value in self.free if value not in self.texts]
+        if not all(self._is_announced(text) and len(self.values) > 1 for text in self.texts):
             return False
         return self._fit_the_verb() and all(
             self._is_of_its_kind(name) or (len(self.values) > 1 and not _takes_goods(name)) for name in names
@@ -204,9 +187,7 @@ class Evidence:
 
     def _is_proper(self, value: Value) -> bool:
         run = [self.clause.tokens[at] for at in _own_words(self.clause, value)]
-        return any(t.capitalised or t.kind != "word" for t in run) or not any(
-            lemmas(token.word) for token in run
-        )
+        return any(t.capitalised or t.kind != "word" for t in run) or not any(lemmas(t.word) for t in run)
 
     def _is_object(self, value: Value) -> bool:
         """Whether any name may be the verb's object: true of add_item(product), not of book_table(city)."""
@@ -219,11 +200,9 @@ class Evidence:
 
     def _reports_it(self) -> bool:
         """ "I spent $12 on food" is worth recording, and "I recorded it" is not."""
-        profile = self.profile
-        done_already = any(
-            token.stem in profile.verb_stems - profile.noun_stems for token in self.clause.tokens
-        )
-        return bool(self.values) and bool(self.mentioned & profile.vocabulary) and not done_already
+        deeds = self.profile.verb_stems - self.profile.noun_stems
+        done_already = any(token.stem in deeds for token in self.clause.tokens)
+        return bool(self.values) and bool(self.mentioned & self.profile.vocabulary) and not done_already
 
     def _asks_to_see(self) -> bool:
         clause, profile = self.clause, self.profile
@@ -237,18 +216,14 @@ class Evidence:
         tells = self.known and (clause.mood != "bare" or "bare" in profile.moods)  # "Bread" asks no price.
         if self.named or tells or ("search" in clause.verb.senses & profile.senses and self._fit_the_verb()):
             return True
-        if (
-            clause.word(0) in {"where", "who", "when"} & profile.described
-            and self.free
-            and self._fit_the_verb()
-        ):
+        asks_as_described = clause.word(0) in {"where", "who", "when"} & profile.described
+        if asks_as_described and self.free and self._fit_the_verb():
             return not self.missing
         if clause.borrowed and self._alike():
             return True
         if _SHOW_MINE.fullmatch(spelled(clause.tokens)):
-            return self.app.overviews == [profile] or (
-                not self.missing and bool(english.HOLDERS & {*profile.nouns})
-            )
+            shows_holder = not self.missing and bool(english.HOLDERS & {*profile.nouns})
+            return shows_holder or self.app.overviews == [profile]
         described = self._described() and not self.missing
         return self.likeness >= ((0.35 if self._alike() else 0.45) if described else 0.7)
 
@@ -265,13 +240,8 @@ class Evidence:
             return True
         if "make" in profile.verbs and self.known and clause.word(0) in ("a", "an"):
             return True
-        if (
-            bare
-            and "set" in profile.verbs
-            and clause.word(0) in profile.nouns
-            and self.values
-            and not self.free
-        ):
+        names_a_setting = bare and "set" in profile.verbs and clause.word(0) in profile.nouns
+        if names_a_setting and self.values and not self.free:
             return True  # "Timer 30 seconds"
         if not profile.senses & english.ACQUIRING_SENSES:
             return False
@@ -282,15 +252,9 @@ class Evidence:
         if bare:
             plural = any(singular(str(value.value)) != str(value.value) for value in self.free)
             enough = len(self.values) > (0 if self.missing else 1)
-            return (
-                (
-                    (self.counted or clause.word(0) in ("a", "an"))
-                    and of_its_kind
-                    and bool(self.free or self.counted)
-                )
-                or (goods and plural and "buy" in profile.senses)
-                or (self.named and enough)
-            )
+            ordered = self.counted or (clause.word(0) in ("a", "an") and bool(self.free))
+            bought = goods and plural and "buy" in profile.senses
+            return (ordered and of_its_kind) or bought or (self.named and enough)
         return self.named or of_its_kind or goods
 
 

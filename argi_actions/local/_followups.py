@@ -8,10 +8,11 @@ from dataclasses import replace
 from decimal import Decimal
 
 from argi_actions.local import _english as english
-from argi_actions.local._clauses import CORRECTING, WISH, after, before, is_dictated, openings, spelled, trim
-from argi_actions.local._request import Ambiguous, Document, Unsure, quoted, read_request
+from argi_actions.local._clauses import CORRECTING, WISH, after, before, is_dictated, placed, spelled, trim
+from argi_actions.local._request import Ambiguous, Document, Unread, Unsure, quoted, read_request
 from argi_actions.local._revising import Calls, Question, Step, Steps, for_one_of, new_plan, revision
 from argi_actions.local._tokens import Token
+from argi_actions.local._values import plain_number
 
 _SECOND_THOUGHTS = re.compile(
     r"(?:(?:oh|ah|hmm|um|ok|okay|well) |[,.!-] )*(?:(?:no|nope|nah|actually|wait|sorry|oops|whoops"
@@ -100,12 +101,8 @@ class FollowUp:
     def _answer_or_calls(self) -> Document:
         said, plan = self.said, self.plan
         if (value := after(CORRECTING, said)) is not None:
-            try:
+            with suppress(Unread):  # It may still be a command of its own: "change the delivery address".
                 return plan.answer(value, corrects=True)
-            except Ambiguous:
-                raise
-            except Unsure:
-                pass  # It may still be a command of its own: "change the delivery address".
         try:
             calls = self._calls(said)
         except Unsure as unread:
@@ -114,32 +111,25 @@ class FollowUp:
                 lists = frozenset(slot.path[0] for slot in step.profile.slots if slot.many)
                 if len(more := plan.calls_like(step, items, lists)) == 1 and more[0][1].keys() == lists:
                     return self._join(more)
-            if self.only and spelled(self.kept).startswith("the ") and not plan.waits:
-                raise Ambiguous(
-                    f"The open plan does not have {quoted(spelled(self.kept).strip())}."
-                ) from None
+            named = spelled(self.kept).strip()
+            if self.only and named.startswith("the ") and not plan.waits:
+                raise Ambiguous(f"The open plan does not have {quoted(named)}.") from None
             try:
                 return plan.answer(self.kept, corrects=self.hesitates)
-            except Ambiguous:
-                raise
-            except Unsure as unanswered:
+            except Unread as unanswered:
                 hint = " If that is the answer, put it in quotation marks." * plan.asks_for_text
-                raise Unsure(f"{unread if plan.is_request(said) else unanswered}{hint}") from None
+                raise Unread(f"{unread if plan.is_request(said) else unanswered}{hint}") from None
         if plan.waits and not self.adds and any(args for _, args in calls):
             with suppress(Unsure):
                 return plan.answer(said, corrects=False)
         return self._with_calls(calls)
-
-    def _has_no_verb(self) -> bool:
-        moods = {clause.mood for clause in openings(self.source, self.said, self.app.verbs)}
-        return "bare" in moods and not self.plan.is_request(self.said)
 
     def _calls(self, said: Sequence[Token]) -> Calls:
         """What the words call for. With no verb of their own, they continue the last action."""
         # A number alone is more likely a slip or a correction, and a correction after the run comes too late.
         may_continue = self.adds or any(token.kind != "number" for token in said)
         continued: Calls = []
-        if self._has_no_verb() and may_continue and (self.steps or not self.replaces):
+        if self.plan.is_fragment(said) and may_continue and (self.steps or not self.replaces):
             for step in reversed(self.last):
                 calls = self.plan.calls_like(step, said)
                 if calls and all(step.profile.key in args for _, args in calls):
@@ -178,7 +168,7 @@ class FollowUp:
             return self._replace(alike, calls)
         if any(not profile.needs.isdisjoint(step.profile.gives) for step in self.steps):
             return new_plan(calls)  # "Export it": the planner puts it after the steps that it needs.
-        is_fragment = bool(alike) and self._has_no_verb()
+        is_fragment = bool(alike) and self.plan.is_fragment(self.said)
         only_looks = all(self.app.named[name].reads for name, _ in calls)
         is_settled = self.plan.started or self.plan.waits or all(step.profile.reads for step in self.steps)
         if only_looks or (is_settled and not (self.hesitates or is_fragment)):
@@ -237,10 +227,8 @@ class FollowUp:
             return None
         amounts: dict[Step, tuple[str, Decimal]] = {}
         for step in self.last:
-            fits = verb in (None, *step.profile.verbs) or (
-                verb == "add" and "remove" not in step.profile.senses
-            )
-            calls = self.plan.calls_like(step, values) if fits else []
+            adds = verb == "add" and "remove" not in step.profile.senses
+            calls = self.plan.calls_like(step, values) if adds or verb in (None, *step.profile.verbs) else []
             args = calls[0][1] if len(calls) == 1 else {}
             numbers = [s for s in step.profile.slots if s.kind == "number" and not s.identifies]
             for name in [s.path[0] for s in numbers if s.counts or mark.word != "another"]:
@@ -254,11 +242,11 @@ class FollowUp:
             if total < 0 < total - by:
                 raise Ambiguous(f"There are only {step.args[name]}. Please say the new amount.")
             if step in self.steps:
-                return revision([step.changed({name: _plain(total)})])
+                return revision([step.changed({name: plain_number(total)})])
             sets = "change" in step.profile.senses
             if not sets and not (by > 0 and step.profile.senses & {"add", "remove", "transfer"}):
                 raise Ambiguous("That plan is no longer open. Please say the whole request.")
-            return new_plan([(step.profile.name, {**step.args, name: _plain(total if sets else by)})])
+            return new_plan([(step.profile.name, {**step.args, name: plain_number(total if sets else by)})])
 
         return for_one_of(list(amounts), revise) if amounts else None
 
@@ -269,9 +257,8 @@ class FollowUp:
         kept: dict[Step, list[object]] = {}
         pieces = itertools.groupby(self.kept, lambda token: token.word in english.SEPARATORS)
         for words in [list(piece) for is_separator, piece in pieces if not is_separator]:
-            found = [
-                (step, item) for step, name, item in self.plan.holders(words) if name == step.profile.key
-            ]
+            holders = self.plan.holders(words)
+            found = [(step, item) for step, name, item in holders if name == step.profile.key]
             if not found and self.steps[1:] and words[0].kind == "number" and self.plan.holders(words[1:]):
                 raise Ambiguous('Say "make it" to change the amount, or "only" with none to drop the rest.')
             if not found:
@@ -305,12 +292,9 @@ class FollowUp:
 
     def _swap(self) -> Document | None:
         """ "Pears instead of apples", "not 3, 4": the old value says which step and parameter."""
-        starts = list(itertools.accumulate((len(token.word) + 1 for token in self.said), initial=0))
         for match in filter(None, (pattern.fullmatch(spelled(self.said)) for pattern in _SWAPS)):
-            old, new = (
-                [t for t, start in zip(self.said, starts, strict=False) if start in range(*match.span(group))]
-                for group in ("old", "new")
-            )
+            old = [token for token, start in placed(self.said) if start in range(*match.span("old"))]
+            new = [token for token, start in placed(self.said) if start in range(*match.span("new"))]
             if len(holders := self.plan.holders(old)) != 1:
                 continue
             step, name, item = holders[0]
@@ -321,7 +305,3 @@ class FollowUp:
                     args[name] = [*step.args[name][:at], *args[name], *step.args[name][at + 1 :]]
                 return revision([step.changed(args)])
         return None
-
-
-def _plain(number: Decimal) -> float:
-    return int(number) if number == int(number) else float(number)

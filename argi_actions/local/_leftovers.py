@@ -59,11 +59,9 @@ def _counts_nothing(clause: Clause, at: int, profile: Profile) -> bool:
 
 def _asks_about_now(clause: Clause, at: int, profile: Profile) -> bool:
     """In "what is the weather today", the day narrows nothing."""
-    present = clause.mood == "question" and not any(
-        t.word in ("did", "was", "were", "have") for t in clause.tokens
-    )
+    past = any(token.word in ("did", "was", "were", "have") for token in clause.tokens)
     dated = any(slot.kind in ("date", "datetime") for slot in profile.slots)
-    return present and not dated and at == len(clause.tokens) - 1
+    return clause.mood == "question" and not (past or dated) and at == len(clause.tokens) - 1
 
 
 def _little_word_fits(clause: Clause, at: int, profile: Profile, app: App) -> bool:
@@ -84,11 +82,6 @@ def _little_word_fits(clause: Clause, at: int, profile: Profile, app: App) -> bo
     return word in profile.described or (word == "only" and "change" in profile.senses)
 
 
-def _looks_into(clause: Clause, profile: Profile) -> bool:
-    last = clause.tokens[-1]
-    return not profile.slots and last.word in english.HOLDERS and last.stem in profile.noun_stems
-
-
 def _stranger_cost(clause: Clause, at: int, profile: Profile, app: App) -> float:
     """The cost of a word that the tool never uses."""
     token = clause.tokens[at]
@@ -101,24 +94,19 @@ def _stranger_cost(clause: Clause, at: int, profile: Profile, app: App) -> float
     if profile.reads and any(token.stem in other.noun_stems for other in app.overviews):
         return UNREAD  # Another tool shows that.
     placed = any(t.word in english.PREPOSITIONS | {"off"} for t in clause.tokens[max(at - 3, 0) : at])
-    if (
-        placed
-        and token.stem in holders
-        and (word == "shopping" or not profile.vocabulary & holders - profile.noun_stems)
-    ):
+    has_other_holder = profile.vocabulary & holders - profile.noun_stems
+    if placed and token.stem in holders and (word == "shopping" or not has_other_holder):
         return 0.3
     if word in english.HOLDERS and (word == "shopping" or (word == "list" and profile.senses & {"clear"})):
         return 0.3
-    if word in app.choice_words and clause.mood == "question" and _looks_into(clause, profile):
+    last = clause.tokens[-1]
+    looks_into = not profile.slots and last.word in english.HOLDERS and last.stem in profile.noun_stems
+    if word in app.choice_words and clause.mood == "question" and looks_into:
         return 0.5  # "How many apples are in my basket?" is answered by showing the basket.
-    if (
-        "search" in profile.senses
-        and clause.word(at - 1) == "to"
-        and word in ("watch", "see", "visit", "read", "stay")
-    ):
-        return 0.3  # "A film to watch"
-    if "search" in profile.senses and word in english.FINDINGS and token.stem not in app.nouns:
-        return 0.3
+    is_purpose = clause.word(at - 1) == "to" and word in ("watch", "see", "visit", "read", "stay")
+    is_finding = word in english.FINDINGS and token.stem not in app.nouns
+    if "search" in profile.senses and (is_purpose or is_finding):
+        return 0.3  # "A film to watch", "a place to eat"
     if token.stem in app.nouns or token.stem in app.commands or token.word in english.KNOWN_VERBS:
         return UNREAD  # It belongs to another action.
     forms = lemmas(token.word)

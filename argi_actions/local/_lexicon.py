@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from argi_actions.errors import needs_extra
-from argi_actions.local._encoder import Encoder, Vectors
-from argi_actions.local._english import FUNCTION_WORDS, SENSES, SYNONYMS
+from argi_actions.local._encoder import Encoder
+from argi_actions.local._english import FUNCTION_WORDS, SENSES
 
 with needs_extra("local"):
     from lemminflect import getAllLemmas  # type: ignore[import-untyped]
 
 _CACHE = 20_000
+_UNDOING = ("un", "de", "dis", "non-", "non", "in")
 
 
 @lru_cache(_CACHE)
@@ -60,32 +61,17 @@ def senses_of(verb: str) -> frozenset[str]:
     return frozenset(sense for sense, family in SENSES.items() if verb in family)
 
 
-_SYNONYM_STEMS = [stems(group) for group in SYNONYMS]
-
-
-def with_synonyms(known: frozenset[str]) -> frozenset[str]:
-    return known.union(*(group for group in _SYNONYM_STEMS if group & known))
-
-
 def reverses(word: str, other: str) -> bool:
     """Whether one word is the other with a prefix that undoes it."""
     short, long = sorted((word, other), key=len)
     return any(stem(long.removeprefix(p)) == stem(short) for p in _UNDOING if long.startswith(p))
 
 
-_UNDOING = ("un", "de", "dis", "non-", "non", "in")
-
-
 class Meanings:
     """Cosine likeness between texts, with the vectors of recent ones kept."""
 
     def __init__(self, encoder: Encoder) -> None:
-        @lru_cache(_CACHE)
-        def vector(text: str) -> Vectors:
-            row: Vectors = encoder.encode([text])[0]
-            return row
-
-        self._vector = vector
+        self._vector = lru_cache(_CACHE)(lambda text: encoder.encode([text])[0])
 
     def likeness(self, text: str, others: Iterable[str]) -> float:
         """How close `text` is to the closest of `others`."""

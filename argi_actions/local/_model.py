@@ -92,14 +92,11 @@ class LocalModel:
                 raise Unsure(f"I read numbers the English way, so I am not sure what {token.text} means.")
         if _ASKS_FOR_HELP.fullmatch(spelled(trim(tokens))):
             raise Unsure("I match plain English commands to this app's actions.")
-        app = App(
-            [Profile(tool, _choices_of(tool, request), now) for tool in request.tools], self._meanings, now
-        )
-        return _read_message(text, tokens, request.dialogue, app)
-
-
-def _choices_of(tool: Tool, request: DraftRequest) -> dict[str, Sequence[Any]]:
-    return {name: values for (owner, name), values in request.choices.items() if owner == tool.name}
+        choices: dict[str, dict[str, Sequence[Any]]] = {}
+        for (owner, name), values in request.choices.items():
+            choices.setdefault(owner, {})[name] = values
+        profiles = [Profile(tool, choices.get(tool.name, {}), now) for tool in request.tools]
+        return _read_message(text, tokens, request.dialogue, App(profiles, self._meanings, now))
 
 
 def _abilities(tools: Sequence[Tool]) -> str:

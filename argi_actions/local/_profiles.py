@@ -9,17 +9,8 @@ from typing import Any
 
 from argi_actions.local import _english as english
 from argi_actions.local._clauses import Clause, Verb, openings, spelled, trim, verb_from
-from argi_actions.local._lexicon import (
-    Meanings,
-    is_verb,
-    lemmas,
-    senses_of,
-    split_name,
-    stem,
-    stems,
-    with_synonyms,
-)
-from argi_actions.local._slots import Slot, key_of, slots_of, without_samples
+from argi_actions.local._lexicon import Meanings, is_verb, lemmas, senses_of, split_name, stem, stems
+from argi_actions.local._slots import Choices, Slot, key_of, slots_of, with_synonyms, without_samples
 from argi_actions.local._tokens import Token, tokenise
 from argi_actions.tools._tool import Tool
 
@@ -34,11 +25,13 @@ _SWITCH = frozenset({"on", "off"})
 class Profile:
     """One tool, as the words that call for it."""
 
-    def __init__(self, tool: Tool, choices: Mapping[str, Sequence[Any]], now: datetime) -> None:
+    def __init__(self, tool: Tool, choices: Choices, now: datetime) -> None:
         self.name = tool.name
         self.slots = slots_of(tool.parameters, choices)
         self.examples = tool.examples
         self.needs, self.gives = set(tool.context_needs), tool.context_gives
+        # The slot that a bare object of the verb most likely fills.
+        self.subject = next((slot for slot in self.slots if slot.kind in ("name", "text", "id")), None)
         # The parameter that says what a call is about: the product, the recipient, the task's id.
         self.key = next((s.path[0] for s in self.slots if s.identifies or s is self.subject), "")
         name = split_name(tool.name)
@@ -58,15 +51,12 @@ class Profile:
 
         # What the tool is about. A request that names none of it needs other evidence.
         self.nouns = [word for word in nouns if word not in english.FUNCTION_WORDS]
-        self.topic = self.nouns or _object_of(said)
+        self.topic = self.nouns or [word for word in said[1:5] if word not in english.FUNCTION_WORDS][:2]
         self.noun_stems = with_synonyms(stems(self.topic))
         self.verb_stems = stems(phrase.replace(" ", "") for phrase in self.verbs - english.LIGHT_VERBS)
-        if not self.reads and (
-            not verb or verb.word in english.LIGHT_VERBS | {"leave", "request"} or verb.senses & _MAKES
-        ):
-            self.verb_stems |= stems(
-                self.nouns
-            )  # "Refund" for issue_refund, but not "order" for cancel_order.
+        makes = not verb or verb.word in english.LIGHT_VERBS | {"leave", "request"} or verb.senses & _MAKES
+        if makes and not self.reads:
+            self.verb_stems |= stems(self.nouns)  # "Refund" for issue_refund; not "order" for cancel_order.
             self.senses |= {sense for sense, things in english.DEEDS.items() if things & set(self.nouns)}
         self.described = set(split_name(without_samples(tool.description))) | set(name)
         if self.senses & {"add", "create"} and any(s.counts or s.words[-1] == "product" for s in self.slots):
@@ -74,12 +64,10 @@ class Profile:
         if name in (["place", "order"], ["submit", "order"]) and not self.slots:
             self.senses.add("pay")
         amounts = any((s.kind == "number" and not s.identifies) or "amount" in s.words for s in self.slots)
+        needs_money = any(slot.required and slot.named(english.MONEY_NAMES) for slot in self.slots)
         if not amounts or ("invoice" in self.senses and "pay" not in self.senses):
             self.senses.discard("transfer")  # Here "move" or "send" is not about paying.
-        elif (
-            any(slot.required and slot.named(english.MONEY_NAMES) for slot in self.slots)
-            and "transfer" in self.senses
-        ):
+        elif needs_money and "transfer" in self.senses:
             self.senses.discard("send")  # Money is sent, and never emailed.
         self.moods: set[str] = set()
         for slot in self.slots:
@@ -88,11 +76,6 @@ class Profile:
         for sentence, args in tool.examples.items():
             self._learn_example(sentence, args, now)
         self.vocabulary = with_synonyms(stems(self.described - english.FUNCTION_WORDS)) | self.noun_stems
-
-    @property
-    def subject(self) -> Slot | None:
-        """The slot that a bare object of the verb most likely fills."""
-        return next((slot for slot in self.slots if slot.kind in ("name", "text", "id")), None)
 
     def _described_verbs(self, said: list[str]) -> list[Verb]:
         """The verbs that open the summary, as in "Turns a light on" or "Cancel or void an order"."""
@@ -152,9 +135,7 @@ class Profile:
                 states = [*_SWITCH] if slot.named(english.SWITCH_NAMES) else slot.words
             for state in states:
                 base = lemmas(state).get("VERB", (state,))[0]
-                self.senses |= (
-                    {state} & _SWITCH | {"finish"} & senses_of(state) | {"finish"} & senses_of(base)
-                )
+                self.senses |= {state} & _SWITCH | {"finish"} & (senses_of(state) | senses_of(base))
                 self.verbs |= {base, f"un{base}"} if slot.kind == "flag" else {base}
 
     def _learn_example(self, sentence: str, args: Mapping[str, Any], now: datetime) -> None:
@@ -192,10 +173,6 @@ def _reads(name: list[str], said: list[str], described: list[Verb]) -> bool:
     return opens_as_noun and (tells or said[:1] == ["the"])
 
 
-def _object_of(said: list[str]) -> list[str]:
-    return [word for word in said[1:5] if word not in english.FUNCTION_WORDS][:2]
-
-
 def _indefinite(said: list[str]) -> list[str]:
     """The last thing that a summary calls "a" something: in "Put a label on an issue", what an id is of."""
     return [word for article, word in pairwise(said) if article in ("a", "an")][-1:]
@@ -225,10 +202,9 @@ class App:
         slots = [slot for profile in self.profiles for slot in profile.slots if slot.kind == "name"]
         self.choice_words = frozenset(word for slot in slots for key in slot.choices for word in key)
         self.overviews = [p for p in self.profiles if p.reads and not any(slot.required for slot in p.slots)]
+        ids = [slot for profile in self.profiles for slot in profile.slots if slot.identifies]
         self.nouns = stems(noun for profile in self.profiles for noun in profile.nouns)
-        self.nouns |= stems(
-            w for p in self.profiles for slot in p.slots if slot.identifies for w in slot.words[:-1]
-        )
+        self.nouns |= stems(word for slot in ids for word in slot.words[:-1])
         # The words that would open a new command: they must not vanish into another one.
         self.commands = stems(self.verbs).union(*(profile.verb_stems for profile in self.profiles))
 

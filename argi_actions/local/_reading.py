@@ -50,9 +50,8 @@ def readings(
     starting: dict[int, list[Value]] = {}
     for slot in profile.slots:
         for value in _values(clause, slot, profile, app):
-            starting.setdefault(value.start, []).append(
-                replace(value, cost=value.cost - (slot.path[0] in wanted))
-            )
+            cost = value.cost - (slot.path[0] in wanted)
+            starting.setdefault(value.start, []).append(replace(value, cost=cost))
 
     size = len(clause.tokens)
     reached: list[list[Reading]] = [[Reading(profile, clause, (), (), fit.cost)], *([] for _ in range(size))]
@@ -64,9 +63,8 @@ def readings(
             for value in starting.get(at, ()):
                 if all(value.slot is not taken.slot for taken in so_far.values):
                     total = so_far.cost + value.cost + _disorder(so_far, value)
-                    reached[value.end].append(
-                        Reading(profile, clause, (*so_far.values, value), so_far.unread, total)
-                    )
+                    values = (*so_far.values, value)
+                    reached[value.end].append(Reading(profile, clause, values, so_far.unread, total))
     best = sorted(reached[size], key=lambda reading: reading.cost)[:_BEAM]
     judged = (_judge(reading, fit, app) for reading in best if reading.cost < best[0].cost + UNREAD / 2)
     return sorted(judged, key=lambda reading: reading.cost)
@@ -147,9 +145,7 @@ def _judge(reading: Reading, fit: Fit, app: App) -> Reading:
     if any(not value.slot.required for value in unsettled):  # Nobody would ask for it, so it would be lost.
         unread += tuple(at for value in unsettled for at in range(value.start, value.end))
     elif not unread and not evidence.suffices(fit.grade):
-        doubtful = evidence.loose or {
-            at for at, t in enumerate(clause.tokens) if t.word not in english.FILLERS
-        }
-        unread = tuple(sorted(doubtful or range(len(clause.tokens))))
+        meaningful = {at for at, token in enumerate(clause.tokens) if token.word not in english.FILLERS}
+        unread = tuple(sorted(evidence.loose or meaningful or range(len(clause.tokens))))
     cost = reading.cost + evidence.doubt + UNREAD * (len(unread) - len(reading.unread))
     return replace(reading, unread=unread, cost=cost)

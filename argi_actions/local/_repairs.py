@@ -21,20 +21,14 @@ _WISHING = english.words("want need like wish prefer please you")
 def mended(tokens: Sequence[Token], app: App) -> list[Token]:
     """Take "chekout" for the app's own "checkout". Values are cut from the text, so they stay as typed."""
     own = {word for profile in app.profiles for word in (*profile.verbs, *profile.nouns) if " " not in word}
-
-    def mend(token: Token) -> Token:
-        known = (
-            token.word in own
-            or singular(token.word) in app.choice_words
-            or token.word in english.FUNCTION_WORDS
-            or lemmas(token.word)
-        )
-        if token.kind != "word" or known or (token.capitalised and token.start):
-            return token
-        near = [word for word in own if len(word) >= _SHORTEST_MENDED and _is_slip(token.word, word)]
-        return replace(token, word=near[0]) if len(near) == 1 else token
-
-    return [mend(token) for token in tokens]
+    result = list(tokens)
+    for at, token in enumerate(tokens):
+        is_english = token.word in english.FUNCTION_WORDS or lemmas(token.word)
+        known = is_english or token.word in own or singular(token.word) in app.choice_words
+        if token.kind == "word" and not known and not (token.capitalised and token.start):
+            near = [word for word in own if len(word) >= _SHORTEST_MENDED and _is_slip(token.word, word)]
+            result[at] = replace(token, word=near[0]) if len(near) == 1 else token
+    return result
 
 
 def _is_slip(typed: str, word: str) -> bool:
@@ -50,7 +44,8 @@ def without_remarks(
     tokens: Sequence[Token], app: App
 ) -> Iterator[tuple[Sequence[Token], Sequence[Token], Sequence[Token]]]:
     """Each way to part a request into opening remarks, the rest, and closing remarks; the fewest first."""
-    cuts = [0, *(at for at in range(1, len(tokens)) if _opens_sentence(tokens, at)), len(tokens)]
+    joins = [token.word in english.SEPARATORS | {"so"} for token in tokens]
+    cuts = [0, *(at for at in range(1, len(tokens)) if joins[at - 1] and not joins[at]), len(tokens)]
     remarks = [_is_remark(tokens[start:end], app) for start, end in pairwise(cuts)]
     for skipped in range(1, len(remarks)):
         for first in range(skipped, -1, -1):
@@ -67,11 +62,6 @@ def bear_on(remarks: Sequence[Token], profile: Profile, *, complete: bool) -> bo
         return True
     said = {singular(token.word) for token in remarks} - english.FUNCTION_WORDS
     return any(said.issuperset(key) for slot in profile.slots for key in slot.choices if key)
-
-
-def _opens_sentence(tokens: Sequence[Token], at: int) -> bool:
-    joins = english.SEPARATORS | {"so"}
-    return tokens[at - 1].word in joins and tokens[at].word not in joins
 
 
 def _is_remark(tokens: Sequence[Token], app: App) -> bool:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any
 
 from argi_actions.local import _english as english
-from argi_actions.local._clauses import Clause, Verb, openings, spelled, trim
+from argi_actions.local._clauses import Clause, openings, spelled, trim
 from argi_actions.local._leftovers import UNREAD
 from argi_actions.local._lexicon import senses_of, singular
 from argi_actions.local._profiles import App, Profile
@@ -27,6 +27,10 @@ _MOST_JOINED = 4  # Pieces in a clause, unless it runs to the end of the request
 
 class Unsure(Exception):
     """The request cannot be read safely. The message is for the user."""
+
+
+class Unread(Unsure):
+    """The words were not understood. Another reading may be tried."""
 
 
 class Ambiguous(Unsure):
@@ -87,22 +91,14 @@ def read_request(source: str, tokens: Sequence[Token], app: App) -> list[tuple[s
     try:
         return _gather_rows(_calls(source, tokens, app))
     except Unsure:
-        if calls := _calls_despite_remarks(source, corrected, app):
-            return _gather_rows(calls)
+        for opening, rest, closing in islice(without_remarks(corrected, app), _MOST_RETRIES):
+            with suppress(Unsure):
+                calls, remarks = _calls(source, rest, app), [*opening, *closing]
+                # A remark may matter ("I am joking"), so it is never passed over on the way to a ready write.
+                harmless = all(c.profile.reads or not (c.complete or trim(closing)) for c in calls)
+                if harmless and not any(bear_on(remarks, c.profile, complete=c.complete) for c in calls):
+                    return _gather_rows(calls)
         raise
-
-
-def _calls_despite_remarks(source: str, tokens: Sequence[Token], app: App) -> list[Call] | None:
-    for opening, rest, closing in islice(without_remarks(tokens, app), _MOST_RETRIES):
-        with suppress(Unsure):
-            calls = _calls(source, rest, app)
-            # A remark may matter ("I am joking"), so it is never passed over on the way to a ready write.
-            harmless = all(c.profile.reads or not (c.complete or trim(closing)) for c in calls)
-            if harmless and not any(
-                bear_on([*opening, *closing], c.profile, complete=c.complete) for c in calls
-            ):
-                return calls
-    return None
 
 
 def _calls(source: str, tokens: Sequence[Token], app: App) -> list[Call]:
@@ -140,9 +136,10 @@ def _with_commas(tokens: Sequence[Token], app: App) -> list[Token]:
 
 def divide(tokens: Sequence[Token], read: Reader) -> list[Part]:
     """The division into clauses that leaves the fewest words unread, and then has the fewest clauses."""
-    cuts = [0, *(at for at in range(1, len(tokens)) if _parts_at(tokens, at)), len(tokens)]
+    separates = [token.word in english.SEPARATORS for token in tokens]
+    cuts = [0, *(at for at in range(1, len(tokens)) if separates[at] and not separates[at - 1]), len(tokens)]
     if len(cuts) - 1 > _MOST_PIECES:
-        raise Unsure(f"That is too much at once. Please ask for at most {_MOST_PIECES} things at a time.")
+        raise Unread(f"That is too much at once. Please ask for at most {_MOST_PIECES} things at a time.")
     best: list[list[Part]] = [[]]
     for last in range(1, len(cuts)):
         ways: list[list[Part]] = []
@@ -150,21 +147,15 @@ def divide(tokens: Sequence[Token], read: Reader) -> list[Part]:
             before, run = best[first], tokens[cuts[first] : cuts[last]]
             if any(_badness(way)[:2] < (_badness(before)[0], len(before)) for way in ways):
                 continue  # It has lost already.
-            while run and run[0].word in english.SEPARATORS:
-                run = run[1:]
-            run = trim(run)
+            run = trim(list(dropwhile(lambda token: token.word in english.SEPARATORS, run)))
             ways.append([*before, read(run, before[-1] if before else None)] if run else before)
         best.append(min(ways, key=_badness))
     parts = best[-1]
     if not parts:
-        raise Unsure("I found no request in that.")
+        raise Unread("I found no request in that.")
     if failed := [part for part in parts if part.unread]:
-        raise Unsure(_complaint(failed))
+        raise Unread(_complaint(failed))
     return parts
-
-
-def _parts_at(tokens: Sequence[Token], at: int) -> bool:
-    return tokens[at].word in english.SEPARATORS and tokens[at - 1].word not in english.SEPARATORS
 
 
 def _badness(parts: list[Part]) -> tuple[int, int, float]:
@@ -174,12 +165,8 @@ def _badness(parts: list[Part]) -> tuple[int, int, float]:
 
 def _read_part(source: str, tokens: Sequence[Token], previous: Part | None, app: App) -> Part:
     clauses = [_sharpen(clause) for clause in openings(source, tokens, app.verbs)]
-    options = [
-        reading
-        for clause in clauses
-        for profile in _likely(clause, app)
-        for reading in readings(clause, profile, app)
-    ]
+    pairs = [(clause, profile) for clause in clauses for profile in _likely(clause, app)]
+    options = [reading for clause, profile in pairs for reading in readings(clause, profile, app)]
     first = tokens[0].word
     # A capital in mid-sentence marks a name: "add Ann and Mark Lee".
     is_name = tokens[0].capitalised and not source[: tokens[0].start].rstrip().endswith((".", "?", "!"))
@@ -192,9 +179,7 @@ def _read_part(source: str, tokens: Sequence[Token], previous: Part | None, app:
             # After "remove the pears", "and 2 limes" must not be taken for a wish to have some.
             options = [o for o in options if o.clause.mood != "bare" or o.profile.reads or not o.values]
         for profile in _likely(borrowed, app):
-            if profile is not before.profile and not any(
-                token.stem in profile.noun_stems for token in tokens
-            ):
+            if profile is not before.profile and profile.noun_stems.isdisjoint(t.stem for t in tokens):
                 continue
             for reading in readings(borrowed, profile, app):
                 if not own_verb or any(value.known and value.start == 0 for value in reading.values):
@@ -205,9 +190,7 @@ def _read_part(source: str, tokens: Sequence[Token], previous: Part | None, app:
 def _sharpen(clause: Clause) -> Clause:
     """To remove everything is to clear."""
     if "remove" in clause.verb.senses and any(token.word in english.EVERYTHING for token in clause.tokens):
-        return replace(
-            clause, verb=Verb(clause.verb.word, clause.verb.particle, clause.verb.senses | senses_of("clear"))
-        )
+        return replace(clause, verb=replace(clause.verb, senses=clause.verb.senses | senses_of("clear")))
     return clause
 
 
@@ -235,11 +218,11 @@ def choose(part: Part, margin: float = _TOO_CLOSE) -> Reading:
             if best.profile.reads and rival.profile.reads:
                 continue  # Either shows something to the point, and neither changes anything.
             names = " or ".join(reading.profile.texts[0] for reading in (best, rival))
-            raise Unsure(f"{quoted(part.clause.typed())} could mean {names}. Please say which.")
+            raise Unread(f"{quoted(part.clause.typed())} could mean {names}. Please say which.")
         placed = {str(value.value): value.slot for value in rival.values}
         disputed = [v for v in values if placed.get(str(v.value), v.slot) is not v.slot]
         if any(not value.slot.required for value in disputed):
-            raise Unsure(f"I could not tell what {quoted(str(disputed[0].value))} is for. Please name it.")
+            raise Unread(f"I could not tell what {quoted(str(disputed[0].value))} is for. Please name it.")
         values = tuple(value for value in values if value not in disputed)
     return replace(best, values=values)
 
@@ -273,15 +256,11 @@ def _shared(reading: Reading, giver: Call, taker: Call, *, closing: bool) -> Ite
         if slot.kind == "number" and all(other.kind == "number" and not other.identifies for other in starts):
             continue  # "Add 1, 2 and 3" is not two sums.
         start = starts.get(slot)
-        if (
-            slot.counts
-            and start is not None
-            and "to" not in (reading.clause.word(start - 1), reading.clause.word(start))
-        ):
+        if start is None:
+            yield slot
+        elif slot.counts and "to" not in (reading.clause.word(start - 1), reading.clause.word(start)):
             continue  # In "2 pears and milk" the number is the pears' own.
-        if start is None or (
-            start > max(varying) if closing else start < min(varying) or not slot.identifies
-        ):
+        elif start > max(varying) if closing else start < min(varying) or not slot.identifies:
             yield slot
 
 
@@ -313,13 +292,10 @@ def _complaint(failed: list[Part]) -> str:
         if spelled(part.clause.tokens).startswith(("do not ", "never ")):
             return f"{quoted(part.clause.typed())} says what not to do, so I have planned nothing."
         unread = sorted(set(part.unread))
-        meaningful = [
-            token for token in clause.tokens if key_of(token.word) and token.word not in english.FILLERS
-        ]
+        meaningful = [t for t in clause.tokens if key_of(t.word) and t.word not in english.FILLERS]
         # The best reading is no guide if it ignores the clause's own verb, or has none.
-        guessed = (
-            clause.borrowed or part.clause.mood == "statement" or (0 in unread and bool(part.clause.verb_at))
-        )
+        ignores_verb = 0 in unread and bool(part.clause.verb_at)
+        guessed = clause.borrowed or part.clause.mood == "statement" or ignores_verb
         if not unread or len(unread) * 2 > len(meaningful) or guessed:
             stretches.append(part.clause.typed() or clause.source)
             continue

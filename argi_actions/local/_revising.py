@@ -11,7 +11,7 @@ from argi_actions.local import _english as english
 from argi_actions.local._clauses import CORRECTING, WISH, Clause, after, before, openings, spelled
 from argi_actions.local._profiles import App, Profile
 from argi_actions.local._reading import Reading, readings
-from argi_actions.local._request import Ambiguous, Call, Document, Part, Unsure, choose, divide, quoted
+from argi_actions.local._request import Ambiguous, Call, Document, Part, Unread, choose, divide, quoted
 from argi_actions.local._slots import key_of
 from argi_actions.local._spans import resembles
 from argi_actions.local._tokens import Token
@@ -63,8 +63,9 @@ class Step:
 
     def items_named(self, tokens: Sequence[Token]) -> Iterator[tuple[str, Any]]:
         """Each parameter and value that the words name: "the pears", "task 5", "the 3 apples"."""
+        nouns = self.profile.noun_stems
         bare = [
-            t for t in tokens if t.word not in english.DETERMINERS and t.stem not in self.profile.noun_stems
+            token for token in tokens if token.word not in english.DETERMINERS and token.stem not in nouns
         ]
         counted = len(bare) > 1 and bare[0].kind == "number" and bare[0].value in self.args.values()
         keys = {key_of(spelled(tokens)), key_of(spelled(bare[counted:]))}
@@ -105,11 +106,8 @@ class Steps:
     def __init__(self, source: str, steps: list[Step], app: App, started: bool = False) -> None:
         self.source, self.steps, self.app, self.started = source, steps, app, started
         self.waits = any(step.asked for step in steps)
-        self.asks_for_text = any(
-            slot.kind == "text" and slot.path[0] in step.asked
-            for step in steps
-            for slot in step.profile.slots
-        )
+        asked = [slot for step in steps for slot in step.profile.slots if slot.path[0] in step.asked]
+        self.asks_for_text = any(slot.kind == "text" for slot in asked)
 
     def added(self, calls: Calls) -> list[Document]:
         """Steps with ids that the plan does not have, which is how a revision adds."""
@@ -127,10 +125,14 @@ class Steps:
         own = clause.mood == "command" and (shows or self.app.opens_command(clause, 0))
         return own or clause.mood in ("question", "musing")
 
+    def is_fragment(self, tokens: Sequence[Token]) -> bool:
+        moods = {clause.mood for clause in openings(self.source, tokens, self.app.verbs)}
+        return "bare" in moods and not self.is_request(tokens)
+
     def calls_like(self, step: Step, tokens: Sequence[Token], wanted: frozenset[str] = frozenset()) -> Calls:
         """The words as values for more calls of the step's action. Empty if they cannot be read so."""
         alone = Steps(self.source, [replace(step, asked=wanted)], self.app)
-        with suppress(Unsure):
+        with suppress(Unread):
             parts = divide(tokens, lambda run, _: alone._read_part(run, corrects=True))
             return [(step.profile.name, Call(step.profile, choose(part).filled).args) for part in parts]
         return []
@@ -138,7 +140,7 @@ class Steps:
     def answer(self, tokens: Sequence[Token], *, corrects: bool) -> Document:
         """The revision that gives the values to the steps that wait for them, or that they correct."""
         if self.is_request(tokens) or _NO_ANSWER.match(spelled(tokens)):
-            raise Unsure(f"I could not read {quoted(self.source)} as an answer.")
+            raise Unread(f"I could not read {quoted(self.source)} as an answer.")
         if not self.asks_for_text:
             tokens = before(_AFTERTHOUGHT, after(_HEDGE, tokens) or tokens)
         for_each = any(token.word == "each" for token in tokens[-1:])
@@ -199,5 +201,5 @@ class Steps:
             return waiting if for_each else waiting[:1]
         changeable = [step for step in named or steps if args.keys().isdisjoint(done.get(step, {}))]
         if not (changeable and args and (corrects or done)):
-            raise Unsure(f"I could not tell what {quoted(self.source)} is for.")
+            raise Unread(f"I could not tell what {quoted(self.source)} is for.")
         return changeable

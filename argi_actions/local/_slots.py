@@ -6,18 +6,22 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from argi_actions.local import _english as english
-from argi_actions.local._lexicon import singular, split_name, stems, with_synonyms
+from argi_actions.local._lexicon import singular, split_name, stems
+from argi_actions.tools._schema import allowed_values, branches, resolve, self_contained
 
 Schema = Mapping[str, Any]
+Choices = Mapping[str, Sequence[Any]]
+Path = tuple[str, ...]
 _FORMATS = {"date": "date", "time": "time", "date-time": "datetime", "email": "email", "duration": "duration",
             "uri": "id", "uuid": "id"}  # fmt: skip
 _SAMPLES = re.compile(r"[,(]?\s*\b(?:such as|e\.g\.,?|for example,?|like)\s(.*)", re.IGNORECASE | re.DOTALL)
 _DEEPEST = 2
+_SYNONYMS = [stems(group) for group in english.SYNONYMS]
 
 
 @dataclass(eq=False)
 class Slot:
-    path: tuple[str, ...]  # The parameter, then its field if it is an object.
+    path: Path  # The parameter, then its field if it is an object.
     kind: str  # name, text, id, email, number, flag, enum, date, time, datetime, duration or opaque
     schema: Schema
     required: bool
@@ -41,9 +45,8 @@ class Slot:
     @property
     def counts(self) -> bool:
         whole = self.schema.get("type") == "integer" or "amount" not in self.words
-        return (
-            self.kind == "number" and whole and set(self.words) <= english.COUNT_NAMES and not self.identifies
-        )
+        is_amount = self.kind == "number" and not self.identifies
+        return is_amount and whole and set(self.words) <= english.COUNT_NAMES
 
     @property
     def unit(self) -> str | None:
@@ -60,22 +63,21 @@ def key_of(text: str) -> tuple[str, ...]:
     return tuple(map(singular, split_name(text.lower().replace("&", " and "))))
 
 
+def with_synonyms(known: frozenset[str]) -> frozenset[str]:
+    return known.union(*(group for group in _SYNONYMS if group & known))
+
+
 def without_samples(description: str) -> str:
     return _SAMPLES.sub("", description)
 
 
-def slots_of(parameters: Schema, choices: Mapping[str, Sequence[Any]]) -> list[Slot]:
-    return list(_fields(parameters, parameters, (), choices, required=True, in_rows=False))
+def slots_of(parameters: Schema, choices: Choices) -> list[Slot]:
+    root = self_contained(parameters, parameters)
+    return list(_fields(root, root, choices, ()))
 
 
 def _fields(
-    root: Schema,
-    parent: Schema,
-    path: tuple[str, ...],
-    choices: Mapping[str, Sequence[Any]],
-    *,
-    required: bool,
-    in_rows: bool,
+    root: Schema, parent: Schema, choices: Choices, path: Path, required: bool = True, in_rows: bool = False
 ) -> Iterator[Slot]:
     for name, declared in parent.get("properties", {}).items():
         schema = _resolve(root, declared)
@@ -84,12 +86,12 @@ def _fields(
         many = schema.get("type") == "array"
         item = _resolve(root, schema.get("items", {})) if many else schema
         if item.get("properties") and len(path) + 1 < _DEEPEST:
-            yield from _fields(root, item, (*path, name), {}, required=needed, in_rows=many)
+            yield from _fields(root, item, {}, (*path, name), required=needed, in_rows=many)
             continue
         words = split_name(name) or [name]
         slot = Slot((*path, name), _kind(item, words), item, needed, many, in_rows, words, "")
         slot.description = without_samples(description)
-        values = choices.get(name, item.get("enum", [item["const"]] if "const" in item else ()))
+        values = choices.get(name, allowed_values(item) or ())
         if slot.kind not in ("number", "flag"):
             slot.choices = {key_of(str(value)): value for value in values if value is not None}
         if slot.kind in ("text", "enum") and name in choices:
@@ -104,22 +106,11 @@ def _fields(
 
 
 def _resolve(root: Schema, schema: Any) -> Schema:
-    """Follow references, and take a union's first branch that is not null."""
-    resolved = dict(schema) if isinstance(schema, Mapping) else {}
-    for _ in range(8):  # A schema may refer to itself.
-        if "$ref" in resolved:
-            inner: Any = root
-            for part in resolved.pop("$ref").split("/")[1:]:
-                inner = inner.get(part, {}) if isinstance(inner, Mapping) else {}
-        elif union := next((key for key in ("anyOf", "oneOf", "allOf") if key in resolved), None):
-            branches = [b for b in resolved.pop(union) if isinstance(b, Mapping) and b.get("type") != "null"]
-            inner = branches[0] if branches else {}
-        else:
-            break
-        resolved = {**inner, **resolved} if isinstance(inner, Mapping) else resolved
-    if isinstance(resolved.get("type"), list):
-        resolved["type"] = next((kind for kind in resolved["type"] if kind != "null"), "null")
-    return resolved
+    """A union's first branch that is not null, with the union's own description and examples."""
+    definitions = root.get("$defs", {})
+    first = next((each for each in branches(schema, definitions) if each.get("type") != "null"), {})
+    own = {key: value for key, value in resolve(schema, definitions).items() if key != "type"}
+    return {**resolve(next(iter(first.get("allOf", ())), {}), definitions), **first, **own}
 
 
 def _kind(schema: Schema, words: list[str]) -> str:

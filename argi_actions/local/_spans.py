@@ -13,6 +13,7 @@ from argi_actions.local._tokens import Token
 from argi_actions.local._values import Lead, Value, contradicts, lead_of
 
 _LONGEST_NAME = 6
+_SETTLEMENTS = english.words("city town country")
 _QUOTING = english.words("saying say says that : because called named titled entitled")
 _PLACEHOLDERS = stems(english.words("new item product name entry number id todo"))
 # Cosine likeness from which a word passes for one of a slot's kind, as "kitchen" does for a room.
@@ -30,9 +31,8 @@ def free_values(clause: Clause, slot: Slot, profile: Profile, app: App) -> Itera
             continue
         # After "saying", only a full stop or "then" ends the message.
         stops = {".", ";", "then"} if lead.word in _QUOTING else english.SEPARATORS
-        for end in range(
-            start + 1, (len(tokens) if is_text else min(start + _LONGEST_NAME, len(tokens))) + 1
-        ):
+        last = len(tokens) if is_text else min(start + _LONGEST_NAME, len(tokens))
+        for end in range(start + 1, last + 1):
             parted = tokens[end - 1].word == "then" and lead.word not in _QUOTING
             if is_text and (parted or (tokens[end - 1].word in stops and app.opens_command(clause, end))):
                 break
@@ -71,24 +71,20 @@ def _joins_two_names(run: Sequence[Token]) -> bool:
 def _name_cost(
     clause: Clause, start: int, end: int, slot: Slot, profile: Profile, app: App, lead: Lead
 ) -> float | None:
-    run = clause.tokens[start:end]
-    following = clause.tokens[end] if end < len(clause.tokens) else None
-    own = following is not None and following.stem in profile.vocabulary and following.text.istitle()
+    run, typed = clause.tokens[start:end], clause.typed(start, end)
+    following, before = clause.token(end), clause.token(start - 1)
+    is_object = start - 1 in clause.verb_at
+    own = following.stem in profile.vocabulary and following.text.istitle()
     if own and run[-1].capitalised and start and not clause.source.istitle():
         return None  # "City" is part of "Mexico City".
-    labelled = following is not None and following.stem in slot.labels
-    if (
-        labelled
-        and len(run) == 1
-        and run[0].word in ("back", "out", "up", "down")
-        and start - 1 not in clause.verb_at
-    ):
+    labelled = following.stem in slot.labels
+    if labelled and len(run) == 1 and run[0].word in ("back", "out", "up", "down") and not is_object:
         return 0.0  # "The back door"
     if _says_nothing(run, slot, profile) or not _could_be_name(clause, start, end, slot, lead):
         return None
     if start == 0 and clause.mood == "bare" and not clause.borrowed and run[0].text in app.verbs:
         return None  # It opens a command that some other tool could not read.
-    if key_of(clause.typed(start, end)) in slot.choices:
+    if key_of(typed) in slot.choices:
         return None  # Found already, as a choice.
     announced = lead.announced or labelled
     named = labelled or (lead.announced and not lead.word)
@@ -96,8 +92,8 @@ def _name_cost(
         return None
     if "search" in profile.senses and len(run) == 1 and singular(run[0].text) in english.FINDINGS:
         return None  # "A place to eat" names no place.
-    describes = following is not None and following.stem in profile.noun_stems and not announced
-    if slot.choices and describes and not _misspells(clause.typed(start, end).lower(), slot):
+    describes = following.stem in profile.noun_stems and not announced
+    if slot.choices and describes and not _misspells(typed.lower(), slot):
         return None  # "A pareto chart" is another kind of chart, and no near miss of a choice.
     if slot.kind == "id" and not (len(run) == 1 and _could_be_code(run[0], slot, named, clause)):
         return None
@@ -107,69 +103,45 @@ def _name_cost(
     if run[0].capitalised and not run[-1].capitalised and run[-1].stem in profile.noun_stems and start:
         return None  # "An Italian restaurant" is a restaurant, and Italian.
     # Two names side by side need something between them; "Ann Lee" is not a name and a team.
-    before = clause.tokens[start - 1] if start and start - 1 not in clause.verb_at else None
-    if before and not announced and before.kind == "word" and before.word not in english.FUNCTION_WORDS:
+    if not (is_object or announced) and before.kind == "word" and before.word not in english.FUNCTION_WORDS:
         cost += 0.8 * (
             before.stem not in profile.vocabulary and singular(before.word) not in english.CONTAINERS
         )
-    if before and before.word in ("and", "then") and not (announced or slot.many):
+    if before.word in ("and", "then") and not (is_object or announced or slot.many):
         return None
     if slot.named(english.PERSON_NAMES | english.PLACE_NAMES):
         cost -= 0.2 * all(token.capitalised for token in run)
     ordinary = all(lemmas(token.word) and not token.capitalised for token in run)
-    if (
-        ordinary
-        and not slot.choices
-        and _names_person(slot, profile)
-        and clause.word(start - 1) in ("the", "a", "an")
-    ):
+    is_common, is_person = ordinary and not slot.choices, _names_person(slot, profile)
+    if is_common and is_person and before.word in ("the", "a", "an"):
         return None  # "The best customers" holds nobody's name.
     trailing = start and run[0].capitalised and not run[-1].capitalised and lemmas(run[-1].word)
-    if (trailing or (len(run) > 1 and run[-1].kind == "number")) and _names_person(slot, profile):
+    if (trailing or (len(run) > 1 and run[-1].kind == "number")) and is_person:
         return None  # "Sam present" is a name and something more.
-    if (
-        ordinary
-        and slot.named(english.words("city town country"))
-        and not slot.choices
-        and clause.word(start - 1) in english.DETERMINERS
-    ):
+    if is_common and slot.named(_SETTLEMENTS) and before.word in english.DETERMINERS:
         return None
     if len(run) <= 2 and sum(other.kind == "name" and not other.choices for other in profile.slots) > 1:
         # Of two open slots, "Italian" is more like a cuisine and "Leeds" more like a city.
-        cost += 0.3 - app.meanings.likeness(
-            clause.typed(start, end).lower(), [" ".join(slot.words), *slot.examples[:20]]
-        )
+        cost += 0.3 - app.meanings.likeness(typed.lower(), [" ".join(slot.words), *slot.examples[:20]])
     if announced or clause.mood == "answer":
         return cost
-    if (
-        ordinary
-        and not slot.choices
-        and (clause.word(start - 1) == "my" and not slot.named(english.PERSON_NAMES | english.KIND_NAMES))
-    ):
+    if is_common and before.word == "my" and not slot.named(english.PERSON_NAMES | english.KIND_NAMES):
         return None  # "My account" is the user's own affair, and no name of anything.
-    if (
-        ordinary
-        and not slot.choices
-        and (
-            slot.named(english.PLACE_NAMES)
-            or (run[-1].word in english.HOLDERS and _names_person(slot, profile))
-        )
-    ):
+    if is_common and (slot.named(english.PLACE_NAMES) or (is_person and run[-1].word in english.HOLDERS)):
         return None
     if slot is not profile.subject or not slot.required:
         cost += 0.4
     elif lead.word not in ("with", "by", "at", "as", "until", "via"):
         return cost
-    qualifies = following is not None and following.stem in profile.noun_stems and not ordinary
-    if qualifies or resembles(clause.typed(start, end), slot, app):
+    qualifies = following.stem in profile.noun_stems and not ordinary
+    if qualifies or resembles(typed, slot, app):
         return cost
     return cost + 0.3 if slot.required or (lead.word in ("for", "of", "in") and _is_title(run)) else None
 
 
 def _names_person(slot: Slot, profile: Profile) -> bool:
-    return slot.named(english.PERSON_NAMES - {"to", "payee"}) or (
-        slot.words == ["name"] and bool(english.PERSON_NAMES & {*profile.topic})
-    )
+    is_their_name = slot.words == ["name"] and bool(english.PERSON_NAMES & {*profile.topic})
+    return is_their_name or slot.named(english.PERSON_NAMES - {"to", "payee"})
 
 
 def _misspells(word: str, slot: Slot) -> bool:
@@ -180,14 +152,8 @@ def _misspells(word: str, slot: Slot) -> bool:
 def _could_be_code(token: Token, slot: Slot, named: bool, clause: Clause) -> bool:
     """A word with no digit in it is an id only if it is in capitals, or is announced as a code."""
     plain_allowed = slot.words[-1] in ("code", "key", "sku") or not lemmas(token.word)
-    return token.kind == "word" and (
-        token.text.isupper() or (plain_allowed and (named or clause.mood == "answer"))
-    )
-
-
-def _is_region(token: Token) -> bool:
-    """The end of "Austin, TX"."""
-    return token.text.isupper() and len(token.text) == 2
+    is_announced = plain_allowed and (named or clause.mood == "answer")
+    return token.kind == "word" and (token.text.isupper() or is_announced)
 
 
 def _is_no_place(clause: Clause, start: int, end: int) -> bool:
@@ -203,13 +169,13 @@ def _is_no_place(clause: Clause, start: int, end: int) -> bool:
 def _could_be_name(clause: Clause, start: int, end: int, slot: Slot, lead: Lead) -> bool:
     run = clause.tokens[start:end]
     first = run[0]
-    if slot.named(english.PLACE_NAMES) and len(run) > 2 and run[-2].word == "," and _is_region(run[-1]):
+    has_region = len(run) > 2 and run[-2].word == "," and run[-1].text.isupper() and len(run[-1].text) == 2
+    if has_region and slot.named(english.PLACE_NAMES):  # "Austin, TX"
         return _could_be_name(clause, start, end - 2, slot, lead)
     if any(token.kind not in ("word", "code", "number", "ordinal") and token.word != "&" for token in run):
         return False
-    if run[-1].text == "one" or (
-        len(run) == 1 and first.text in english.PRAISE | {"area"} and not slot.choices
-    ):
+    is_vague = len(run) == 1 and first.text in english.PRAISE | {"area"} and not slot.choices
+    if is_vague or run[-1].text == "one":
         return False
     if clause.verb_at & set(range(start, end)) or run[-1].word in english.FUNCTION_WORDS - {"'s"}:
         return False
@@ -242,47 +208,29 @@ def _could_be_name(clause: Clause, start: int, end: int, slot: Slot, lead: Lead)
         return _is_title(run) or bool(slot.choices)
     if inner == {"and"} and not _is_title(run):
         # In "2 ham and cheese rolls" only the last word agrees with the number.
-        counted = (
-            start > 0 and clause.tokens[start - 1].kind == "number" and clause.tokens[start - 1].value > 1
-        )
+        counted = clause.token(start - 1).kind == "number" and clause.token(start - 1).value > 1
         plurals = [singular(token.word) != token.word for token in run]
         return counted and len(run) > 3 and plurals[-1] and not any(plurals[:-1])
     titled = not slot.named(english.PERSON_NAMES | english.PLACE_NAMES) and not slot.choices and not slot.many
-    plain = [
-        token for token in run if token.word not in inner and not token.capitalised and lemmas(token.word)
-    ]
-    return (
-        titled
-        and not plain
-        and _is_title(run)
-        and inner <= {"and", "of", "the"}
-        and not _joins_two_names(run)
-    )
+    plain = any(t.word not in inner and not t.capitalised and lemmas(t.word) for t in run)
+    titled = titled and _is_title(run) and inner <= {"and", "of", "the"}
+    return titled and not plain and not _joins_two_names(run)
 
 
 def _opens_text(clause: Clause, start: int, slot: Slot, profile: Profile, lead: Lead) -> bool:
-    token = clause.tokens[start]
+    token, before = clause.tokens[start], clause.word(start - 1)
     if clause.mood == "answer":  # One text is not cut in two, unless the second part is announced.
-        return (
-            start == 0
-            or lead.announced
-            or clause.word(start - 1) in (",", ".")
-            or clause.tokens[start - 1].kind != "word"
-        )
-    if clause.word(start - 1) in ("$", "£", "€") or (start == 0 and token.word in english.KNOWN_VERBS):
+        return lead.announced or clause.token(start - 1).kind != "word"
+    if before in ("$", "£", "€") or (start == 0 and token.word in english.KNOWN_VERBS):
         return False
-    if clause.word(start - 1) in _QUOTING:
+    if before in _QUOTING:
         return token.word not in ("that", "of", "say")
     if token.word in english.PREPOSITIONS | english.SEPARATORS | _QUOTING | english.NEGATIONS | slot.cues:
         return False
     if "reason" in slot.words:  # A reason is never the verb's object.
-        return lead.announced or clause.word(start - 1) in (",", "-", ".")
-    if (
-        token.word in ("me", "us", "it", "them", "'s")
-        or token.word in english.AUXILIARIES | english.EVERYTHING
-    ):
+        return lead.announced or before in (",", "-", ".")
+    if token.word in english.AUXILIARIES | english.EVERYTHING | {"me", "us", "it", "them", "'s"}:
         return False
-    before = clause.word(start - 1)
     if before in english.DETERMINERS:
         # A search for "the news" wants "news"; a note about "the news" keeps its article.
         searches = "search" in profile.senses or "query" in slot.words
@@ -312,15 +260,9 @@ def _text_cost(
             return None
         if run[-1].stem in profile.noun_stems and ("ADJ" in lemmas(run[-2].word) if len(run) > 1 else False):
             return None  # "An urgent ticket" describes the thing, and does not title it.
-    before = clause.tokens[start - 1] if start else None
-    introduced = (
-        before is None
-        or lead.announced
-        or start - 1 in clause.verb_at
-        or before.word in english.FUNCTION_WORDS
-        or run[0].word in ("i", "we")
-        or before.stem in profile.vocabulary
-    )
+    before = clause.token(start - 1)
+    introduced = start == 0 or lead.announced or start - 1 in clause.verb_at or run[0].word in ("i", "we")
+    introduced |= before.word in english.FUNCTION_WORDS or before.stem in profile.vocabulary
     if not (slot.required or lead.announced or slot is profile.subject):
         return None
     cost = 0.4 + min(lead.cost, 0.2) + (0.0 if introduced else 0.5)
@@ -338,9 +280,7 @@ def _belongs_elsewhere(clause: Clause, start: int, end: int, profile: Profile) -
     if any(token.kind == "quoted" or token.word in ("saying", "titled", "entitled") for token in run):
         return True
     opening = pairwise(clause.tokens[max(start - 1, 0) : start + 2])
-    if any(
-        one.stem in profile.noun_stems and (two.kind == "number" or two.word == "#") for one, two in opening
-    ):
+    if any(a.stem in profile.noun_stems and (b.kind == "number" or b.word == "#") for a, b in opening):
         return True  # "Open issue 42" opens no issue of that title.
     enums = [slot for slot in profile.slots if slot.kind == "enum"]
     return any(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any
 
 from argi_actions.errors import needs_extra
@@ -35,6 +36,7 @@ class Token:
         return self.kind == "word" and self.text != self.text.lower() and self.word != "i"
 
 
+NO_TOKEN = Token("none", "", "", 0, 0)
 _UNIT = "|".join(unit for unit in UNITS if unit.isalpha())
 _TOKEN = re.compile(
     rf"""(?P<quoted>"[^"]+"|“[^”]+”|`[^`]+`|(?<!\w)['‘](?:[^'’]|['’](?=\w))+['’](?!\w))
@@ -63,6 +65,7 @@ _SPELLINGS = {
 _AMOUNTS = {"a dozen": 12, "dozen": 12, "half a dozen": 6, "a half dozen": 6, "half dozen": 6, "a couple": 2,
             "couple": 2, "a single": 1}  # fmt: skip
 _LONGEST = 7
+_Found = tuple[str, str, Any] | None  # kind, word, value
 
 
 def tokenise(text: str, today: date) -> list[Token]:
@@ -71,7 +74,7 @@ def tokenise(text: str, today: date) -> list[Token]:
         tokens = _merge(text, tokens, recognise)
     moments = _moments(tokens, today)
     tokens = _merge(text, tokens, lambda run: moments.get((run[0].start, run[-1].end)))
-    return [_settle_ordinal(token, after) for token, after in zip(tokens, [*tokens[1:], None], strict=False)]
+    return [_settle_ordinal(token, after) for token, after in pairwise([*tokens, NO_TOKEN])]
 
 
 def _tokens_of(match: re.Match[str]) -> list[Token]:
@@ -85,22 +88,16 @@ def _tokens_of(match: re.Match[str]) -> list[Token]:
         return [Token("number", word, text, start, end, Decimal(text[:-1]) * 1000)]
     if word in _SPELLINGS:
         first, *rest = _SPELLINGS[word].split()
-        return [Token("word" if first.isalpha() else "mark", first, text, start, end)] + [
-            Token("word", part, "", end, end) for part in rest
-        ]
+        head = Token("word" if first.isalpha() else "mark", first, text, start, end)
+        return [head, *(Token("word", part, "", end, end) for part in rest)]
     if kind == "word" and (short := _CONTRACTION.fullmatch(word)):
         ending = "is" if short[2] == "'s" and short[1] in FUNCTION_WORDS else _ENDINGS[short[2]]
         cut = end - len(short[2])
-        return [
-            Token("word", short[1], text[: -len(short[2])], start, cut),
-            Token("word", ending, short[2], cut, end),
-        ]
+        head = Token("word", short[1], text[: -len(short[2])], start, cut)
+        return [head, Token("word", ending, short[2], cut, end)]
     if kind == "url" or (kind == "word" and re.search(r"[\d_./@:]", word)):
         kind = "code"
     return [Token("word" if kind in ("clock", "times", "title", "owner") else kind, word, text, start, end)]
-
-
-_Found = tuple[str, str, Any] | None  # kind, word, value
 
 
 def _merge(text: str, tokens: list[Token], recognise: Callable[[Sequence[Token]], _Found]) -> list[Token]:
@@ -129,9 +126,7 @@ def _title(text: str, run: Sequence[Token]) -> _Found:
     words = typed.split()
     if len(words) < 2 or not lead[-1:].isalpha() or lead.split()[-1].isupper() or text.istitle():
         return None
-    if any(token.kind != "word" for token in run) or not all(
-        w[0].isupper() and w[1:].islower() for w in words
-    ):
+    if any(t.kind != "word" for t in run) or not all(w[0].isupper() and w[1:].islower() for w in words):
         return None
     little = {token.word for token in run} & FUNCTION_WORDS - {"'s"}
     joins = little & (PREPOSITIONS | SEPARATORS | {"i"})
@@ -171,9 +166,8 @@ def _moments(tokens: Sequence[Token], today: date) -> dict[tuple[int, int], _Fou
         text += " "
     found: list[tuple[str, int, int, object]] = [("time", t.start, t.end, t.value) for t in times(text, None)]
     for day in Dates(text, None, today).days():
-        start = (
-            day.start - 4 if text.endswith("the ", 0, day.start) and day.start - 4 in starts else day.start
-        )
+        has_article = text.endswith("the ", 0, day.start) and day.start - 4 in starts
+        start = day.start - 4 * has_article
         # "3rd" and "1/2" are not dates here, as they may be a rank and an amount.
         if not re.fullmatch(r"\d+\w\w|(?:the )?\d\d?[./]\d\d?(?: \.)?", text[start : day.end]):
             found.append(("date", start, day.end, day.readings[0] if day.readings else None))
@@ -184,12 +178,10 @@ def _moments(tokens: Sequence[Token], today: date) -> dict[tuple[int, int], _Fou
     }
 
 
-def _settle_ordinal(token: Token, after: Token | None) -> Token:
+def _settle_ordinal(token: Token, after: Token) -> Token:
     """ "The 3rd" is a date, but not in "the 3rd task"; a spelled ordinal that is no date is just a word."""
-    counts_a_noun = after is not None and (
-        after.text.lower() == "one"
-        or (after.kind == "word" and after.word not in PREPOSITIONS | COURTESIES | {"and"})
-    )
+    is_noun = after.kind == "word" and after.word not in PREPOSITIONS | COURTESIES | {"and"}
+    counts_a_noun = is_noun or after.text.lower() == "one"
     if token.kind == "date" and re.fullmatch(r"the \d+\w\w", token.word) and counts_a_noun:
         return Token("ordinal", token.word[4:], token.text, token.start, token.end)
     if token.kind == "ordinal" and token.text.isalpha():

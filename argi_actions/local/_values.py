@@ -40,6 +40,7 @@ class Lead:
 
 _LINKS = english.words(": = # is to of as at be number no id code should")
 _DIRECTED = english.words("from until under with")
+_FLAG_PREFIXES = english.words("include including only show use allow enable")
 
 
 def lead_of(clause: Clause, at: int, slot: Slot, profile: Profile) -> Lead:
@@ -64,7 +65,7 @@ def lead_of(clause: Clause, at: int, slot: Slot, profile: Profile) -> Lead:
 
 
 def _labels(clause: Clause, at: int, slot: Slot) -> bool:
-    return 0 <= at < len(clause.tokens) and clause.tokens[at].stem in slot.labels
+    return clause.token(at).stem in slot.labels
 
 
 def _claimed(word: str, slot: Slot, profile: Profile) -> bool:
@@ -119,11 +120,8 @@ def _choice(clause: Clause, at: int, slot: Slot) -> Iterator[Value]:
 def _paraphrase(clause: Clause, at: int, slot: Slot, app: App) -> Iterator[Value]:
     """ "Veggies" for "vegetables". The encoder cannot tell opposites apart, so only look-ups get this."""
     token = clause.tokens[at]
-    if (
-        token.kind == "word"
-        and token.word not in english.FUNCTION_WORDS
-        and set(lemmas(token.word)) <= {"NOUN"}
-    ):
+    is_noun = token.word not in english.FUNCTION_WORDS and set(lemmas(token.word)) <= {"NOUN"}
+    if token.kind == "word" and is_noun:
         options = list(slot.choices.values())[:20]
         near = [value for value in options if app.meanings.likeness(token.word, [str(value)]) >= 0.75]
         if len(near) == 1 and not any(reverses(token.word, word) for word in key_of(str(near[0]))):
@@ -139,12 +137,10 @@ def _stands_alone(clause: Clause, at: int) -> bool:
 def _means(word: str, value: str) -> bool:
     if word in english.FUNCTION_WORDS:
         return False
-    unit = english.UNITS.get(singular(word))
+    same_unit = value in english.UNITS and english.UNITS[value] == english.UNITS.get(singular(word))
     states = _states(word) & (_states(value) | {value})
     shortened = len(word) >= 3 and value.startswith(word) and (not lemmas(word) or len(value) > len(word) + 4)
-    return bool(
-        stem(word) == stem(value) or states or shortened or (unit and unit == english.UNITS.get(value))
-    )
+    return bool(stem(word) == stem(value) or states or shortened or same_unit)
 
 
 def _states(word: str) -> frozenset[str]:
@@ -164,7 +160,7 @@ def _flag(clause: Clause, at: int, slot: Slot) -> Iterator[Value]:
     if not (named or undone) or {"no", "not", "without"} & set(slot.words):
         return
     start, end = at, at + 1
-    while end < len(clause.tokens) and clause.tokens[end].stem in stems(slot.words):
+    while clause.token(end).stem in stems(slot.words):
         end += 1
     while start > 0 and clause.word(start - 1) in english.DETERMINERS | {"as"}:
         start -= 1
@@ -178,19 +174,16 @@ def _flag(clause: Clause, at: int, slot: Slot) -> Iterator[Value]:
     yield Value(slot, start, end, value, -1.2)
 
 
-_FLAG_PREFIXES = english.words("include including only show use allow enable")
-
-
 def _identifier(clause: Clause, at: int, slot: Slot) -> Iterator[Value]:
     token = clause.tokens[at]
     if token.kind == "quoted":
         if slot.kind != "enum" and key_of(token.value) not in slot.choices:
             yield Value(slot, at, at + 1, token.value, -0.5 if slot.kind == "text" else -0.3)
     elif token.kind == "email":
-        if slot.kind == "email" or (slot.kind in ("name", "id") and not slot.choices):
-            yield Value(
-                slot, at, at + 1, token.text, -1.5 if slot.kind == "email" else -0.5, slot.kind == "email"
-            )
+        if slot.kind == "email":
+            yield Value(slot, at, at + 1, token.text, -1.5, known=True)
+        elif slot.kind in ("name", "id") and not slot.choices:
+            yield Value(slot, at, at + 1, token.text, -0.5)
     elif slot.kind == "id" and token.kind in ("code", "number") and not _unit_at(clause, at)[0]:
         shapes = {re.sub(r"\d+", "0", example.lower()) for example in slot.examples}
         fits = re.sub(r"\d+", "0", token.word) in shapes or _matches_pattern(slot, token.text)
@@ -213,10 +206,10 @@ def _moment(clause: Clause, at: int, slot: Slot, now: datetime) -> Iterator[Valu
     day = clock = None
     end = at
     for position in (at, at + 1, at + 2):
-        token = clause.tokens[position] if position < len(clause.tokens) else None
-        if token and token.kind == "date" and day is None and slot.kind != "time":
+        token = clause.token(position)
+        if token.kind == "date" and day is None and slot.kind != "time":
             day = token
-        elif token and clock is None and slot.kind != "date" and _is_clock(clause, position):
+        elif clock is None and slot.kind != "date" and _is_clock(clause, position):
             clock = token
         elif position == at + 1 and clause.word(position) in ("at", "on", ","):
             continue
@@ -242,7 +235,7 @@ def _moment(clause: Clause, at: int, slot: Slot, now: datetime) -> Iterator[Valu
 
 
 def _is_clock(clause: Clause, at: int) -> bool:
-    token = clause.tokens[at]
+    token = clause.token(at)
     if token.kind != "number":
         return token.kind == "time"
     alone = clause.word(at + 1) in english.FILLERS | {""} or clause.tokens[at + 1].kind == "date"
@@ -266,9 +259,7 @@ def _unit_at(clause: Clause, at: int) -> tuple[str, int]:
 
 def _amount(clause: Clause, at: int) -> tuple[Decimal | None, str, int]:
     """The amount that starts at `at`, its unit and its end: "$5", "an hour", "2 hours 30 minutes"."""
-    if at >= len(clause.tokens):
-        return None, "", at
-    token = clause.tokens[at]
+    token = clause.token(at)
     if token.word == "half":
         at += clause.word(at + 1) in ("a", "an")
         unit, end = _unit_at(clause, at)
@@ -282,7 +273,7 @@ def _amount(clause: Clause, at: int) -> tuple[Decimal | None, str, int]:
     if unit and [clause.word(end + step) for step in range(3)] == ["and", "a", "half"]:
         return amount + Decimal("0.5"), unit, end + 3
     following = end + (clause.word(end) == "and")
-    if unit and following < len(clause.tokens) and clause.tokens[following].kind == "number":
+    if unit and clause.token(following).kind == "number":
         smaller, stop = _unit_at(clause, following)
         (measure, size), (other, part) = english.UNITS[unit], english.UNITS.get(smaller, ("", 0))
         if measure == other and part < size:
@@ -320,14 +311,13 @@ def _number(clause: Clause, at: int, slot: Slot, profile: Profile) -> Iterator[V
             end = at + 1  # The unit is another slot's value.
     elif slot.counts:
         end += clause.word(end) == "more" and "add" in profile.senses
-        if singular(clause.word(end)) in english.CONTAINERS and not _starts_choice(clause, end, profile):
+        choices = (key[:1] for other in profile.slots for key in other.choices)
+        if singular(clause.word(end)) in english.CONTAINERS and key_of(clause.word(end)) not in choices:
             end, cost = end + 1, -0.8
     if clause.tokens[at].word in ("a", "an", "another") and not unit:
         # "A cake" is one cake, but "a product" and "a few" give no number.
         noun = clause.word(end)
-        vague = (
-            noun in english.VAGUE | {"", "lot", "bit", "little", "new"} or stem(noun) in profile.vocabulary
-        )
+        vague = noun in english.VAGUE | {"", "bit", "little", "new"} or stem(noun) in profile.vocabulary
         if slot.counts and not vague and clause.word(at - 1) not in english.PREPOSITIONS:
             yield Value(slot, at, end, 1, cost + 0.2)
         return
@@ -336,11 +326,11 @@ def _number(clause: Clause, at: int, slot: Slot, profile: Profile) -> Iterator[V
     low = slot.schema.get("minimum", slot.schema.get("exclusiveMinimum", amount))
     cost += 0.3 * (not low <= amount <= slot.schema.get("maximum", amount))
     cost -= 0.8 * (clause.word(at - 1) == "#")
-    yield Value(slot, at, end, int(amount) if amount == int(amount) else float(amount), cost)
+    yield Value(slot, at, end, plain_number(amount), cost)
 
 
-def _starts_choice(clause: Clause, at: int, profile: Profile) -> bool:
-    return any(key[:1] == key_of(clause.word(at)) for slot in profile.slots for key in slot.choices)
+def plain_number(number: Decimal) -> float:
+    return int(number) if number == int(number) else float(number)
 
 
 def _may_stand_bare(
@@ -392,9 +382,7 @@ def _in_unit(amount: Decimal, unit: str, slot: Slot, profile: Profile) -> Decima
         return amount if measure == "degrees" and own in ("celsius", "fahrenheit") else None
     if any(_means(unit, key[0]) for other in profile.slots for key in other.choices if key):
         return amount
-    spoken_of = {
-        english.UNITS[w] for w in map(singular, profile.described) if w in english.UNITS and len(w) > 1
-    }
+    spoken_of = {english.UNITS[w] for w in english.UNITS.keys() & map(singular, profile.described) if w[1:]}
     if measure in english.CURRENCIES:
         currencies = {kind for kind, _ in spoken_of} & english.CURRENCIES
         money = slot.named(english.MONEY_NAMES) or (slot.schema.get("type") == "number" and not slot.counts)

@@ -4,8 +4,8 @@ import hashlib
 import logging
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from argi_actions.errors import needs_extra
@@ -52,32 +52,25 @@ class _Disk:
 
     def read(self, keys: Sequence[bytes]) -> list[tuple[bytes, bytes]]:
         select = f"SELECT key, CAST(vector AS BLOB) FROM vectors WHERE key IN ({','.join('?' * len(keys))})"
-        if self._works:
-            with self._forgiving(), closing(self._connect()) as db:
-                return db.execute(select, keys).fetchall()
-        return []
+        return self._use(lambda db: db.execute(select, keys))
 
     def write(self, vectors: dict[bytes, bytes]) -> None:
-        if self._works and vectors:
-            with self._forgiving(), closing(self._connect()) as db, db:
-                db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", vectors.items())
+        insert = "INSERT OR REPLACE INTO vectors VALUES (?, ?)"
+        if vectors:
+            self._use(lambda db: db.executemany(insert, vectors.items()))
 
-    def _connect(self) -> sqlite3.Connection:
-        self._file.parent.mkdir(parents=True, exist_ok=True)
-        db = sqlite3.connect(self._file)
+    def _use(self, work: Callable[[sqlite3.Connection], sqlite3.Cursor]) -> list[tuple[bytes, bytes]]:
+        """The rows that `work` gives. After one failure, the file is left alone."""
+        if not self._works:
+            return []
         try:
-            db.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
-        except BaseException:
-            db.close()
-            raise
-        return db
-
-    @contextmanager
-    def _forgiving(self) -> Iterator[None]:
-        try:
-            yield
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self._file)) as db, db:
+                db.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
+                return work(db).fetchall()
         except (OSError, sqlite3.Error) as error:
             self._works = False
             logger.warning(
                 "Vectors are not cached in %s (%s). Delete it, or pass `cache=`.", self._file, error
             )
+            return []

@@ -147,3 +147,23 @@ def test_no_command_survives_a_negation_or_a_doubt(local, opening):
         ]
         assert commands
         assert [c for c in commands if planner.plan(f"{opening} {c}").status is not PlanStatus.ERROR] == []
+
+
+SIZE = {"enum": ["small", "large"]}
+
+
+@pytest.mark.parametrize(
+    "size",
+    [
+        {"$ref": "#/definitions/Size"},
+        {"anyOf": [{"type": "null"}, {"$ref": "#/definitions/Size"}]},
+        {"allOf": [SIZE, {"type": "string"}]},
+        {"type": ["null", "string"], **SIZE},
+    ],
+)
+def test_choices_are_found_behind_references_and_unions(local, size):
+    schema = {"type": "object", "properties": {"size": size}, "definitions": {"Size": SIZE}}
+    tool = Tool.from_schema("order_pizza", "Order a pizza.", schema, print)
+    assert calls_of(Planner(local, [tool]).plan("order a large pizza")) == [
+        ("order_pizza", {"size": "large"})
+    ]
