@@ -58,8 +58,8 @@ class LocalModel:
 
     It abstains from negation, conditions, alternatives, unknown verbs, questions about an action, and details
     that no parameter takes. A parameter's name tells it what kind of value fits, so use plain names such as
-    `city` or `minutes`. It forgives a slip in a command, but never in a value.
-    Where a follow-up could add or replace, it asks.
+    `city` or `minutes`. It forgives a slip in a command, but never in a value. Where a follow-up could add
+    or replace, it asks.
     """
 
     name = "local"

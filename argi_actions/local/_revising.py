@@ -122,7 +122,9 @@ class Steps:
             return False
         clause = next(openings(self.source, tokens, self.app.verbs))
         shows = bool(clause.verb.senses & english.READING_SENSES) and len(tokens) > 1
-        own = clause.mood == "command" and (shows or self.app.opens_command(clause, 0))
+        is_noun = tokens[0].stem in self.app.nouns and tokens[0].word not in self.app.verbs
+        is_id = is_noun and clause.token(1).kind == "number"  # "Task 5" names a thing, and commands nothing.
+        own = clause.mood == "command" and not is_id and (shows or self.app.opens_command(clause, 0))
         return own or clause.mood in ("question", "musing")
 
     def is_fragment(self, tokens: Sequence[Token]) -> bool:

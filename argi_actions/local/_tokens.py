@@ -64,6 +64,8 @@ _SPELLINGS = {
 }  # fmt: skip
 _AMOUNTS = {"a dozen": 12, "dozen": 12, "half a dozen": 6, "a half dozen": 6, "half dozen": 6, "a couple": 2,
             "couple": 2, "a single": 1}  # fmt: skip
+# Not dates here: "3rd" may be a rank, "1/2" an amount, "12-34-56" a code, and "2.3.1" or "2025.1.2" a version.
+_NO_DATE = re.compile(r"\d+\w\w|(?:the )?(?:\d\d?(?:[./]|[./-]\d+[./-])\d\d?|\d{4}\.\d+\.\d+)(?: \.)?")
 _LONGEST = 7
 _Found = tuple[str, str, Any] | None  # kind, word, value
 
@@ -168,8 +170,7 @@ def _moments(tokens: Sequence[Token], today: date) -> dict[tuple[int, int], _Fou
     for day in Dates(text, None, today).days():
         has_article = text.endswith("the ", 0, day.start) and day.start - 4 in starts
         start = day.start - 4 * has_article
-        # "3rd" and "1/2" are not dates here, as they may be a rank and an amount.
-        if not re.fullmatch(r"\d+\w\w|(?:the )?\d\d?[./]\d\d?(?: \.)?", text[start : day.end]):
+        if not _NO_DATE.fullmatch(text[start : day.end]):
             found.append(("date", start, day.end, day.readings[0] if day.readings else None))
     return {
         (starts[start], ends[end]): (kind, text[start:end], value)

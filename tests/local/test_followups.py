@@ -71,6 +71,8 @@ def converse(local, app, *said):
         (Bank, ["send money", "Ann, $20"], 'send_money(recipient="Ann", amount=20)'),
         (Bank, ["send $20 to Ann", "no, to Bob"], 'send_money(recipient="Bob", amount=20)'),
         (Bank, ["send $20 to Ann", "change the amount to 70"], 'send_money(recipient="Ann", amount=70)'),
+        (Todo, ["delete task 3", "and task 8"], "delete_task(task_id=3); delete_task(task_id=8)"),
+        (Todo, ["delete task 3", "sorry, I meant task 8"], "delete_task(task_id=8)"),
         (Todo, ["add a task", "call mom and dad"], 'add_task(title="call mom and dad")'),
         (Todo, ["add a task", '"delete the old photos"'], 'add_task(title="delete the old photos")'),
         (Office, ["send an email to Bob", "lunch on Friday"], 'send_email(to="Bob", body="lunch on Friday")'),

@@ -167,3 +167,12 @@ def test_choices_are_found_behind_references_and_unions(local, size):
     assert calls_of(Planner(local, [tool]).plan("order a large pizza")) == [
         ("order_pizza", {"size": "large"})
     ]
+
+
+@pytest.mark.parametrize("code", ["4.1.7", "10.2.15", "2025.1.2", "12-10-11"])
+def test_a_version_or_a_code_is_not_taken_for_a_date(local, code):
+    def install(version: str):
+        """Install a version."""
+
+    plan = Planner(local, [install]).plan(f"install version {code}")
+    assert calls_of(plan) == [("install", {"version": code})]
