@@ -1,7 +1,8 @@
 """The app's own arguments, checked early, so that each kind of mistake is told in the same words."""
 
+import inspect
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -19,8 +20,22 @@ def require_count(name: str, given: object, *, least: int = 1) -> int:
 
 def require_name(name: str, given: object) -> str:
     if not isinstance(given, str) or not given.strip():
-        raise UsageError(f"{name} must be a non-empty string, not {given!r}.")
+        # An object that was passed in place of its id may hold private values, so only its type is named.
+        shown = repr(given) if isinstance(given, str | int | None) else type(given).__name__
+        hint = f" Pass its .{name}." if hasattr(given, name) else ""
+        raise UsageError(f"{name} must be a non-empty string, not {shown}.{hint}")
     return given
+
+
+def takes_arguments(function: Callable[..., object], count: int) -> bool:
+    """Whether `function` can be called with this many positional arguments."""
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # A built-in function may have no signature.
+        pass
+    return True
 
 
 def seconds(name: str, given: Duration, *, allow_infinite: bool = False) -> float:

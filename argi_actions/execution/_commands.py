@@ -8,7 +8,7 @@ from typing import get_args
 
 from argi_actions._json import canonical
 from argi_actions._text import quoted
-from argi_actions.errors import Conflict, NotFound
+from argi_actions.errors import Conflict, NotFound, UsageError
 from argi_actions.execution import _progress as progress
 from argi_actions.execution import _wording as wording
 from argi_actions.execution._entries import (
@@ -291,6 +291,8 @@ def _in_doubt(ledger: Ledger) -> list[str]:
 
 
 def find_approval(ledger: Ledger, approval_id: str) -> ApprovalEntry:
+    if hasattr(approval_id, "id"):
+        raise UsageError(f"approval_id must be a string, not {type(approval_id).__name__}. Pass its .id.")
     if not isinstance(approval_id, str) or approval_id not in ledger.approvals:
         waiting = ", ".join(ledger.open_approvals) or "none"
         raise NotFound(

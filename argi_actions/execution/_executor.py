@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from typing import Any, get_args
 
 from argi_actions._json import exact_data
-from argi_actions._options import Duration, as_list, require_count, require_name, seconds
+from argi_actions._options import Duration, as_list, require_count, require_name, seconds, takes_arguments
 from argi_actions._sync import sync_form
 from argi_actions.errors import UsageError
 from argi_actions.execution import _checks as checks
@@ -52,6 +52,13 @@ _WRITTEN_AS = {RunStatus.STALLED: RunStatus.RUNNING, RunStatus.EXPIRED: RunStatu
 #: How many characters of a request the history keeps.
 _LONGEST_REQUEST = 20_000
 _LAST_START = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
+#: What each of the app's functions is called with.
+_HOOKS = {
+    "approver": ("approval",),
+    "can_approve": ("approval", "by"),
+    "can_manage": ("run", "command", "by"),
+    "notify": ("notice",),
+}
 
 
 class Executor(Engine):
@@ -120,6 +127,8 @@ class Executor(Engine):
         for name, hook in (*hooks.items(), *rules.items(), *(("Each of validators", v) for v in validators)):
             if hook is not None and not callable(hook):
                 raise UsageError(f"{name} must be a function, not {type(hook).__name__}.")
+            if hook is not None and (given := _HOOKS.get(name)) and not takes_arguments(hook, len(given)):
+                raise UsageError(f"{name} must be a function of ({', '.join(given)}).")
         self.registry = as_registry(actions)
         self.store = MemoryStore() if store is None else store
         self.context_for = context_for
@@ -250,8 +259,8 @@ class Executor(Engine):
         record keeps both versions, and any other role is asked again. The opposite of an earlier decision
         raises `Conflict`.
 
-        Names that differ only in case or in the spaces around them are one person. A manager may pass their
-        own context if the run is in their tenant, `by` is their name, the approval has a role, and
+        Names that differ only in case or in the spaces around them are one person. An approver may pass
+        their own context if the run is in their tenant, `by` is their name, the approval has a role, and
         `can_approve` allows it. The run still goes on as its owner.
         """
         decision = Decision(True, require_name("by", by), args)

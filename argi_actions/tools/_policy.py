@@ -1,11 +1,11 @@
 """Who may do what: the policy and approver protocols."""
 
-import inspect
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Self
 
+from argi_actions._options import takes_arguments
 from argi_actions._sync import call_app
 from argi_actions.errors import UsageError
 from argi_actions.tools._context import ActionContext
@@ -47,12 +47,10 @@ Policy = Callable[[Tool, Mapping[str, Any], ActionContext], Verdict | bool | Awa
 
 def check_policy_shape(policy: Policy) -> None:
     """Refuse a policy with the wrong parameters now, and not at the first request."""
-    try:
-        inspect.signature(policy, follow_wrapped=False).bind("tool", "args", "context")
-    except TypeError:
+    if not takes_arguments(policy, 3):
         raise UsageError(
             "A policy is a function of (tool, args, context) that gives True, False or a Verdict."
-        ) from None
+        )
 
 
 @dataclass(frozen=True, slots=True)

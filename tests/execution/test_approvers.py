@@ -132,6 +132,34 @@ def test_a_rule_that_answers_in_words_allows_nothing(rule):
     assert runner.get(run.run_id).status == "AWAITING_APPROVAL"
 
 
+@pytest.mark.parametrize(
+    ("hook", "shape"),
+    [
+        ("approver", "approval"),
+        ("can_approve", "approval, by"),
+        ("can_manage", "run, command, by"),
+        ("notify", "notice"),
+    ],
+)
+def test_a_function_with_the_wrong_parameters_is_refused_at_the_start(hook, shape):
+    with pytest.raises(UsageError, match=rf"{hook} must be a function of \({shape}\)"):
+        PlanExecutor(Bank(), **{hook: lambda: True})
+
+
+def test_a_built_in_function_may_be_given_as_a_hook():
+    assert PlanExecutor(Bank(), notify=print, can_approve=max).can_approve is max
+
+
+def test_an_object_in_place_of_its_id_is_refused_with_the_fix():
+    runner = PlanExecutor(bank := Bank())
+    run = runner.execute(booking(bank))
+    with pytest.raises(UsageError, match=r"not ExecutionResult\. Pass its \.run_id\.$"):
+        runner.approve(run, run.approvals[0].id, by="ann")
+    with pytest.raises(UsageError, match=r"not Approval\. Pass its \.id\.$"):
+        runner.approve(run.run_id, run.approvals[0], by="ann")
+    assert runner.get(run.run_id).status == "AWAITING_APPROVAL"
+
+
 def test_an_accent_that_is_typed_another_way_makes_no_second_person():
     @action(approval=["manager", "finance"])
     def wire() -> None: ...
