@@ -84,6 +84,7 @@ nav:
       - reference/limits.md
       - reference/formats.md
       - reference/programs.md
+      - reference/providers.md
       - API:
           - reference/api/index.md
           - reference/api/tools.md

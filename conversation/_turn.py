@@ -24,7 +24,11 @@ class Turn:
     superseded: str | None = None
 
     def form_schema(self) -> dict[str, Any]:
-        """The open questions as one JSON Schema. An object that fits it is what `answer()` takes."""
+        """The open questions as one JSON Schema. An object that fits it is what `answer()` takes.
+
+        Where two steps wait for one name, the keys are like "s1.quantity". Labelled choices are in `oneOf`,
+        each with a `const` and a `title`. After a near miss they are in `x-suggestions` instead.
+        """
         return form_schema(self.pending_params)
 
 

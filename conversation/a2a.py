@@ -89,6 +89,9 @@ def a2a_app(
     `caller_may_approve`, the caller sends the data part `{"approval_id": "...", "approve": true}`, and
     `can_approve` still applies.
 
+    A run that succeeded is `completed`, and its artifact has each step's result as JSON text. A task is
+    `rejected` if no action fits, or if its run was refused or rejected.
+
     Args:
         url: Where callers reach this app.
         name: The agent's name on its public card.

@@ -30,6 +30,8 @@ _BEFORE_TOOL_SEARCH = re.compile(r"claude-(3|[a-z]+-4(-[01])?([-@]\d{8}|$))")
 class AnthropicClient(SdkAdapter):
     """A Claude model, or any model behind the Messages API at `base_url`.
 
+    A reply is limited to 16,000 tokens, unless the request or the tier sets `max_tokens`.
+
     Args:
         model: The model's name, such as "claude-sonnet-5".
         base_url: Where the API is. The default is `ANTHROPIC_BASE_URL`, or else Anthropic's own address.

@@ -57,6 +57,10 @@ class Tier:
     A reply in any style is read, whichever was asked for. Cut-off JSON is never repaired. In the "calls"
     style, one more tool lets the model write steps that depend on each other, or a program.
 
+    In a follow-up in that style, a call that repeats an open step's action and first argument corrects that
+    step. So "5 pears" corrects "3 pears", but "5 limes" starts a new plan. A model that asks for a value in
+    prose is told once to make the call anyway, which costs a second model call.
+
     If a server refuses the request's form, the planner steps down within the attempt: from tool calls to a
     JSON schema, then to JSON mode, and then to plain text. After two such refusals in a row, the tier
     remembers that for ten minutes.

@@ -43,10 +43,10 @@ class Param:
     mean the next such day, unless a word such as "since" points back. Holidays, lunar dates and years such as
     "nineteen eighty" are not read, so the user is asked.
 
-    Text that repeats a sensitive value is masked too, in any letter case or spacing, if the value has at
-    least three characters. A value is not masked until it has been given to a sensitive parameter. A planner
-    or agent with such a parameter records no prompts or replies in its traces. The store holds the real
-    value, so give the store keys.
+    Text that repeats a sensitive value of at least three characters is masked too, in any letter case. From
+    six characters, so are other spacings of the value, and copies of it in other arguments. A value is not
+    masked until it has been given to a sensitive parameter. A planner or agent with such a parameter records
+    no prompts or replies in its traces. The store holds the real value, so give the store keys.
 
     Args:
         description: What the model is told. By default it comes from `Field` or the docstring.
@@ -263,10 +263,10 @@ def action(
     Nothing is rounded. The library words the call itself if the summary fails or needs a value that is not
     known yet.
 
-    Retries wait 0.1 seconds, and then twice as long each time. `ActionFailed` is never retried. Python cannot
-    stop a plain function that has timed out, so it goes on in its thread. `sys.exit()` ends only the step: a
-    read fails, and a write is in doubt. If `approval` or `quote` raises, the action is not called. A quote
-    may not hold a secret, NaN or infinity.
+    Retries wait 0.1 seconds, and then twice as long each time, up to 5 seconds. `ActionFailed` is never
+    retried. Python cannot stop a plain function that has timed out, so it goes on in its thread. `sys.exit()`
+    ends only the step: a read fails, and a write is in doubt. If `approval` or `quote` raises, the action is
+    not called. A quote may not hold a secret, NaN or infinity.
 
     Under a sync call, a plain function runs on the caller's thread, unless it has a `timeout` or runs beside
     other reads. An async function then runs on the library's own event loop.

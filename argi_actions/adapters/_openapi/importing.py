@@ -69,6 +69,10 @@ def import_tools(
     as `X-Tenant-Id`. That rule goes by names, so check the rest with `argi actions`. If one of the app's
     values is missing or empty, the call fails and is not sent.
 
+    An object has only its listed fields, unless `additionalProperties` allows more. `oneOf` counts as
+    `anyOf`, and `not` and `if` are left to the server. A `readOnly` field is never sent. The model is shown
+    about 120 fields of each operation, and deeper ones are still checked.
+
     A value that would not arrive as given is refused. Examples are an empty list in a query, a line break in
     a header, and a slash or ".." in a path value. A step's value is the response's JSON, its text or None.
     Other bytes come as `{"media_type": ..., "base64": ...}`.

@@ -111,7 +111,8 @@ class Team:
     ) -> Self:
         """The members in order, again and again, at most `max_rounds` times.
 
-        `until` is a key of the state, or a function of the state. The run ends once it is true.
+        `until` is a key of the state, or a function of the state. The run ends once it is true. A key is
+        tested after each member, and a function after each whole pass.
         """
         return cls(members, choosers.Loop(until, require_count("max_rounds", max_rounds)), **options)
 

@@ -68,9 +68,13 @@ class TemporalExecutor(Executor):
     - If the workflow is cancelled or terminated with Temporal's tools, the run is `CANCELLED`, or `IN_DOUBT`
       if a write was under way. Never reset a workflow, because that repeats its writes.
 
-    Heartbeats come from the worker's event loop, so an async action must not block it for as long as `lease`.
-    A cancel reaches a step at its next heartbeat. The writes of a `for_each` take two activities each, so for
-    a long list let one action take the whole list.
+    Temporal Cloud bills each heartbeat, so a step sends one after 1, 3, 7 and 15 seconds, and then once in
+    each third of `lease`. They come from the worker's event loop, so an async action must not block it for as
+    long as `lease`. A cancel reaches a step at its next heartbeat. The writes of a `for_each` take two
+    activities each, so for a long list let one action take the whole list.
+
+    Whoever may write to the namespace can decide approvals. `on_event` is called in the caller's process, and
+    only while its call waits. The spans of steps are made on workers, and are not linked to the caller's.
 
     Temporal's history holds the request, plan, arguments, results, quotes and decisions. It never holds the
     caller's context values. The text of an unexpected exception goes to the worker's log, so `step.exception`
