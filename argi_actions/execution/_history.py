@@ -21,8 +21,8 @@ class HistoryEntry:
 
     - `requested`: `request`, `session_id`, `model`, `tenant`, `plan_id` and `not_before`, where they are
       known.
-    - `approval_requested`, `approved`, `rejected`, `approval_expired`, `approval_withdrawn`: the `role`,
-      `args` and `quote` that were shown, and any `edited_args` or `reason`.
+    - `approval_requested`, `approved`, `rejected`, `approval_expired`, `approval_withdrawn`: the
+      `approval_id`, the `role`, `args` and `quote` that were shown, and any `edited_args` or `reason`.
     - `approved_together`: the `approval_ids` of one `approve_all`.
     - `step_started`: the `args` that ran, and the `attempt`.
     - `step_succeeded`, `step_failed`, `step_in_doubt`: any `error`.

@@ -57,7 +57,8 @@ def export_tools(executor: Executor, *, name: str = "argi", context: ContextSour
     waits for your app. One call puts at most eight forms. Each is good for a day, in the process that put it.
 
     MCP has no id that marks a repeat, so a second call runs the action again. A client can prevent that with
-    the same "argi-actions/idempotency-key" in `_meta`. A cancelled request cancels its run.
+    the same "argi-actions/idempotency-key" in `_meta`. Within an HTTP session of the earlier protocol, a
+    repeated request id does the same. A cancelled request cancels its run.
     """
     return _server(name, exported_actions(executor, context))
 
@@ -70,6 +71,9 @@ def export_assistant(
     context: ContextSource = None,
 ) -> Server[Any]:
     """A server with one tool, which plans and runs a request.
+
+    A READY plan runs at once, as far as its first approval. The calling model's text counts as the user's
+    words. A question comes back as "needs_input", with a `conversation` handle to send beside the answer.
 
     Args:
         name: The name of the server and of its tool.

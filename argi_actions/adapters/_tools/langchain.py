@@ -66,6 +66,9 @@ def export_assistant(
 ) -> BaseTool:
     """One LangChain tool that plans and runs a request. Each `thread_id` has a session of its own.
 
+    A READY plan runs at once, as far as its first approval. The calling model's text counts as the user's
+    words. A question comes back as "needs_input", and the next call answers it.
+
     Args:
         name: The tool's name.
         description: What the calling model is told of it. By default, this lists the actions.
