@@ -157,6 +157,12 @@ def test_an_approval_that_is_asked_again_has_the_new_total_above_approve(office,
     assert bank.paid == []
     expect_accessible(page)
 
+    button(again, "Approve").click()
+    expect(page.locator(".outcome")).to_have_text(
+        ["Approved by you. It was then asked again.", "Approved by you. The run succeeded."]
+    )
+    expect(page.locator(".closed .quote dd")).to_have_text(["First", "6", "First", "45"])
+
 
 def test_an_approval_that_is_asked_again_after_its_expiry_marks_nothing(office, visit, page):
     long_ago = time.time() - 7200

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from argi_actions import ActionContext, Param, action
 from argi_actions.chat import Capabilities, File
 from tests.studio.desk import REFUND, plan, step
-from tests.studio.using import button, expect_accessible, expect_status, node, say
+from tests.studio.using import button, expect_accessible, expect_status, node, poll, say
 
 PNG = b"\x89PNG, or so it begins"
 TRANSFER = """(box, [kind, name]) => {
@@ -87,6 +87,8 @@ def test_a_step_shows_the_values_that_it_was_called_with(site, visit, page):
     for step_id in ("s1", "s2"):
         expect(node(page, step_id).locator("dd.code").first).to_have_text("9")
     expect(page.locator(".outline li").first).to_contain_text("9, late")
+    visit(desk, f"?as=boss#/runs/{run['run_id']}", user="boss")
+    expect(node(page, "s1").locator(".source")).to_have_text(["edited", "user said"])
 
 
 def test_a_plan_that_ran_long_ago_still_shows_its_run(site, visit, page):
@@ -151,6 +153,23 @@ def test_files_are_picked_pasted_and_dropped_and_a_refusal_keeps_the_text(site, 
     names = ["receipt.png", "pasted.pdf", "dropped.pdf"]
     expect(page.locator(".message.user li")).to_have_text(names)
     assert [file.name for file in desk.model.requests[-1].messages[-1].files] == names
+
+
+def test_the_reply_to_an_upload_is_shown_after_a_reload(site, visit, page):
+    visit(desk := site(plan(REFUND)))
+    page.route("**/attachments", lambda route: route.abort())
+    page.locator("#files").set_input_files(picked("receipt.png"))
+    with page.expect_request("**/attachments") as upload:
+        say(page, "refund this")
+    page.reload()
+    expect(page.get_by_role("alert")).to_contain_text("The page was reloaded")
+    expect(button(page, "Edit the message")).to_be_visible()
+    desk.ann.post(upload.value.url, json=upload.value.post_data_json)
+    poll(page)
+    expect_status(page, "Ready")
+    expect(page.locator(".message.user")).to_have_count(1)
+    expect(page.get_by_label("Message", exact=True)).to_be_empty()
+    page.logged[:] = [line for line in page.logged if "Failed to load" not in line]
 
 
 def test_a_model_that_cannot_read_a_file_says_so(site, visit, page):

@@ -66,7 +66,7 @@ def test_from_request_through_form_and_approval_to_result(shop, page):
     expect_status(page, "Ready")
 
     button(page, "Edit s1").click()
-    node(page, "s1").get_by_label("product").fill(MARKUP)
+    node(page, "s1").get_by_label("product").select_option(label=MARKUP)
     button(page, "Save").click()
     expect(node(page, "s1").locator(".row").first).to_contain_text(MARKUP)
     button(page, "Run").click()

@@ -256,3 +256,11 @@ def test_the_sidebar_reaches_every_conversation(site, visit, page):
     expect(page.get_by_label("Message", exact=True)).to_be_focused()
     page.get_by_label("Search the conversations").fill("topic 17")
     expect(page.locator(".conversations li")).to_have_text(["topic 17"])
+
+    page.set_viewport_size(PHONE)
+    page.reload()
+    picker = page.get_by_role("combobox", name="Conversation")
+    picker.select_option(label="List older conversations…")
+    expect(picker.locator("option:checked")).to_have_text("topic 0")
+    picker.select_option(label="topic 1")
+    expect(page.locator(".message.user")).to_have_text(["topic 1"])

@@ -69,6 +69,7 @@ def test_a_refused_plan_and_a_scheduled_run_are_shown(site, visit, page):
     expect_status(page, "Scheduled")
     expect(button(page, "Resume")).to_have_count(0)
     button(page, "Cancel run").click()
+    button(page, "Cancel the run").click()
     expect_status(page, "Cancelled")
 
 

@@ -1,5 +1,6 @@
 """No control that acts may move under the pointer, or take a key that was meant for something else."""
 
+import pytest
 from playwright.sync_api import expect
 
 from argi_actions import ActionContext
@@ -53,6 +54,7 @@ def middle_of(control):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
+@pytest.mark.parametrize("clock", [""], ids=["real time"])
 def test_every_control_of_every_view_follows_the_rule(site, visit, page):
     def check(control):
         expect(button(page, control).first).to_be_visible()
@@ -150,8 +152,73 @@ def test_run_waits_for_a_correction_that_is_being_sent(site, visit, page):
     with page.expect_request("**/messages"):
         say(page, "no, 6")
     page.keyboard.press("Control+Enter")
-    expect(page.locator("#run[disabled]")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_text("Wait for the reply to your message.")
     held[0].continue_()
     button(page, "Run").click()
     expect_status(page, "Succeeded")
     assert desk.desk.done == [("told", "6")]
+
+
+def test_a_press_on_run_that_does_nothing_says_why(site, visit, page):
+    visit(desk := site(plan(step("notify", text="5"))))
+    say(page, "tell them 5")
+    button(page, "Edit s1").click()
+    page.mouse.click(*middle_of(button(page, "Run")))
+    expect(page.get_by_role("alert")).to_have_text("Save or cancel your edit first.")
+    button(page, "Cancel").click()
+    page.get_by_label("Message", exact=True).fill("no, 6")
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_role("alert")).to_have_text("Send or clear your message first.")
+    assert desk.desk.done == []
+
+
+def test_a_pointer_that_waits_where_run_will_be_needs_one_click(site, visit, page):
+    visit(site(plan(step("notify", text="5"))))
+    held = []
+    page.route("**/messages", lambda route: held.append(route))
+    with page.expect_request("**/messages"):
+        say(page, "tell them 5")
+    page.mouse.move(*(place := (page.viewport_size["width"] - 50, 31)))
+    held[0].continue_()
+    expect(button(page, "Run")).to_be_enabled()
+    page.mouse.click(*place)
+    expect_status(page, "Succeeded")
+
+
+def test_a_second_click_on_run_does_not_cancel_the_run(site, visit, page):
+    visit(desk := site(plan(REFUND)))
+    say(page, "refund order 7, as it is late")
+    expect(button(page, "Run")).to_be_enabled()
+    page.mouse.click(*(place := middle_of(button(page, "Run"))))
+    expect(button(page, "Cancel run")).to_be_enabled()
+    # The second half of a double click, and then a click of its own.
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    page.mouse.click(*place)
+    button(page.get_by_role("dialog"), "Keep").click()
+    button(page, "Approve").click()
+    expect_status(page, "Succeeded")
+    assert len(desk.desk.done) == 1
+
+
+def test_the_page_scrolls_to_keep_a_button_under_the_pointer(site, visit, page):
+    desk = site(executor_options={"ask_upfront": True})
+    run = desk.start(*(step("refund", order_id=number, reason="late") for number in range(6)))
+    visit(desk, f"#/runs/{run.run_id}")
+    (approve := button(node(page, "s4"), "Approve")).hover()
+    place = middle_of(approve)
+    desk.executor.approve(run.run_id, run.approvals[0].id, by="cy")
+    poll(page)
+    expect(node(page, "s1")).to_contain_text("Approved by cy")
+    assert middle_of(approve) == pytest.approx(place, abs=1)
+
+
+def test_a_stray_space_and_enter_do_not_resolve_a_step(site, visit, page):
+    desk = site()
+    run = desk.start(step("wire"), request="wire it")
+    visit(desk, f"#/runs/{run.run_id}")
+    expect(page.get_by_role("form", name="Resolve s1")).to_be_focused()
+    page.keyboard.type(" \n")
+    expect(page.get_by_label("It happened")).not_to_be_checked()
+    expect(page.locator(".timeline li").last).to_contain_text("In doubt")

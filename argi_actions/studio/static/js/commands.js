@@ -1,11 +1,14 @@
 // What the user can do. Each command is sent once at a time, and its failure is shown where it was given.
 
-import { get, path, post, remove } from "./api.js";
+import { ApiError, get, path, post, remove } from "./api.js";
 import { attached, encoded, moveFiles } from "./attachments.js";
 import { openSession, refresh, replaceRoute } from "./loading.js";
 import { tellOutcome } from "./outcomes.js";
 import { actionNamed, drafts, newId, remember, state, update } from "./state.js";
 import { acts, steadily } from "./steady.js";
+
+export const FILES_LOST =
+  "The page was reloaded while your files were being sent. If no reply comes, edit the message and attach them again.";
 
 async function attempt(key, work) {
   if (state.busy.has(key)) return;
@@ -36,7 +39,9 @@ export function focusNext({ arriving } = {}) {
   if (active !== document.body && !(arriving && active.matches("aside a"))) return;
   const places = [...document.querySelectorAll("[data-next]")].filter((place) => place.offsetParent && !acts(place));
   const best = places.sort((a, b) => a.dataset.next - b.dataset.next)[0];
-  const target = best?.matches("form") ? best.querySelector("input, select, textarea") : best;
+  const field = best?.matches("form") && best.querySelector("input, select, textarea");
+  // A stray space would tick a choice, and Enter would then send it.
+  const target = field && !["radio", "checkbox"].includes(field.type) ? field : best;
   steadily(() => target?.focus({ preventScroll: state.route.view !== "chat" }));
 }
 
@@ -62,14 +67,25 @@ export function say(text) {
   return deliver(id);
 }
 
-async function send(id, { text, turn_id, files: names, turns }) {
+async function send(id, { text, turn_id, files: names }) {
   if (!names?.length) return post(path`sessions/${id}/messages`, { text, turn_id });
   const files = await Promise.all(attached(`sending/${id}`).map(encoded));
   if (files.length) return post(path`sessions/${id}/attachments`, { text, turn_id, files });
   // A reload has forgotten the files. The message must not go without them, but it may have arrived.
+  if (!(await hasArrived(id))) throw new ApiError(FILES_LOST, 0);
+}
+
+async function hasArrived(id) {
+  const { turns } = drafts.get(`sending/${id}`);
   const session = await get(path`sessions/${id}`).catch(() => null);
-  if (!(session?.turns > turns))
-    throw new Error("The page was reloaded while your files were being sent. If no reply comes, attach them again.");
+  return session?.turns > turns;
+}
+
+/** Show the reply to a message whose files were forgotten, once the server has one. */
+export async function lookForReply(id) {
+  const isLost = () => state.errors.get(`say/${id}`) === FILES_LOST;
+  // The user may take the message back during the request.
+  if (isLost() && (await hasArrived(id)) && isLost()) await deliver(id);
 }
 
 /** Also after a reload: the turn's id makes it safe to send a message again. */
@@ -153,6 +169,12 @@ export function command(key, runId, name, body = {}) {
     tellOutcome(run, name, body);
     drafts.clear(key);
   });
+}
+
+/** It asks first, because its button takes the place of Run, where an impatient second click lands. */
+export async function cancelRun(key, run) {
+  const text = "No further step starts. Steps that have finished stay done.";
+  if (await confirmed("Cancel this run?", text, "Cancel the run")) await command(key, run.run_id, "cancel");
 }
 
 export async function undo(run) {

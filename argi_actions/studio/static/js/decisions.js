@@ -1,12 +1,12 @@
 // What a run may ask of a person: an approval, new arguments, or the truth about a step in doubt.
 
-import { get, path } from "./api.js";
+import { path } from "./api.js";
 import { capNotes } from "./caps.js";
-import { command } from "./commands.js";
+import { cancelRun, command } from "./commands.js";
 import { h } from "./dom.js";
 import { changes, field } from "./fields.js";
 import { listOf, same, visible } from "./format.js";
-import { argumentFields, close, form, open } from "./forms.js";
+import { argumentFields, close, form, open, openEditor } from "./forms.js";
 import { icon } from "./icons.js";
 import { button, errorOf, notice, when } from "./parts.js";
 import { actionNamed, drafts, state } from "./state.js";
@@ -64,13 +64,10 @@ function approvers(run, approval) {
   );
 }
 
-/** The choices come first, so that no field changes its kind while it is typed in. */
-async function edit(key, run, approval) {
-  if (actionNamed(approval.action)?.parameters.some((each) => each.live_choices)) {
-    const found = await get(path`runs/${run.run_id}/choices/${approval.id}`).catch(() => ({}));
-    drafts.set(`${key}/choices`, found.choices);
-  }
-  open(key, "edit");
+function edit(key, run, { id, action }) {
+  const address = path`runs/${run.run_id}/choices/${id}`;
+  const keep = (choices) => drafts.set(`${key}/choices`, choices);
+  return openEditor(key, { action, address, keep, mode: "edit" });
 }
 
 /** On a run's own page. `inView` are arguments that are shown just above, which are not repeated. */
@@ -183,7 +180,7 @@ export function batchForm(run, approvals, { listed } = {}) {
   const sums = Object.entries(totals).map(([name, total]) =>
     h("li", `In all, ${visible(name)} comes to `, h("strong", total)),
   );
-  const submit = () => editing || command(key, run.run_id, "approve_all", { approval_ids: ids });
+  const submit = () => command(key, run.run_id, "approve_all", { approval_ids: ids });
   return form(
     key,
     { means: ids, submit, class: "section decision batch" },
@@ -196,7 +193,7 @@ export function batchForm(run, approvals, { listed } = {}) {
         kind: "primary",
         mark: "check",
         busy: key,
-        ...(editing && { disabled: true, title: "Finish or leave your edit first" }),
+        held: editing && "Finish or leave your edit first.",
       }),
     ),
     errorOf(key),
@@ -253,7 +250,7 @@ function askAgainForm(run, approval) {
     h(
       ".buttons",
       button("Ask again", { kind: "primary", mark: "repeat", busy: key }),
-      button("Cancel the run", { busy: key, onclick: () => command(key, run.run_id, "cancel") }),
+      button("Cancel run", { busy: key, onclick: () => cancelRun(key, run) }),
     ),
     errorOf(key),
   );

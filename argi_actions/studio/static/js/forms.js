@@ -20,7 +20,7 @@ export function form(key, { submit, onclose, ...props }, ...content) {
     }
   };
   const onkeydown = (event) => event.key === "Escape" && onclose?.();
-  return h("form.form", { key, onsubmit, onkeydown, ...props }, content);
+  return h("form.form", { key, onsubmit, onkeydown, tabindex: -1, ...props }, content);
 }
 
 /** Show a form that was folded away, and put the cursor in it. */
@@ -97,19 +97,39 @@ export function argumentFields(key, action, args, linked = [], offered = {}) {
 
 const liveChoices = new Map();
 
-/** They are fetched once for each step of each plan. Without them a value is typed, and checked when it is saved. */
+const choicesAddress = (plan, step) => path`sessions/${state.session.id}/choices/${plan.id}/${step.id}`;
+const hasLiveChoices = (action) => actionNamed(action)?.parameters.some((each) => each.live_choices);
+
+/** Without its choices a value is typed, and checked when it is saved. */
+const fetchChoices = (address) => get(address).then(({ choices }) => choices, () => ({}));
+
+/** Open an editor once `keep` has been given its choices, so that no field changes its kind while it is typed in. */
+export async function openEditor(key, { action, address, keep, mode }) {
+  if (hasLiveChoices(action)) {
+    state.busy.add(key);
+    update();
+    keep(await fetchChoices(address));
+    state.busy.delete(key);
+  }
+  open(key, mode);
+}
+
+export function editStep(plan, step) {
+  const address = choicesAddress(plan, step);
+  const keep = (choices) => liveChoices.set(address, choices);
+  return openEditor(editorKey(plan, step), { action: step.action, address, keep });
+}
+
+/** An editor that is still open after a reload, or on a revised plan, has to fetch them again. */
 function choicesFor(plan, step) {
-  const address = path`sessions/${state.session.id}/choices/${plan.id}/${step.id}`;
-  if (!liveChoices.has(address) && actionNamed(step.action)?.parameters.some((each) => each.live_choices)) {
+  const address = choicesAddress(plan, step);
+  if (!liveChoices.has(address) && hasLiveChoices(step.action)) {
     liveChoices.set(address, {});
-    get(address).then(
-      ({ choices }) => {
-        liveChoices.set(address, choices);
-        update();
-        focusNext();
-      },
-      () => {},
-    );
+    fetchChoices(address).then((choices) => {
+      liveChoices.set(address, choices);
+      update();
+      focusNext();
+    });
   }
   return liveChoices.get(address);
 }
@@ -140,7 +160,7 @@ export function stepEditor(plan, step) {
 
 export const scheduleKey = (plan) => `schedule/${plan.id}`;
 
-/** `held` are the props that hold Run back, if any do. */
+/** `held` is the reason why the plan cannot run yet, if there is one. */
 export function scheduleForm(plan, held) {
   const key = scheduleKey(plan);
   const time = field({
@@ -164,7 +184,7 @@ export function scheduleForm(plan, held) {
     errorOf(key),
     h(
       ".buttons",
-      button("Schedule the run", { kind: "primary", mark: "clock", busy: `run/${plan.id}`, ...held }),
+      button("Schedule the run", { kind: "primary", mark: "clock", busy: `run/${plan.id}`, held }),
       button("Cancel", { onclick: onclose }),
     ),
   );

@@ -1,12 +1,13 @@
 // Starts the page, and keeps it in step with the address, the keyboard and the server.
 
 import { get, UNREACHABLE } from "./api.js";
-import { deliver, focusNext } from "./commands.js";
+import { deliver, focusNext, lookForReply } from "./commands.js";
 import { patch } from "./dom.js";
 import { followShownRun, readRoute, refresh } from "./loading.js";
 import { forgetQueue } from "./queue.js";
 import { shell } from "./shell.js";
 import { drafts, onChange, settings, state, update } from "./state.js";
+import { explain } from "./steady.js";
 
 const MILLISECONDS_BETWEEN_READS = 4000;
 const BACK_AGAIN =
@@ -37,11 +38,13 @@ function onKey(event) {
   const typing = event.target.closest("input, textarea, select");
   const held = event.ctrlKey || event.metaKey;
   if (state.question) return;
-  // Not while a correction is being typed: the plan would run without it.
-  if (event.key === "Enter" && held && !event.target.closest(".form") && !event.target.value) {
-    const run = document.getElementById("run");
-    if (run?.offsetParent) run.click();
+  if (event.key === "Enter" && held && !event.target.closest(".form")) {
     event.preventDefault();
+    const run = document.getElementById("run");
+    if (!run?.offsetParent) return;
+    // The plan would run without the correction that is being typed.
+    if (event.target.value) explain(run, "Send or clear your message first.");
+    else run.click();
   } else if (event.key === "/" && !typing && !held && state.route.view === "chat") {
     drafts.set("pane", "Chat");
     document.getElementById("message")?.focus();
@@ -52,6 +55,7 @@ function onKey(event) {
 /** Read everything again. If the server answers, it is no longer true that it cannot be reached. */
 async function readAgain() {
   const lost = [...state.errors.keys()].filter((key) => state.errors.get(key) === UNREACHABLE);
+  await lookForReply(state.route.id);
   await refresh();
   if (state.problem) return;
   for (const key of lost) if (state.errors.get(key) === UNREACHABLE) state.errors.set(key, BACK_AGAIN);

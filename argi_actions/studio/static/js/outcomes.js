@@ -22,22 +22,28 @@ const NOW = {
 const standing = (run) => NOW[run.status] ?? `The run is ${describe(statusOfRun(run)).label.toLowerCase()}.`;
 const cause = (run) => (run.status === "FAILED" && run.error ? ` ${plainly(visible(run.error))}` : "");
 
+const isAbout = (decision) => (other) => other.step_id === decision.step_id && other.role === decision.role;
+
 /** The open approval that asks again for what `decision` was about. */
-export const askedAgain = (run, decision) =>
-  run.approvals.find(({ step_id, role }) => step_id === decision.step_id && role === decision.role);
+export const askedAgain = (run, decision) => run.approvals.find(isAbout(decision));
 
 /** { text, tone } for an approval that is closed. It is green only if this user approved and all went well. */
 export function outcomeOf(run, decision) {
   const mine = decision.by === state.app.user.name;
   const who = mine ? "you" : decision.by;
   const again = askedAgain(run, decision);
+  const latest = run.decisions.findLast(isAbout(decision));
+  // What became of the run then rests on that later decision, and not on this one.
+  const replaced = latest.id !== decision.id;
   const awaited = run.approvals.filter(({ step_id, role }) => step_id === decision.step_id && role);
   const tried = run.steps.some(({ id, started_at }) => id === decision.step_id && started_at);
   const next = again
     ? `It ${tried ? "" : "has not run, and "}is asked again.`
-    : awaited.length
-      ? `It still needs ${awaited.map(({ role }) => role).join(" and ")}.`
-      : standing(run) + cause(run);
+    : replaced
+      ? "It was then asked again."
+      : awaited.length
+        ? `It still needs ${awaited.map(({ role }) => role).join(" and ")}.`
+        : standing(run) + cause(run);
   switch (decision.status) {
     case "expired":
       return { tone: "warn", text: `Not approved: it expired first.${again ? " It is asked again." : ""}` };
@@ -52,7 +58,7 @@ export function outcomeOf(run, decision) {
     }
     default: {
       const how = decision.edited_args ? ", with changes" : "";
-      const stopped = again || run.stopped || run.status === "UNDONE";
+      const stopped = again || replaced || run.stopped || run.status === "UNDONE";
       const own = stopped ? "warn" : run.status === "SUCCEEDED" ? "good" : "plain";
       return {
         tone: TROUBLE.includes(run.status) ? "bad" : mine ? own : "warn",

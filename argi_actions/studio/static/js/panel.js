@@ -1,6 +1,6 @@
 // A plan with its run, if it has one: the status, what can be done next, and the graph or the trace.
 
-import { command, discard, execute, revise, undo } from "./commands.js";
+import { cancelRun, command, discard, execute, revise, undo } from "./commands.js";
 import { h } from "./dom.js";
 import { moment, statusOfRun, visible } from "./format.js";
 import { open, scheduleForm, scheduleKey } from "./forms.js";
@@ -33,7 +33,7 @@ export function panel({ plan, run, session, title, about }) {
   const earlier = session?.current && session.current !== plan.id;
   // Until a message has been answered, this may not be the plan that the user wants.
   const sending = Boolean(session && drafts.get(`sending/${session.id}`));
-  const held = sending ? hold("Wait for the reply to your message") : isEdited(plan) && hold("Save or cancel your edit first");
+  const held = sending ? "Wait for the reply to your message." : isEdited(plan) && "Save or cancel your edit first.";
   const notes = [
     status === "READY" && drafts.get(scheduleKey(plan)) && scheduleForm(plan, held),
     errorOf(key),
@@ -75,36 +75,34 @@ export function panel({ plan, run, session, title, about }) {
   );
 }
 
-const hold = (title) => ({ disabled: true, title });
 const isEdited = (plan) => plan.steps.some((step) => drafts.get(editorKey(plan, step)));
 
 function planButtons(key, plan, status, held) {
   const later = scheduleKey(plan);
   const shortcut = { title: "Ctrl+Enter", "aria-keyshortcuts": "Control+Enter Meta+Enter", id: "run" };
-  const scheduling = drafts.get(later) && hold("Schedule the run, or cancel that first");
+  const scheduling = drafts.get(later) && "Schedule the run, or cancel that first.";
   return [
     ["READY", "PENDING", "PARKED"].includes(status) && button("Discard", { busy: key, onclick: () => discard(plan) }),
     status === "PARKED" && button("Take it up", { busy: key, onclick: () => revise(key, plan, {}) }),
     status === "READY" && [
-      button("Schedule", { mark: "clock", busy: key, "data-opens": later, onclick: () => open(later), ...held }),
+      button("Schedule", { mark: "clock", busy: key, "data-opens": later, onclick: () => open(later), held }),
       button("Run", {
         kind: "primary",
         mark: "play",
         busy: key,
         onclick: () => execute(plan),
         ...shortcut,
-        ...(held || scheduling),
+        held: held || scheduling,
       }),
     ],
   ];
 }
 
 function runButtons(key, run) {
-  // A run can be cancelled while the call that started it is still under way.
-  const give = (label, name, options) => {
-    const busy = name === "cancel" ? `cancel/${run.run_id}` : key;
-    return button(label, { busy, onclick: () => command(busy, run.run_id, name), ...options });
-  };
+  const give = (label, name, mark) =>
+    button(label, { kind: "primary", mark, busy: key, onclick: () => command(key, run.run_id, name) });
+  // A key of its own, as a run can be cancelled while the call that started it is still under way.
+  const cancelling = `cancel/${run.run_id}`;
   const undoable = run.steps.some(
     (step) => step.writes && step.status === "SUCCEEDED" && actionNamed(step.action)?.undo,
   );
@@ -117,12 +115,13 @@ function runButtons(key, run) {
     (UNFINISHED.includes(run.status) && run.error?.includes("reapprove")) ||
     [...state.errors].some(([at, text]) => at.includes(run.run_id) && text.includes("reapprove"));
   return [
-    (UNFINISHED.includes(run.status) || run.status === "EXPIRED") && give("Cancel run", "cancel"),
+    (UNFINISHED.includes(run.status) || run.status === "EXPIRED") &&
+      button("Cancel run", { busy: cancelling, onclick: () => cancelRun(cancelling, run) }),
     undoable &&
       !UNFINISHED.includes(run.status) &&
       button("Undo", { mark: "undo", busy: key, onclick: () => undo(run) }),
     (["QUEUED", "STALLED", "WAITING"].includes(statusOfRun(run)) || repeatable) &&
-      give("Resume", "resume", { kind: "primary", mark: "play" }),
-    rebind && give("Ask again", "reapprove", { kind: "primary", mark: "repeat" }),
+      give("Resume", "resume", "play"),
+    rebind && give("Ask again", "reapprove", "repeat"),
   ];
 }

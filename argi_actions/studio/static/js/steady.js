@@ -2,18 +2,24 @@
 //
 // Every button acts, unless it is described as `harmless` or only toggles (aria-pressed, aria-expanded).
 // What a button means is its label, and the `means` of itself and of all that it lies in.
+// A button that is `held` has a reason why it cannot act yet.
 // A press that is turned away is always explained beside the button.
 
 const ACTING = "button:not([data-harmless], [aria-pressed], [aria-expanded])";
+const PRESSABLE = "a, button:not([data-unavailable])";
 // About the time that a person needs to notice a change, and to stop a finger.
 const STEADY_MILLISECONDS = 500;
 const NOTE_MILLISECONDS = 4000;
 const TREMOR_PIXELS = 4;
+const JUST_CHANGED = "This has just changed, so nothing was done. Check it, then press again.";
 
 /** For each acting control: its meaning and its box, and when each of them last changed. */
 const known = new Map();
-/** The pointer is `aiming` from when it moves until the next press. `ambush` came under it in that time. */
-const pointer = { x: -1, y: -1, aiming: false, pressedAt: 0, ambush: null };
+/**
+ * The pointer is `aiming` from when it moves until the next press or key. It `hasTarget` once it has rested on
+ * something that could be pressed. An `intruder` is a control that then took that target's place.
+ */
+const pointer = { x: -1, y: -1, aiming: false, hasTarget: false, pressedAt: 0, intruder: null };
 let settling, fading;
 
 export const acts = (element) => element.matches(ACTING);
@@ -30,7 +36,9 @@ function meaningOf(control) {
 /** Make a change to the page, and hold back the controls that it brought, moved or gave another meaning. */
 export function steadily(change) {
   measure();
-  const aimedAt = pointer.aiming && controlAt(document.elementFromPoint(pointer.x, pointer.y));
+  const under = pointer.aiming ? document.elementFromPoint(pointer.x, pointer.y) : null;
+  const aimedAt = controlAt(under);
+  pointer.hasTarget ||= Boolean(under?.closest(PRESSABLE));
   change();
   if (aimedAt?.isConnected && known.has(aimedAt)) keepInPlace(aimedAt);
   review();
@@ -58,7 +66,7 @@ function review() {
     const changed = seen.meaning !== meaning;
     const moved = changed || (box.width > 0 && !covers(seen.box, middle(box)));
     known.set(control, { ...seen, meaning, box, ...(changed && { changedAt: now }), ...(moved && { movedAt: now }) });
-    if (moved && pointer.aiming && covers(box, pointer)) pointer.ambush = control;
+    if (moved && pointer.aiming && pointer.hasTarget && covers(box, pointer)) pointer.intruder = control;
     if (changed) control.blur();
   }
   markUnsteady();
@@ -104,11 +112,13 @@ function onClick(event) {
   if (pointed) control.blur();
   if (event.detail > 1) return stop(event);
   const steadyFor = pointed ? pointer.pressedAt - movedAt : performance.now() - changedAt;
-  const ambushed = pointed && pointer.ambush === control;
-  pointer.ambush = null;
-  if (steadyFor >= STEADY_MILLISECONDS && !ambushed) return document.getElementById("held")?.remove();
+  const intruded = pointed && pointer.intruder === control;
+  pointer.intruder = null;
+  const unsteady = steadyFor < STEADY_MILLISECONDS || intruded;
+  const objection = control.dataset.held ?? (unsteady && JUST_CHANGED);
+  if (!objection) return document.getElementById("held")?.remove();
   stop(event);
-  explain(control, "This has just changed, so nothing was done. Check it, then press again.");
+  explain(control, objection);
 }
 
 function onKey(event) {
@@ -129,8 +139,8 @@ function onInput({ target }) {
 
 function onMove({ clientX: x, clientY: y, target, pointerType }) {
   if (Math.hypot(x - pointer.x, y - pointer.y) <= TREMOR_PIXELS) return;
-  Object.assign(pointer, { x, y, aiming: pointerType !== "touch" });
-  if (controlAt(target) !== pointer.ambush) pointer.ambush = null;
+  Object.assign(pointer, { x, y, aiming: pointerType !== "touch", hasTarget: false });
+  if (controlAt(target) !== pointer.intruder) pointer.intruder = null;
 }
 
 function onPress({ clientX: x, clientY: y, timeStamp }) {

@@ -4,7 +4,7 @@ import { dropStep } from "./commands.js";
 import { approvalForm, pastDecision, resolveForm } from "./decisions.js";
 import { h } from "./dom.js";
 import { count, describe, duration, visible } from "./format.js";
-import { open, stepEditor } from "./forms.js";
+import { editStep, stepEditor } from "./forms.js";
 import { icon } from "./icons.js";
 import { badge, button, notice, risks } from "./parts.js";
 import { editorKey } from "./revisions.js";
@@ -13,12 +13,13 @@ import { argument, firstOf, result } from "./values.js";
 
 const SOURCES = {
   user: ["you said", "This value is in your own words."],
+  owner: ["user said", "This value is in the words of the user who asked."],
   default: ["default", "The action's own default."],
   result: ["from a result", "This value comes from a step's result."],
   untrusted: ["untrusted", "This value comes from text that an outsider can write. Check it."],
   file: ["read from a file", "The model read this value from a file that you attached. Check it."],
   edited: ["edited", "An approver changed this value."],
-  inferred: ["inferred", "The model chose this value: you did not say it. Check it."],
+  inferred: ["inferred", "The model chose this value: it is not in the request. Check it."],
 };
 // A step with many items shows the state that most needs attention.
 const URGENCY = [
@@ -75,7 +76,7 @@ export function stepNode(plan, planned, run, editable) {
   const [records, status] = [recordsOf(step, run), statusOf(step, run)];
   const key = editorKey(plan, step);
   const editing = editable && drafts.get(key);
-  const rows = [...flowRows(step), ...(editing ? [] : argumentRows(step))];
+  const rows = [...flowRows(step), ...(editing ? [] : argumentRows(step, run))];
   return h(
     "article.node",
     {
@@ -130,7 +131,13 @@ function tools(key, plan, step) {
   const takesArguments = actionNamed(step.action)?.parameters.length > 0;
   return [
     takesArguments &&
-      button(`Edit ${step.id}`, { ...style, mark: "pencil", "data-opens": key, onclick: () => open(key) }),
+      button(`Edit ${step.id}`, {
+        ...style,
+        mark: "pencil",
+        busy: key,
+        "data-opens": key,
+        onclick: () => editStep(plan, step),
+      }),
     button(`Drop ${step.id}`, {
       ...style,
       mark: "trash",
@@ -140,8 +147,8 @@ function tools(key, plan, step) {
   ];
 }
 
-function row(name, shown, source, { labels = [], lookups = [] } = {}) {
-  const [kind, title] = SOURCES[source] ?? [];
+function row(name, shown, source, { labels = [], lookups = [], isAnothers } = {}) {
+  const [kind, title] = SOURCES[source === "user" && isAnothers ? "owner" : source] ?? [];
   const label = source === "result" && lookups.length ? `from ${lookups.join(", ")}` : kind;
   const origin = label && h("dd.source", { class: source === "file" ? "inferred" : source, title }, label);
   return h(
@@ -158,14 +165,15 @@ function* flowRows({ shown, items_source: source }) {
   if (shown.when) yield row([icon("branch"), "only if"], shown.when, null);
 }
 
-function* argumentRows(step) {
+function* argumentRows(step, run) {
+  const isAnothers = Boolean(run?.owner && state.app.user.owner !== run.owner);
   for (const [name, value] of Object.entries(step.args)) {
     const source = step.sources[name] ?? "inferred";
     const labels = Object.entries(step.labels ?? {})
       .filter(([path]) => path.split(".")[0] === name)
       .map(([, label]) => label);
     if (value !== null || source !== "default")
-      yield row(name, step.shown.args[name], source, { labels, lookups: step.origins?.[name] });
+      yield row(name, step.shown.args[name], source, { labels, lookups: step.origins?.[name], isAnothers });
   }
   for (const question of step.questions ?? []) {
     yield h(

@@ -1,7 +1,7 @@
 // The conversation, and beside it the plan.
 
 import { attachButton, attached, fileList, takesFiles, tray } from "../attachments.js";
-import { deleteSession, deliver, say, takeBack } from "../commands.js";
+import { deleteSession, deliver, FILES_LOST, say, takeBack } from "../commands.js";
 import { h } from "../dom.js";
 import { describe, plainly, visible } from "../format.js";
 import { questionForm } from "../forms.js";
@@ -109,11 +109,8 @@ function underWay(id, sending) {
   const error = errorOf(`say/${id}`);
   if (!error) return h("p.thinking", { role: "status", key: "thinking" }, icon("spinner"), "Planning…");
   const edit = button("Edit the message", { onclick: () => takeBack(id, sending.first) });
-  return h(
-    ".form",
-    error,
-    h(".buttons", button("Send again", { kind: "primary", onclick: () => deliver(id) }), edit),
-  );
+  const again = button("Send again", { kind: "primary", onclick: () => deliver(id) });
+  return h(".form", error, h(".buttons", state.errors.get(`say/${id}`) !== FILES_LOST && again, edit));
 }
 
 const userMessage = ({ text, files }, key) => h("li.message.user", { key }, fileList(files), visible(text));

@@ -9,7 +9,7 @@ import { askedAgain, outcomeOf } from "../outcomes.js";
 import { button, empty, errorOf, loading, notice, page, when } from "../parts.js";
 import { forgetQueue, queue } from "../queue.js";
 import { actionNamed, state } from "../state.js";
-import { argumentList } from "../values.js";
+import { argumentList, result } from "../values.js";
 
 export function inboxView() {
   const groups = queue();
@@ -121,6 +121,8 @@ function record(run, approval) {
       ),
     ),
     argumentList(decision?.edited_args ?? approval.args, approval.args),
+    approval.quote !== null &&
+      h(".quote", h("p.label", "Quote when it was asked"), result(approval.quote, { key: approval.id })),
     !again && errorOf(approvalKey(run, approval)),
   );
 }

@@ -22,6 +22,7 @@ const EVENTS = {
   step_started: "Started",
   step_succeeded: "Succeeded",
   step_failed: "Failed",
+  step_in_doubt: "In doubt",
   resolved: "Resolved",
   retried: "Retried",
   resumed: "Resumed",
@@ -33,6 +34,7 @@ const EVENTS = {
   undo_started: "Undo started",
   undo_succeeded: "Undone",
   undo_failed: "Undo failed",
+  undo_in_doubt: "Undo in doubt",
 };
 const FOUND = { succeeded: "It happened.", failed: "It did not happen." };
 
