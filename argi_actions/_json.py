@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -76,47 +76,10 @@ DECODER = json.JSONDecoder(
     strict=False, parse_constant=refuse_constant, parse_float=_read_fraction, object_pairs_hook=_unique_keys
 )
 
-
-def json_writer(
-    *,
-    ensure_ascii: bool = True,
-    allow_nan: bool = True,
-    sort_keys: bool = False,
-    default: Callable[[object], object] | None = None,
-) -> Callable[[Any], str]:
-    """`json.dumps` with these options and no spaces.
-
-    The standard one builds a new C encoder for each call, which costs more than writing a small value.
-    """
-    standard = json.JSONEncoder(
-        separators=(",", ":"),
-        ensure_ascii=ensure_ascii,
-        allow_nan=allow_nan,
-        sort_keys=sort_keys,
-        default=default,
-    )
-    module: Any = json.encoder
-    quote = module.encode_basestring_ascii if ensure_ascii else module.encode_basestring
-    try:
-        chunks = module.c_make_encoder(
-            None, standard.default, quote, None, ":", ",", sort_keys, False, allow_nan
-        )
-    except (AttributeError, TypeError):  # This Python has another C encoder, or none.
-        return standard.encode
-
-    def write(value: Any) -> str:
-        try:
-            return "".join(chunks(value, 0))
-        except RecursionError:
-            return standard.encode(value)  # It tells a value that holds itself from a deep one.
-
-    return write
-
-
-compact = json_writer(ensure_ascii=False, allow_nan=False)
-canonical = json_writer(sort_keys=True)
-as_json = json_writer()
-_with_nulls_for_objects = json_writer(default=lambda _: None)
+compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
+canonical = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
+as_json = json.JSONEncoder(separators=(",", ":")).encode
+_with_nulls_for_objects = json.JSONEncoder(default=lambda _: None).encode
 
 
 def to_data(value: Any) -> Any:

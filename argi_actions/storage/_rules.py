@@ -1,5 +1,6 @@
 """What the built-in stores accept and refuse, written once so that they agree."""
 
+import json
 import math
 import random
 from collections.abc import Collection, Mapping, Sequence
@@ -7,7 +8,6 @@ from datetime import timedelta
 from itertools import repeat
 from typing import Any
 
-from argi_actions._json import json_writer
 from argi_actions._options import Duration
 from argi_actions.errors import Conflict, NotFound, UsageError
 from argi_actions.storage._store import Query, Record
@@ -18,7 +18,7 @@ MAX_NAME_BYTES = 800
 MARKER_DATA = '{"format":1}'
 
 # ASCII output carries NUL and lone surrogates through any database.
-_encode = json_writer(allow_nan=False)
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _random = random.SystemRandom()
 
 
