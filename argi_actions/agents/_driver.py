@@ -17,7 +17,7 @@ from argi_actions.agents._tool_loop import ToolLoop
 from argi_actions.chat import Message, ModelError
 from argi_actions.errors import ActionFailed, Conflict, NotFound
 from argi_actions.execution import ExecutionResult, Executor, RunStatus, StepResult, StepStatus
-from argi_actions.execution._caps_keeper import as_one_run
+from argi_actions.execution._caps_groups import as_one_run
 from argi_actions.execution._entries import Account
 from argi_actions.execution._ledger import digest
 from argi_actions.execution._status import Refused

@@ -12,7 +12,7 @@ from argi_actions._json import compact
 from argi_actions.agents._result import AgentStatus
 from argi_actions.chat import Message, Usage
 from argi_actions.execution import ExecutionResult
-from argi_actions.execution._caps_keeper import current_group
+from argi_actions.execution._caps_groups import current_group
 from argi_actions.execution._ledger import digest
 from argi_actions.plans import Plan
 from argi_actions.plans._steps import call_key, parent_id

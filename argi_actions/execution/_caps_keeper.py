@@ -7,9 +7,7 @@ call just before it is made, and is what guarantees the cap. `settle` gives back
 import itertools
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
@@ -39,9 +37,6 @@ from argi_actions.tools._periods import (
     whose,
 )
 
-#: An agent or a team sets it for a whole request, with `as_one_run`.
-current_group: ContextVar[str | None] = ContextVar("argi_cap_group", default=None)
-
 _PASSED = Phrase("cap.passed", "This needs {needed}, and the cap on {cap} has {left} of {max} left.")
 _RESETS = Phrase("cap.resets", "It resets at {when}.")
 _PER_RUN = Phrase("cap.per_run", "The cap is for one run, and resets with the next.")
@@ -57,16 +52,6 @@ _NOBODY = {
 #: By the id of the call.
 Amounts = dict[str, Decimal]
 Roles = dict[str, tuple[str, ...]]
-
-
-@contextmanager
-def as_one_run(group: str) -> Iterator[None]:
-    """The runs that start in this block share their `per="run"` caps with all others of the group."""
-    token = current_group.set(group)
-    try:
-        yield
-    finally:
-        current_group.reset(token)
 
 
 @dataclass(slots=True)

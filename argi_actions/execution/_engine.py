@@ -8,13 +8,13 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from argi_actions._options import require_name
 from argi_actions.errors import Conflict, NotFound, StoreError
 from argi_actions.execution import _checks as checks
 from argi_actions.execution import _commands as commands
 from argi_actions.execution import _progress as progress
-from argi_actions.execution._caps_keeper import CapKeeper
 from argi_actions.execution._commands import (
     Approve,
     Cancel,
@@ -47,6 +47,9 @@ from argi_actions.tools._runtime import ToolRuntime
 from argi_actions.tools._scoping import Scope
 from argi_actions.tools._tracing import span
 
+if TYPE_CHECKING:
+    from argi_actions.execution._caps_keeper import CapKeeper
+
 logger = logging.getLogger("argi_actions")
 
 _PAUSED_RUNS_KEPT = 16
@@ -66,7 +69,7 @@ class Engine(ABC):
     _threads: RunningThreads
     _approver: Approver | None
     _gate: Gate
-    _caps: CapKeeper | None
+    _caps: "CapKeeper | None"
     _on_event: Listener | None
     _paused: dict[str, LoadedRun]
     _paused_lock: threading.Lock

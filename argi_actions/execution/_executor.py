@@ -20,7 +20,7 @@ from argi_actions.execution import _progress as progress
 from argi_actions.execution import _search as search
 from argi_actions.execution._approvers import deciding_context
 from argi_actions.execution._caps import Cap
-from argi_actions.execution._caps_keeper import CapKeeper, current_group
+from argi_actions.execution._caps_groups import current_group
 from argi_actions.execution._commands import ApproveAll, Cancel, Resolve, Resume, Undo
 from argi_actions.execution._engine import Engine
 from argi_actions.execution._entries import ContextEntry, Origin, ResolvedAs, Settings, StoredValue
@@ -143,7 +143,12 @@ class Executor(Engine):
         ]
         self._gate = Gate(self._tools, self.limits, can_approve, can_manage, callbacks, self_approval)
         caps = as_list(caps)
-        self._caps = CapKeeper(caps, self._tools, self.store, self._load) if caps else None
+        self._caps = None
+        if caps:
+            # Imported here, so that an app without caps does not load them.
+            from argi_actions.execution._caps_keeper import CapKeeper
+
+            self._caps = CapKeeper(caps, self._tools, self.store, self._load)
         self._on_event = on_event
         self._notify = notify
         self._settings = Settings(

@@ -18,7 +18,9 @@ _MOST_WORDS_ASKED = 20
 _BITS_IN_A_SKETCH = 1024
 # Chinese and Japanese put no space between words, so each of their characters counts as one.
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+# Slow to compile, so that waits for the first text which is not ASCII.
+_WORD = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
 _HEX_ID = re.compile(r"[0-9a-f]{8}[0-9a-f-]{16,}")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 
@@ -41,10 +43,11 @@ def words_of(value: object) -> set[str]:
     plain = (
         text.lower() if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
     )
+    words = _ASCII_WORD if plain.isascii() else re.compile(_WORD)
     if len(plain) <= _MOST_WORDS:
-        return set(_WORD.findall(plain))
+        return set(words.findall(plain))
     found: set[str] = set()
-    for word in _WORD.finditer(plain):
+    for word in words.finditer(plain):
         found.add(word[0])
         if len(found) == _MOST_WORDS:
             break

@@ -1,7 +1,6 @@
 """Notices as signed HTTP requests, by the Standard Webhooks specification."""
 
 import base64
-import http.client
 import json
 from collections.abc import Sequence
 from contextlib import closing
@@ -57,6 +56,8 @@ class Webhook:
 
     def __call__(self, notice: Notice) -> None:
         """Post one notice. Raises `ArgiError` if it was not taken."""
+        import http.client  # Here, as it is slow to load and most apps have no webhook.
+
         body = json.dumps({"type": notice.kind, "timestamp": notice.at.isoformat(), "data": notice.to_dict()})
         now = datetime.now(UTC).replace(microsecond=0)
         headers = {

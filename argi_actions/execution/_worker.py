@@ -7,13 +7,14 @@ import threading
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from pydantic_core import to_json
 
 from argi_actions._json import to_data
 from argi_actions._sync import call_app
 from argi_actions.errors import FormatError, StoreError, UsageError
-from argi_actions.execution._caps_keeper import CapKeeper, current_group
+from argi_actions.execution._caps_groups import current_group
 from argi_actions.execution._entries import ABSENT, Account, ContextEntry, StoredValue
 from argi_actions.execution._ledger import Ledger, digest
 from argi_actions.execution._messages import CallResult, CapVerdict, CheckResult, StepCall
@@ -33,6 +34,9 @@ from argi_actions.tools._runtime import (
     check_arguments,
     report_crash,
 )
+
+if TYPE_CHECKING:
+    from argi_actions.execution._caps_keeper import CapKeeper
 
 logger = logging.getLogger("argi_actions")
 
@@ -104,7 +108,7 @@ class Worker:
         threads: RunningThreads,
         limits: Limits,
         context: ActionContext,
-        caps: CapKeeper | None,
+        caps: "CapKeeper | None",
         load: Callable[[str], Awaitable[Ledger | None]],
     ) -> None:
         self.values: dict[str, object] = {}

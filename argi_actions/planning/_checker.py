@@ -2,13 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from argi_actions.chat import File
 from argi_actions.errors import UsageError
-from argi_actions.planning import _program_plans as program_plans
 from argi_actions.planning._dialogue import Dialogue
-from argi_actions.planning._program_run import ProgramAids, ProgramRun
+from argi_actions.planning._program_basics import ProgramAids, source_in, waits_in_program
 from argi_actions.plans import ErrorStep, Limits, Plan, PlanStatus, Source
 from argi_actions.plans._binding import BadDocument, Document, bind, read_document
 from argi_actions.plans._choices import Key, LiveChoices
@@ -16,15 +15,14 @@ from argi_actions.plans._revision import giver_needed, merge, plan_revised_by
 from argi_actions.plans._scope import BindingFacts
 from argi_actions.plans._validators import objections_from, with_asks, worded_as
 from argi_actions.plans._words import Words
-from argi_actions.programs._errors import ProgramError
-from argi_actions.programs._evaluator import Findings
-from argi_actions.programs._program import Program
 from argi_actions.tools import ActionContext, Tool
 from argi_actions.tools._callback import Callback
 from argi_actions.tools._context import MissingContext
 from argi_actions.tools._masking import collected
 from argi_actions.tools._runtime import live_choices, report_crash
-from argi_actions.tools._tracing import span
+
+if TYPE_CHECKING:
+    from argi_actions.planning._program_checker import ProgramChecker
 
 # Choices may depend on an argument whose own choices change its spelling, so a few rounds may be needed.
 _ROUNDS_OF_CHOICES = 4
@@ -94,19 +92,19 @@ class Checker:
 
     async def check(self, given: Any) -> Plan:
         """The plan for a document, which may revise an open one. Raises `BadDocument`."""
-        if (source := program_plans.source_in(given)) is not None:
-            plan = await self._check_program(source, given)
+        if (source := source_in(given)) is not None:
+            plan = await self.program_checker().check(source, given)
             called = [*(each["action"] for each in plan.lookups), *(step.action for step in plan.calls)]
             if not plan.revises and (needed := self._open_plan_behind(called)):
                 raise _not_run_yet(needed)
             return plan
         document = read_document(given, self.limits)
         revised = plan_revised_by(document, self.dialogue.open_plans)
-        if revised and program_plans.waits_in_program(revised) and not document.drop:
-            return await self.resume(revised, program_plans.answer_in(document, revised))
+        if revised and waits_in_program(revised) and not document.drop:
+            return await self.program_checker().follow_up(revised, document)
         named = [str(raw.get("action")) for raw in document.steps if isinstance(raw, dict)]
         joined = None if revised else self._open_plan_behind(named)
-        if joined and program_plans.waits_in_program(joined):
+        if joined and waits_in_program(joined):
             raise _not_run_yet(joined)
         revised = revised or joined
         facts = self.facts(revised)
@@ -124,73 +122,24 @@ class Checker:
                 return plan
         return None
 
-    async def _check_program(self, source: str, document: Mapping[str, Any]) -> Plan:
-        """A program replaces the open plan that it corrects, as a whole."""
-        dialogue, flag, message = self.dialogue, document.get("revises"), document.get("message")
-        try:
-            program = Program(source, self.tools, self.programs.lookups)
-        except ProgramError as error:
-            return self._from_program(program_plans.failure([error]), source, None)
-        revised = program_plans.revised_by(program, flag, dialogue.open_plans)
-        findings = Findings(self.context.now.date(), results=dialogue.results, untrusted=dialogue.untrusted)
-        plan = await self._run(
-            program, findings, self.facts(revised), revised, message if isinstance(message, str) else ""
-        )
-        current = dialogue.open_plans[0] if dialogue.open_plans and flag is not False else None
-        if not revised and current and program_plans.repeats(plan, current, program):
-            # The words that were said for that plan count now. The look-ups are not made again.
-            again = await self._run(program, findings, self.facts(current), current, plan.message)
-            return dataclasses.replace(again, lookups=plan.lookups)
-        # A correction that finds nothing leaves the open plan as it is.
-        return dataclasses.replace(plan, revises=None) if plan.no_action and plan.lookups else plan
+    def program_checker(self) -> "ProgramChecker":
+        # Imported here, so that an app whose model writes no program does not load the evaluator.
+        from argi_actions.planning._program_checker import ProgramChecker
 
-    async def resume(self, plan: Plan, values: Mapping[str, object]) -> Plan:
-        """Go on with a program that waits, with the user's answer."""
-        findings, source = Findings(self.context.now.date()), str(plan.program)
-        said = program_plans.answered(plan, values, findings)
-        if isinstance(said, Plan):
-            return self._from_program(said, source, plan, plan.lookups)
-        try:
-            program = Program(source, self.tools, self.programs.lookups)
-        except ProgramError as error:
-            return self._from_program(program_plans.failure([error]), source, plan)
-        return await self._run(program, findings, self.facts(plan, said), plan)
-
-    async def _run(
-        self,
-        program: Program,
-        findings: Findings,
-        facts: BindingFacts,
-        revised: Plan | None,
-        message: str = "",
-    ) -> Plan:
-        facts.revised = revised
-        run = ProgramRun(program, findings, self.programs, self.context, self.limits)
-        with span("program") as current:
-            current.prose("argi.program.source", lambda: program.source)
-            plan = await program_plans.plan_of(
-                run, facts, lambda steps: self.bind(steps, facts, revised), message
-            )
-            current.set({"argi.program.lookups": len(run.trace), "argi.program.picks": len(findings.picks)})
-        return self._from_program(plan, program.source, revised, run.trace)
-
-    def _from_program(
-        self, plan: Plan, source: str, revised: Plan | None, lookups: Sequence[Mapping[str, Any]] = ()
-    ) -> Plan:
-        request = "\n".join(filter(None, [revised.request if revised else None, self.request]))
-        return dataclasses.replace(
-            plan,
-            program=source,
-            lookups=lookups,
-            revises=revised.id if revised else None,
-            request=plan.request or request or None,
-            model=revised.model if revised else None,
-            locale=self.context.locale or (revised.locale if revised else None),
+        return ProgramChecker(
+            self.request,
+            self.tools,
+            self.dialogue,
+            self.context,
+            self.limits,
+            self.programs,
+            self.facts,
+            self.bind,
         )
 
     async def without_guesses(self, given: Any) -> dict[str, Any] | None:
         """The document with only the values that the user said or attached, if it then waits for the others."""
-        if program_plans.source_in(given):
+        if source_in(given):
             return None
         kept = (Source.USER, Source.FILE)
         steps = [

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from argi_actions._json import DECODER, compact
 from argi_actions._sync import invoke
@@ -22,7 +22,9 @@ from argi_actions.planning._model_calls import traced_reply, within
 from argi_actions.planning._reading import without_reasoning
 from argi_actions.planning._templates import template
 from argi_actions.plans._binding import BadDocument
-from argi_actions.programs._evaluator import Pick
+
+if TYPE_CHECKING:
+    from argi_actions.programs._evaluator import Pick
 
 #: A model, or `picker(criterion, items)`, sync or async, which gives an index or None.
 Picker = ChatClient | Callable[[str, list[Any]], Any]
@@ -45,7 +47,7 @@ def open_picker(picker: str | Picker | None) -> Picker | None:
     return opened
 
 
-async def make_picks(picker: Picker, picks: Sequence[Pick], spent: list[Usage]) -> list[list[int]]:
+async def make_picks(picker: Picker, picks: Sequence["Pick"], spent: list[Usage]) -> list[list[int]]:
     """The positions chosen for each pick. A model gets them all in one call. Raises `ModelError` or `BadDocument`."""
     if isinstance(picker, ChatClient):
         chosen = await within(math.inf, _ask_model(picker, picks, spent))
@@ -56,13 +58,13 @@ async def make_picks(picker: Picker, picks: Sequence[Pick], spent: list[Usage]) 
     return [sorted(set(positions)) for positions in chosen]
 
 
-def _is_valid(positions: object, pick: Pick) -> bool:
+def _is_valid(positions: object, pick: "Pick") -> bool:
     if not isinstance(positions, list) or (len(positions) > 1 and not pick.several):
         return False
     return all(type(at) is int and 0 <= at < len(pick.items) for at in positions)
 
 
-async def _ask_function(picker: Callable[..., Any], pick: Pick) -> list[Any]:
+async def _ask_function(picker: Callable[..., Any], pick: "Pick") -> list[Any]:
     async def ask(items: list[Any]) -> Any:
         return await invoke(functools.partial(picker, pick.criterion, items))
 
@@ -75,7 +77,7 @@ async def _ask_function(picker: Callable[..., Any], pick: Pick) -> list[Any]:
     ]
 
 
-async def _ask_model(client: ChatClient, picks: Sequence[Pick], spent: list[Usage]) -> list[Any]:
+async def _ask_model(client: ChatClient, picks: Sequence["Pick"], spent: list[Usage]) -> list[Any]:
     tasks = [
         {
             "choose": "all" if pick.several else "one",

@@ -21,8 +21,7 @@ from argi_actions.planning._lookups import LookUps
 from argi_actions.planning._masked_words import with_masked_words, written_in
 from argi_actions.planning._metering import charged_to
 from argi_actions.planning._picks import Picker, open_picker
-from argi_actions.planning._program_plans import waits_in_program
-from argi_actions.planning._program_run import ProgramAids
+from argi_actions.planning._program_basics import ProgramAids, waits_in_program
 from argi_actions.planning._prompt import (
     Briefing,
     Contributor,
@@ -285,7 +284,9 @@ class Planner:
         checker = await self._checker("", context, None)
         drop = [drop] if isinstance(drop, str) else list(drop)
         if waits_in_program(plan) and not drop:
-            return await self._masked(self._may_pick(checker.resume(plan, values or {}), context))
+            return await self._masked(
+                self._may_pick(checker.program_checker().resume(plan, values or {}), context)
+            )
         facts = checker.facts(plan)
         document = edit(plan, values or {}, drop, self._tools, facts)
         try:

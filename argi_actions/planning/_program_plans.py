@@ -8,6 +8,7 @@ from argi_actions._text import quoted
 from argi_actions.errors import UsageError
 from argi_actions.language._text import Phrase, translate
 from argi_actions.planning._calls import continues
+from argi_actions.planning._program_basics import waits_in_program
 from argi_actions.planning._program_run import ProgramRun
 from argi_actions.plans import ErrorStep, PendingActionStep, PendingParam, Plan, Source
 from argi_actions.plans._binding import BadDocument, Document, copied, read_document
@@ -30,17 +31,6 @@ _NOT_A_CHOICE = Phrase("program.not_a_choice", "{value} is not one of the choice
 _STATE_FORMAT = 1
 
 Bind = Callable[[Document], Awaitable[Plan]]
-
-
-def source_in(document: object) -> str | None:
-    """The program of a plan document, if it is one. Raises `BadDocument`."""
-    if not isinstance(document, Mapping) or document.get("program") is None:
-        return None
-    if not isinstance(document["program"], str) or not document["program"].strip():
-        raise BadDocument("unreadable", 'The plan\'s "program" must be the text of a program.')
-    if document.get("steps") or document.get("drop"):
-        raise BadDocument("unreadable", 'The plan must have "program" or "steps", and not both.')
-    return str(document["program"])
 
 
 def failure(errors: Sequence[ProgramError], message: str = "") -> Plan:
@@ -178,10 +168,6 @@ def _waiting(question: Question, run: ProgramRun, facts: BindingFacts) -> Plan:
         "s1", tool.name if tool else "say", {}, writes=program.writes, questions=(asked,)
     )
     return Plan([step], program_state=state)
-
-
-def waits_in_program(plan: Plan) -> bool:
-    return bool(plan.program and plan.program_state and plan.pending_params)
 
 
 def answered(plan: Plan, values: Mapping[str, object], findings: Findings) -> list[str] | Plan:

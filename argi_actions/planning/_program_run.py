@@ -7,30 +7,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from argi_actions._json import compact
-from argi_actions.chat import ChatClient, Usage
 from argi_actions.errors import ActionFailed
-from argi_actions.planning._picks import Picker, make_picks
+from argi_actions.planning._picks import make_picks
+from argi_actions.planning._program_basics import ProgramAids
 from argi_actions.plans import Limits
 from argi_actions.programs._errors import ProgramError, too_large
 from argi_actions.programs._evaluator import Evaluation, Findings, LookUp, Read
 from argi_actions.programs._program import Program
 from argi_actions.programs._values import Meter, from_result
-from argi_actions.tools import ActionContext, Tool
+from argi_actions.tools import ActionContext
 from argi_actions.tools._results import mask_inexact
-from argi_actions.tools._runtime import NotCleared, ToolRuntime
-
-
-@dataclass
-class ProgramAids:
-    """What one request's programs may use. `model` picks unless there is a `picker`, and `spent` has its tokens."""
-
-    lookups: Mapping[str, Tool] = field(default_factory=dict)
-    runtime: ToolRuntime = field(default_factory=ToolRuntime)
-    picker: Picker | None = None
-    model: ChatClient | None = None
-    #: When to give up, by `time.monotonic()`.
-    ends: float | None = None
-    spent: list[Usage] = field(default_factory=list)
+from argi_actions.tools._runtime import NotCleared
 
 
 @dataclass

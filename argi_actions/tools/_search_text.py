@@ -21,8 +21,9 @@ _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652]")
 _PLAIN_LETTERS = str.maketrans("øØłŁđĐı", "oOlLdDi")
 _HAN = "\u3400-\u9fff\U00020000-\U0003134f"
 # Thai, Lao, Burmese, Khmer, kana and Han have no spaces, and Korean joins its particles to the word.
-_UNSPACED = re.compile(f"([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\uac00-\ud7af{_HAN}]+)")
-_HAN_CHARACTER = re.compile(f"[{_HAN}]")
+# These two are slow to compile, so `re` does that at the first search.
+_UNSPACED = f"([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\uac00-\ud7af{_HAN}]+)"
+_HAN_CHARACTER = f"[{_HAN}]"
 _BETWEEN_PARTS = re.compile(
     r"[.?!,](?=\s)|[;\n。？！；，]|\b(?:and|then|also|plus|as well as)\b|然后|并且|そして|それから|그리고",
     re.IGNORECASE,
@@ -65,11 +66,11 @@ def schema_text(schema: Any) -> Iterator[str]:
 def _terms(chunk: str) -> tuple[str, ...]:
     found: list[str] = []
     for word in _words(chunk):
-        for position, run in enumerate(_UNSPACED.split(word)):
+        for position, run in enumerate(re.split(_UNSPACED, word)):
             if position % 2:
                 # With no dictionary to find the words, overlapping pairs stand in for them.
                 found += [run[i : i + 2] for i in range(len(run) - 1)]
-                found += _HAN_CHARACTER.findall(run)
+                found += re.findall(_HAN_CHARACTER, run)
             elif run:
                 pieces = _HUMP.split(run)
                 # The whole word too, so that "github" finds "GitHub".

@@ -16,7 +16,7 @@ from argi_actions.agents._teams.members import BaseMember, TurnInputs, TurnRepor
 from argi_actions.agents._teams.record import Stop, TeamRun
 from argi_actions.agents._teams.result import TeamResult, TeamStatus, Turn
 from argi_actions.errors import NotFound
-from argi_actions.execution._caps_keeper import as_one_run, current_group
+from argi_actions.execution._caps_groups import as_one_run, current_group
 from argi_actions.planning._budgets import Budget
 from argi_actions.planning._metering import charged_to
 from argi_actions.storage._repository import Repository
