@@ -29,8 +29,9 @@ _CONSTRAINT_ERROR = re.compile(
     r"greater_than|less_than|multiple_of|.*too_(short|long)|string_pattern|value_error|assertion_error"
     r"|decimal_(max|whole)|date(time)?_(past|future)|enum|literal_error|uuid_(parsing|version)"
 )
-# In a core schema: a past or future date, a union's own discriminator, and an enum's `_missing_`.
-_IMPURE_KEY = re.compile(r"'(?:now_op|discriminator|missing)':")
+# In a core schema: a past or future date, a union's own discriminator, an enum's `_missing_`,
+# and a named tuple, whose class may have its own `__new__`.
+_IMPURE_KEY = re.compile(r"'(?:now_op|discriminator|missing)':|'type': '(?:call|named-tuple)'")
 _SCHEMA_CONSTRAINTS = {
     "minimum": "must be at least {}",
     "maximum": "must be at most {}",

@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import pytest
 from pydantic import AfterValidator, FutureDate
@@ -85,3 +85,25 @@ def test_a_value_that_time_may_rule_out_is_bound_again(bindings, kind):
     registry = ToolRegistry([book])
     PlanExecutor(registry).execute(planned(registry, step("book", day="2199-01-01")))
     assert len(bindings) == 1
+
+
+def test_a_value_that_a_named_tuples_constructor_now_refuses_runs_no_part():
+    bank, open_rows = Bank(), {1}
+
+    class Place(NamedTuple):
+        row: int
+
+    class OpenPlace(Place):
+        def __new__(cls, row):
+            if row not in open_rows:
+                raise ValueError("is taken")
+            return super().__new__(cls, row)
+
+    @action
+    def sit(place: OpenPlace) -> None: ...
+
+    registry = ToolRegistry([bank, sit])
+    plan = planned(registry, step("email", text="hi"), step("sit", place=[1]))
+    open_rows.clear()
+    assert PlanExecutor(registry).execute(plan).status == "REFUSED"
+    assert bank.effects == []
