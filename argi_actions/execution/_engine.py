@@ -129,16 +129,17 @@ class Engine(ABC):
         return ledger
 
     async def _read(self, ledger: Ledger) -> ExecutionResult:
-        progress.expire(ledger, time.time())
+        now = time.time()  # One moment for both, or a run could be shown as expired and not be stored so.
+        progress.expire(ledger, now)
         if ledger.changed and not ledger.head.lease:
             # The next read tries again, so a failure here need not fail this one.
             with listen(self._on_event), suppress(Raced, StoreError):
                 await self._save_expiry(ledger)
                 await self._settle(ledger)
-        return self._view(LoadedRun(ledger))
+        return self._view(LoadedRun(ledger), now)
 
-    def _view(self, run: LoadedRun) -> ExecutionResult:
-        now = time.time()
+    def _view(self, run: LoadedRun, now: float | None = None) -> ExecutionResult:
+        now = now or time.time()
         progress.expire(run.ledger, now)
         return RunView(run.ledger, self._tools, run.worker, run.approvals_shown).result(now, run.problem)
 
