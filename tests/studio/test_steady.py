@@ -202,6 +202,22 @@ def test_a_second_click_on_run_does_not_cancel_the_run(site, visit, page):
     assert len(desk.desk.done) == 1
 
 
+def test_a_slow_second_click_on_drop_does_not_drop_the_next_step(site, visit, page):
+    visit(site(plan(*(step("notify", text=text) for text in "abc"))))
+    say(page, "tell them a, b and c")
+    expect(button(page, "Drop s1")).to_be_enabled()
+    page.evaluate("window.time = performance.now(); performance.now = () => window.time; null")
+    page.mouse.click(*(place := middle_of(button(page, "Drop s1"))))
+    expect(page.locator(".node")).to_have_count(2)
+    assert middle_of(button(page, "Drop s2")) == pytest.approx(place, abs=4)
+    page.evaluate("window.time += 800")
+    page.mouse.click(*place)
+    expect(page.get_by_role("alert")).to_contain_text("nothing was done")
+    page.evaluate("window.time += 800")
+    page.mouse.click(*place)
+    expect(page.locator(".node")).to_have_count(1)
+
+
 def test_the_page_scrolls_to_keep_a_button_under_the_pointer(site, visit, page):
     desk = site(executor_options={"ask_upfront": True})
     run = desk.start(*(step("refund", order_id=number, reason="late") for number in range(6)))

@@ -9,6 +9,8 @@ const ACTING = "button:not([data-harmless], [aria-pressed], [aria-expanded])";
 const PRESSABLE = "a, button:not([data-unavailable])";
 // About the time that a person needs to notice a change, and to stop a finger.
 const STEADY_MILLISECONDS = 500;
+// Added for a control that takes the place of its like, as the next Drop does. That change is harder to notice.
+const LOOKALIKE_MILLISECONDS = 1000;
 const NOTE_MILLISECONDS = 4000;
 const TREMOR_PIXELS = 4;
 const JUST_CHANGED = "This has just changed, so nothing was done. Check it, then press again.";
@@ -18,17 +20,20 @@ const known = new Map();
 /**
  * The pointer is `aiming` from when it moves until the next press or key. It `hasTarget` once it has rested on
  * something that could be pressed. An `intruder` is a control that then took that target's place.
+ * `lastVerb` is the first word of the control that it last pressed.
  */
-const pointer = { x: -1, y: -1, aiming: false, hasTarget: false, pressedAt: 0, intruder: null };
+const pointer = { x: -1, y: -1, aiming: false, hasTarget: false, pressedAt: 0, intruder: null, lastVerb: "" };
 let settling, fading;
 
 export const acts = (element) => element.matches(ACTING);
 const controlAt = (target) => target?.closest?.(ACTING);
 const covers = (box, { x, y }) => box.left <= x && x < box.right && box.top <= y && y < box.bottom;
+const labelOf = (control) => control.getAttribute("aria-label") ?? control.textContent;
+const verbOf = (control) => labelOf(control).trim().split(" ")[0];
 const middle = (box) => ({ x: box.left + box.width / 2, y: box.top + box.height / 2 });
 
 function meaningOf(control) {
-  const parts = [control.getAttribute("aria-label") ?? control.textContent];
+  const parts = [labelOf(control)];
   for (let at = control; at; at = at.parentElement) parts.push(at.dataset.means ?? "");
   return parts.join("\n");
 }
@@ -65,7 +70,9 @@ function review() {
     const seen = known.get(control) ?? {};
     const changed = seen.meaning !== meaning;
     const moved = changed || (box.width > 0 && !covers(seen.box, middle(box)));
-    known.set(control, { ...seen, meaning, box, ...(changed && { changedAt: now }), ...(moved && { movedAt: now }) });
+    const lookalike = moved && !pointer.aiming && covers(box, pointer) && verbOf(control) === pointer.lastVerb;
+    const movedAt = now + (lookalike ? LOOKALIKE_MILLISECONDS : 0);
+    known.set(control, { ...seen, meaning, box, ...(changed && { changedAt: now }), ...(moved && { movedAt }) });
     if (moved && pointer.aiming && pointer.hasTarget && covers(box, pointer)) pointer.intruder = control;
     if (changed) control.blur();
   }
@@ -116,6 +123,7 @@ function onClick(event) {
   pointer.intruder = null;
   const unsteady = steadyFor < STEADY_MILLISECONDS || intruded;
   const objection = control.dataset.held ?? (unsteady && JUST_CHANGED);
+  if (pointed) pointer.lastVerb = verbOf(control);
   if (!objection) return document.getElementById("held")?.remove();
   stop(event);
   explain(control, objection);
