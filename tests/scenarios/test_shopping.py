@@ -239,10 +239,11 @@ def test_shops_on_one_file_never_sell_more_than_there_is(tmp_path):
     assert Shop(str(tmp_path / "shop.db")).check_price("strawberries").in_stock == 2
 
 
-def test_a_shop_file_of_version_1_is_read_and_a_newer_one_is_refused(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_shop_file_of_each_version_is_read_and_a_newer_one_is_refused(tmp_path, version):
     path = tmp_path / "shop.db"
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
-        database.executescript(Path(__file__).with_name("shop_v1.sql").read_text())
+        database.executescript(Path(__file__).with_name(f"shop_v{version}.sql").read_text())
         assert basket(Shop(str(path))) == {"milk": 2}
         assert database.execute("SELECT version FROM shop_version").fetchall() == [(2,)]
         database.execute("UPDATE shop_version SET version = 3")

@@ -1,0 +1,12 @@
+BEGIN TRANSACTION;
+CREATE TABLE shop_baskets (owner TEXT, product TEXT, quantity INT CHECK (quantity > 0), UNIQUE (owner, product));
+INSERT INTO "shop_baskets" VALUES('ann','milk',2);
+CREATE TABLE shop_changes (id INTEGER PRIMARY KEY, owner TEXT, subject TEXT, call_key TEXT, relative INT);
+INSERT INTO "shop_changes" VALUES(1,'ann','milk',NULL,1);
+CREATE TABLE shop_customers (owner TEXT PRIMARY KEY, coupon TEXT, budget_cents INT);
+CREATE TABLE shop_orders (id INTEGER PRIMARY KEY, owner TEXT, payment_key TEXT UNIQUE, lines TEXT, coupon TEXT, cents INT, status TEXT);
+CREATE TABLE shop_products (name TEXT PRIMARY KEY, aisle TEXT, unit TEXT, cents INT, stock INT CHECK (stock >= 0));
+INSERT INTO "shop_products" VALUES('milk','dairy','1 l',120,60);
+CREATE TABLE shop_version (version INT);
+INSERT INTO "shop_version" VALUES(2);
+COMMIT;
