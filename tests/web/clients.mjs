@@ -114,7 +114,7 @@ class AgUiClient extends Connection {
         kind: kinds[reason], message, schema: responseSchema, ...metadata,
       })),
       calls: messages.flatMap((each) => each.toolCalls ?? []).map((call) => ({
-        action: call.function.name, args: JSON.parse(call.function.arguments), ...outcome(call),
+        action: call.function.name, args: JSON.parse(call.function.arguments || "null"), ...outcome(call),
       })),
       data: messages.filter((each) => each.role === "activity").map((each) => [each.activityType, each.content]),
     };
