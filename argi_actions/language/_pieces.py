@@ -12,7 +12,8 @@ _LETTER = rf"(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
 TOKEN = (
     rf"[{UNSPACED}]"
     rf"|(?:(?<![^\W{UNSPACED}])(?<![.)-])-[$€£¥₹]?(?=\.?\d))?(?:(?:(?<![\w.])\.|(?<!\S),)(?=\d))?"
-    rf"{_LETTER}++(?:(?:[@.+/:'-]|://|(?<=\d)(?:,|\^[+-]{{0,2}})(?=\d)){_LETTER}++)*+"
+    # An atomic group, as `(...)*+` matches wrongly before Python 3.11.5.
+    rf"(?>{_LETTER}+(?:(?:[@.+/:'-]|://|(?<=\d)(?:,|\^[+-]{{0,2}})(?=\d)){_LETTER}+)*)"
 )
 _COMPOUND = r"[^\W\d_]+(?:[_/-][^\W\d_]+)+"
 _DIGITS = (

@@ -25,10 +25,11 @@ _PLAN_KEY = re.compile(r'"(?:steps|action)"\s*:')
 _UNFINISHED_TOKEN = re.compile(r'[\w.+\\"-]{0,12}\s*\Z')
 _REASONING = re.compile(r"\A.*</(?:think|thinking|thought|reasoning)>", re.DOTALL)
 _NOT_PROSE = re.compile(r"""\A(?:[\[{]|```|(?:null)?\Z)|<tool_call>|["'](?:action|steps|arguments)["']\s*:""")
-_BETWEEN_CALLS = re.compile(r"(?:\s|</?tool_call>|```(?:json)?)*+")
+_BETWEEN_CALLS = re.compile(r"(?>(?:\s|</?tool_call>|```(?:json)?)*)")
 _FENCE = re.compile(r"^[ \t]*+```[ \t]*+(\w*+)[ \t\r]*+$|(?<=\S)[ \t]?```(python)[ \t\r]*+$", re.MULTILINE)
 _CODE_OPENING = re.compile(
-    r"(?:\s|#.*+)*+(?:\w++(?:, ?\w++)*+ ?= ?\S|[\w.]++\(|(?:for|if|while|def) .*:\s*$|(?:from \S+ )?import \w+$)",
+    r"(?>(?:\s|#.*+)*)"
+    r"(?:\w++(?>(?:, ?\w++)*) ?= ?\S|[\w.]++\(|(?:for|if|while|def) .*:\s*$|(?:from \S+ )?import \w+$)",
     re.MULTILINE,
 )
 _CALLED = re.compile(r"\b(\w++)\(")
