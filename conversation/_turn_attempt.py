@@ -223,6 +223,8 @@ class TurnAttempt:
     def _overtaken(self) -> dict[str, list[str]]:
         """For each open plan, the working keys whose value comes from a plan that was made after it."""
         session = self._session
+        if not (session.working and session.tasks):
+            return {}
         made = {line.plan_id: at for at, line in enumerate(session.transcript)}
         givers = {note.number: made.get(note.id, -1) for note in session.runs}
         given = {key: givers.get(value.run_number, -1) for key, value in session.working.items()}

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
@@ -80,6 +81,13 @@ def to_the_end(call: Awaitable[T]) -> "asyncio.Future[T]":
     _under_way.add(work)
     work.add_done_callback(_under_way.discard)
     return asyncio.shield(work)
+
+
+def moment(text: str | None, name: str) -> datetime | None:
+    try:
+        return None if text is None else datetime.fromisoformat(text)
+    except ValueError:
+        raise UsageError(f"`{name}` is a time such as 2031-02-03T09:00:00Z, with its zone.") from None
 
 
 def context_of(user: User) -> ActionContext:

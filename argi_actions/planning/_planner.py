@@ -190,11 +190,8 @@ class Planner:
         )
         if model is None and fallbacks:
             raise UsageError("A Planner with fallbacks needs a first model: Planner(model, actions, ...).")
-        tiers = (
-            []
-            if model is None
-            else [_as_tier(model, max_attempts), *(_as_tier(fallback, 1) for fallback in fallbacks)]
-        )
+        tiers = [] if model is None else [_as_tier(model, max_attempts)]
+        tiers += [_as_tier(fallback, 1) for fallback in fallbacks]
         tiers = tiers if redact is None else [redacted(tier, redact) for tier in tiers]
         self._tiers = [
             OpenTier(tier, self.limits, tools_vary=search is not None, default_style=self._default_style)

@@ -3,12 +3,11 @@
 import re
 from contextlib import suppress
 from dataclasses import asdict
-from datetime import datetime
 from typing import Any, Literal
 
 from starlette.responses import Response, StreamingResponse
 
-from argi_actions._serving.requests import Body, Call, User, caller_of
+from argi_actions._serving.requests import Body, Call, User, caller_of, moment
 from argi_actions._serving.watching import Watchers
 from argi_actions._sync import run_blocking
 from argi_actions.conversation import ConversationManager
@@ -91,8 +90,8 @@ class RunsApi:
                 owner=(query.get("owner") or None) if user.reviewer else user.owner,
                 action=query.get("action") or None,
                 text=text,
-                since=_moment(query.get("since"), "since"),
-                until=_moment(query.get("until"), "until"),
+                since=moment(query.get("since") or None, "since"),
+                until=moment(query.get("until") or None, "until"),
                 limit=int(limit),
                 after=after,
                 context=ActionContext(tenant=caller_of(user).tenant),
@@ -203,13 +202,6 @@ def _may_see(user: User, run: ExecutionResult) -> bool:
 def _context_in(run: ExecutionResult, call: Call) -> ActionContext | None:
     """Someone else's run goes on with `context_for(owner)`, and never with the reviewer's own values."""
     return call.context if caller_of(call.user).owns(run) else None
-
-
-def _moment(text: str | None, name: str) -> datetime | None:
-    try:
-        return datetime.fromisoformat(text) if text else None
-    except ValueError:
-        raise UsageError(f"`{name}` is a time with a zone, such as 2026-01-31T09:00:00Z.") from None
 
 
 def _cap_data(cap: CapUsage) -> dict[str, Any]:

@@ -4,14 +4,13 @@ import base64
 from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import asdict, replace
-from datetime import datetime
 from typing import Any
 
-from argi_actions._serving.requests import Body, Call, caller_of
+from argi_actions._serving.requests import Body, Call, caller_of, moment
 from argi_actions._text import shorten
 from argi_actions.chat import File
 from argi_actions.conversation import ConversationManager, SessionState, Turn
-from argi_actions.errors import BadFile, FormatError, NotFound, StoreError, UsageError
+from argi_actions.errors import BadFile, FormatError, NotFound, StoreError
 from argi_actions.planning._prompt import Prompt, prompts_used
 from argi_actions.plans._steps import CallStep, trees_of
 from argi_actions.plans._tree import evaluate, holes
@@ -153,10 +152,7 @@ class SessionsApi:
 
     async def execute(self, call: Call) -> dict[str, Any]:
         body = await call.body(_Execute)
-        try:
-            start = None if body.not_before is None else datetime.fromisoformat(body.not_before)
-        except ValueError:
-            raise UsageError("`not_before` is a time such as 2031-02-03T09:00:00Z.") from None
+        start = moment(body.not_before, "not_before")
         with listen(self._runs.watchers.hear):
             run = await self._manager.aexecute(
                 call["session"], body.plan_id, not_before=start, context=call.context

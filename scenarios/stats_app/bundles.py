@@ -159,13 +159,16 @@ class Bundles:
         def questions(plan: Plan) -> Iterator[PendingParam]:
             # A bundle that the plan itself loads is not known yet.
             for step in itertools.takewhile(lambda step: step.action != "load_csv", plan.calls):
-                if step.action in actions:
-                    names = [each.name for each in self.readable().get(str(step.args["bundle"]), [])]
-                    given = step.args.get("measurement")
-                    if (len(names) > 1 and given is None) or (
-                        isinstance(given, str) and names and given not in names
-                    ):
-                        yield PendingParam(step.id, "measurement", "Which measurement?", choices=names)
+                if step.action not in actions:
+                    continue
+                try:
+                    names = [each.name for each in self.get(str(step.args["bundle"]))]
+                except ActionFailed:  # The step says so when it runs.
+                    continue
+                given = step.args.get("measurement")
+                is_missing = given is None and len(names) > 1
+                if is_missing or (isinstance(given, str) and names and given not in names):
+                    yield PendingParam(step.id, "measurement", "Which measurement?", choices=names)
 
         return questions
 
