@@ -1,10 +1,9 @@
 """A model provider on loopback, so that real SDKs can be tested with no key and no network."""
 
 import json
-import select
+import selectors
 import socket
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -31,7 +30,10 @@ _BY_PATH = {
 
 @dataclass(frozen=True, slots=True)
 class ReceivedRequest:
-    """One HTTP request. Header names are in lower case. `abandoned` is set if the client hung up on a delay."""
+    """One HTTP request. Header names are in lower case.
+
+    `abandoned` is set if the client hung up during the reply's delay, or the reply could not be written.
+    """
 
     path: str
     headers: Mapping[str, str]
@@ -112,6 +114,14 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         request = ReceivedRequest(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
         self.server.provider.requests.append(request)
+        try:
+            self._answer(request)
+        except ConnectionError:
+            request.abandoned.set()
+            self.close_connection = True
+
+    def _answer(self, request: ReceivedRequest) -> None:
+        body = request.body
         wire = _format_for(self.path)
         if wire is None:
             return self._send(404, json.dumps({"error": {"message": f"No such path: {self.path}"}}))
@@ -120,20 +130,20 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.status != 200:
             self._send(reply.status, json.dumps(wire.error(reply)), reply.headers)
         elif body.get("stream") or "streamGenerateContent" in self.path:
-            self._stream(list(wire.events(reply, body)), reply, request)
-        elif self._wait(reply.delay, request):
+            self._stream(list(wire.events(reply, body)), reply)
+        else:
+            self._wait(reply.delay)
             text = json.dumps(wire.whole(reply, body))
             self._send(200, text, reply.headers, cut=reply.broken is not None)
 
-    def _wait(self, delay: Duration, request: ReceivedRequest) -> bool:
-        """Wait, and say whether the client is still there."""
-        deadline = time.monotonic() + (delay.total_seconds() if isinstance(delay, timedelta) else delay)
-        while (left := deadline - time.monotonic()) > 0:
-            if select.select([self.connection], [], [], left)[0]:
-                request.abandoned.set()
-                self.close_connection = True
-                return False
-        return True
+    def _wait(self, delay: Duration) -> None:
+        """Wait, and raise if the client hangs up meanwhile."""
+        seconds = delay.total_seconds() if isinstance(delay, timedelta) else delay
+        if seconds > 0:
+            with selectors.DefaultSelector() as selector:
+                selector.register(self.connection, selectors.EVENT_READ)
+                if selector.select(seconds):
+                    raise ConnectionAbortedError
 
     def _head(self, status: int, headers: Mapping[str, str]) -> bytes:
         lines = [f"HTTP/1.1 {status} Scripted", *(f"{name}: {value}" for name, value in headers.items())]
@@ -148,12 +158,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(head + (data[: len(data) // 2] if cut else data))
         self.close_connection |= cut
 
-    def _stream(self, events: list[Any], reply: Reply, request: ReceivedRequest) -> None:
+    def _stream(self, events: list[Any], reply: Reply) -> None:
         usual = {"content-type": "text/event-stream", "transfer-encoding": "chunked"}
         self.wfile.write(self._head(200, {**usual, **reply.headers}))
         for index, event in enumerate(events):
-            if index == len(events) // 2 and not self._wait(reply.delay, request):
-                return
+            if index == len(events) // 2:
+                self._wait(reply.delay)
             name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
             data = f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
