@@ -1,9 +1,22 @@
 """Fixtures that any test may use."""
 
+import time
+
 import pytest
 
 from tests.postgres import PostgresServer
 from tests.temporal import TemporalServer
+
+
+@pytest.fixture
+def move_clock(monkeypatch):
+    """Moves this process's `time.time` by so many seconds. A test that sleeps instead races the machine."""
+
+    def move(seconds):
+        now = time.time
+        monkeypatch.setattr(time, "time", lambda: now() + seconds)
+
+    return move
 
 
 @pytest.fixture(scope="session")

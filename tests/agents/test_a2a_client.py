@@ -113,7 +113,7 @@ async def test_a_run_that_is_cancelled_while_it_connects_sends_nothing():
     class CancelledFirst(RemoteAgent):
         async def acard(self):
             await executor.acancel("run")
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(2)
             return await super().acard()
 
     with sdk_server(travel := Travel()) as url:

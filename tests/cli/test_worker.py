@@ -4,7 +4,7 @@ import json
 import signal
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 
@@ -92,14 +92,15 @@ def schedule(url, *actions):
     steps = [{"action": name, "args": args} for name, args in actions]
     plan = app.planner(ScriptedClient()).bind({"steps": steps}, context=app.context)
     with open_store(url) as store:
-        soon = datetime.now(UTC) + timedelta(seconds=0.3)
-        return app.executor(store).execute(plan, context=app.context, not_before=soon).run_id
+        return app.executor(store).execute(plan, context=app.context, not_before=datetime.now(UTC)).run_id
 
 
 @pytest.mark.parametrize("store_url", ["sqlite", "postgresql"], indirect=True)
-def test_a_worker_starts_a_due_run_and_finishes_it_after_sigterm(store_url, argi, write, ledger):
+def test_a_worker_starts_a_due_run_and_finishes_it_after_sigterm(store_url, argi, write, ledger, move_clock):
     write("slow.py", SLOW)
+    move_clock(-60)  # The run is scheduled a minute ago, and is due now.
     run = schedule(store_url, ("ship", {}))
+    move_clock(60)
     command = [sys.executable, "-m", "argi_actions.cli", "worker", "slow.py", "--store", store_url]
     with subprocess.Popen([*command, "--interval", "0.05"]) as worker:
         try:

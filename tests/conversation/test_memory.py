@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import time
 from pathlib import Path
 
 import pytest
@@ -119,17 +118,17 @@ def test_each_turn_is_captured_once_whatever_fails(faults):
     assert "memory_failed" in {event.kind for event in events}
 
 
-def test_an_append_that_timed_out_is_given_time_to_land(monkeypatch):
+def test_an_append_that_timed_out_is_given_time_to_land(move_clock):
     chat = Chat(memory=(memory := Log(timeout=0.05)))
     memory.faults |= {"append": ["hang"], "recall": ["hang"]}
     chatter(chat, "ab")
     assert (chat.manager.flush_memory("s"), memory.texts) == (False, "a")
-    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 60)
+    move_clock(60)
     memory.timeout = 60
     assert (chat.manager.flush_memory("s"), memory.texts) == (True, "ab")
 
 
-async def test_a_worker_that_dies_before_the_acknowledgement_loses_and_repeats_nothing(monkeypatch):
+async def test_a_worker_that_dies_before_the_acknowledgement_loses_and_repeats_nothing(move_clock):
     chat = Chat(memory=(memory := Log(timeout=60)))
     memory.faults["append"], chat.model.replies = ["hang"], [SMALL_TALK] * 3
     dying = asyncio.create_task(chat.manager.aconverse("a", "s"))
@@ -137,7 +136,7 @@ async def test_a_worker_that_dies_before_the_acknowledgement_loses_and_repeats_n
         await asyncio.sleep(0)
     await chat.manager.aconverse("b", "s")
     dying.cancel()
-    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 120)
+    move_clock(120)
     await chat.manager.aconverse("c", "s")
     assert (memory.texts, (await chat.manager.astate("s")).turns) == ("abc", 3)
 

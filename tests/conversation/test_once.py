@@ -1,7 +1,5 @@
 """Nothing that a conversation has done is done again, and nothing that it has cancelled goes on."""
 
-import time
-
 import pytest
 
 from argi_actions import Conflict, InDoubt, NotFound, PlanExecutor, Planner, UsageError, action
@@ -19,11 +17,6 @@ def buying(amount):
 
 def waiting(chat):
     return chat.run(chat.say("add 2 pears and pay 1", new(*buying(1))))
-
-
-def later(monkeypatch, seconds):
-    now = time.time
-    monkeypatch.setattr(time, "time", lambda: now() + seconds)
 
 
 @pytest.mark.parametrize("run_between", [False, True])
@@ -76,14 +69,14 @@ def test_a_finished_write_stays_out_after_its_run_is_pruned():
 
 @pytest.mark.parametrize("parked", [False, True])
 @pytest.mark.parametrize("end", ["expired", "rejected", "cancelled", "pruned"])
-def test_a_revision_of_a_run_that_ended_unheard_repeats_nothing(end, parked, monkeypatch):
+def test_a_revision_of_a_run_that_ended_unheard_repeats_nothing(end, parked, move_clock):
     desk = Desk()
     chat = Chat(desk=desk, executor=PlanExecutor([desk], approval_ttl=60))
     run = waiting(chat)
     if parked:
         chat.say("invite someone", new(step("invite")))
     if end == "expired":
-        later(monkeypatch, 120)
+        move_clock(120)
     elif end == "rejected":
         chat.executor.reject(run.run_id, run.approvals[0].id, by="boss")
     else:
@@ -96,14 +89,14 @@ def test_a_revision_of_a_run_that_ended_unheard_repeats_nothing(end, parked, mon
 
 
 @pytest.mark.parametrize("noted", [True, False])
-def test_a_pruned_run_does_not_start_again(noted, monkeypatch):
+def test_a_pruned_run_does_not_start_again(noted, move_clock):
     chat = Chat()
     run = chat.approve(waiting(chat))
     if not noted:  # As if its caller had died before the session learnt that the run had started.
         record = chat.manager.store.get("session", "s")
         record.data["runs"][0]["status"] = None
         chat.manager.store.put(record)
-        later(monkeypatch, 3_600)
+        move_clock(3_600)
     chat.manager.store.delete("run", run.run_id)
     for _ in range(2):
         with pytest.raises(NotFound, match="pruned"):
@@ -168,11 +161,11 @@ async def test_a_cancel_that_arrives_while_a_run_is_starting_stops_all_of_it(how
     assert (run.status, chat.desk.done) == (RunStatus.CANCELLED, [])
 
 
-def test_an_expired_run_cannot_be_revived_after_its_session_cancelled_it(monkeypatch):
+def test_an_expired_run_cannot_be_revived_after_its_session_cancelled_it(move_clock):
     desk = Desk()
     chat = Chat(desk=desk, executor=PlanExecutor([desk], approval_ttl=60))
     run = waiting(chat)
-    later(monkeypatch, 120)
+    move_clock(120)
     assert "expired" in chat.say("hi", SMALL_TALK).reply
     chat.manager.cancel("s")
     assert not chat.executor.reapprove(run.run_id).approvals

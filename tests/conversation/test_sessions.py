@@ -3,7 +3,6 @@
 import asyncio
 import dataclasses
 import json
-import time
 from pathlib import Path
 
 import pytest
@@ -197,18 +196,12 @@ def test_huge_messages_and_many_runs_do_not_grow_a_session_without_bound():
     assert len(chat.prompt) < 50_000 and len(chat.state.run_ids) == 20
 
 
-@pytest.fixture
-def an_hour_later(monkeypatch):
-    now = time.time
-    return lambda: monkeypatch.setattr(time, "time", lambda: now() + 3600)
-
-
-def test_answering_an_expired_plan_says_so(an_hour_later):
+def test_answering_an_expired_plan_says_so(move_clock):
     chat = Chat(ttl=60)
     for session in ("text", "form"):
         chat.say("add pears", PEARS, session=session)
     ready = chat.say("balance?", new(step("balance")))
-    an_hour_later()
+    move_clock(3_600)
     assert "expired" in chat.say("6", SMALL_TALK, session="text").reply
     assert "pears" not in chat.prompt
     assert "expired" in chat.manager.answer("form", {"quantity": 6}).reply
@@ -216,10 +209,10 @@ def test_answering_an_expired_plan_says_so(an_hour_later):
     assert chat.say("hi", SMALL_TALK, session="text").reply == "Hello!"
 
 
-def test_prune_removes_only_expired_sessions(an_hour_later):
+def test_prune_removes_only_expired_sessions(move_clock):
     chat = Chat(ttl=60)
     chat.say("hi", SMALL_TALK, session="old")
-    an_hour_later()
+    move_clock(3_600)
     chat.say("hi", SMALL_TALK)
     assert (chat.manager.prune(), chat.state.turns) == (1, 1)
     with pytest.raises(NotFound):

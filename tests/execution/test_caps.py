@@ -1,7 +1,6 @@
 import decimal
 import json
 import random
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -167,10 +166,10 @@ def test_a_run_that_fails_halfway_keeps_only_what_it_paid(executor, till):
     assert has_room(runner, till, 400)
 
 
-def test_an_expired_approval_gives_its_room_back_and_a_revived_run_is_judged_again(till):
-    runner = PlanExecutor(till, caps=[DAILY], approval_ttl=0.05)
+def test_an_expired_approval_gives_its_room_back_and_a_revived_run_is_judged_again(till, move_clock):
+    runner = PlanExecutor(till, caps=[DAILY], approval_ttl=60)
     waiting = refunds(runner, till, 400, ask=True)
-    time.sleep(0.06)
+    move_clock(61)
     assert refunds(runner, till, 400).status == "SUCCEEDED"
     assert (runner.reapprove(waiting.run_id).status, till.paid) == ("FAILED", [400])
 
@@ -324,8 +323,8 @@ def test_a_duration_rolls_and_the_refusal_says_when_there_is_room(till):
     assert has_room(runner, till, 300, after(60))
 
 
-def test_a_scheduled_run_takes_its_room_when_its_time_comes(till):
-    runner, soon = PlanExecutor(till, caps=[DAILY]), datetime.now(UTC) + timedelta(seconds=0.3)
+def test_a_scheduled_run_takes_its_room_when_its_time_comes(till, move_clock):
+    runner, soon = PlanExecutor(till, caps=[DAILY]), datetime.now(UTC) + timedelta(seconds=60)
     never, later = (
         runner.execute(
             bind(till, step("email"), step("refund", amount=n)), context=ann(None), not_before=soon
@@ -334,7 +333,7 @@ def test_a_scheduled_run_takes_its_room_when_its_time_comes(till):
     )
     assert (never.status, later.status) == ("REFUSED", "WAITING")
     assert refunds(runner, till, 200, context=ann(None)).status == "SUCCEEDED"
-    time.sleep(0.3)
+    move_clock(61)
     runner.sweep()
     assert (runner.get(later.run_id).status, till.paid) == ("FAILED", [200])
 

@@ -111,11 +111,11 @@ def test_racing_sweeps_share_the_notices(store_url):
 
 def test_a_slow_listener_holds_up_no_run_and_keeps_its_claim():
     release, told = threading.Event(), []
-    runner = PlanExecutor(Bank(), notify=lambda notice: told.append(notice) or release.wait(), lease=0.6)
+    runner = PlanExecutor(Bank(), notify=lambda notice: told.append(notice) or release.wait(), lease=2)
     paused = runner.execute(payment())
     eventually(lambda: told)
     assert approve(runner, paused).status == "SUCCEEDED"
-    time.sleep(0.8)
+    time.sleep(2.2)
     PlanExecutor(Bank(), store=runner.store, notify=told.append).sweep()
     release.set()
     runner.sweep()

@@ -1,6 +1,5 @@
 """A run remembers its caps, so a second process that lacks them is no way around one."""
 
-import time
 from datetime import UTC, datetime, timedelta
 
 from argi_actions import ActionContext, PlanExecutor
@@ -28,11 +27,11 @@ def test_an_undo_needs_the_cap_that_gets_the_room_back():
     assert has_room(capped, till, 500)
 
 
-def test_a_sweep_without_the_cap_leaves_a_scheduled_run_waiting(monkeypatch):
+def test_a_sweep_without_the_cap_leaves_a_scheduled_run_waiting(move_clock):
     capped = PlanExecutor(till := Till(), caps=[DAILY])
     plan, later = bind(till, step("refund", amount=400)), datetime.now(UTC) + timedelta(hours=1)
     capped.execute(plan, context=ActionContext(owner="ann"), not_before=later)
-    monkeypatch.setattr(time, "time", lambda: later.timestamp() + 1)
+    move_clock(3_601)
     (left,) = PlanExecutor(till, store=capped.store).sweep()
     assert (left.status, till.paid) == ("WAITING", [])
     assert "which this executor lacks" in left.error

@@ -11,7 +11,7 @@ from tests.execution.support import Bank, approve, bind, booking, step
 from tests.services import eventually
 
 
-def soon(seconds=0.5):
+def soon(seconds=2):
     return datetime.now(UTC) + timedelta(seconds=seconds)
 
 
@@ -44,7 +44,7 @@ def test_nothing_starts_a_run_early_and_a_cancel_ends_it(executor):
 
 
 def test_a_run_that_is_no_longer_allowed_when_its_time_comes_runs_no_part(executor):
-    at = soon(1.5)
+    at = soon(3)
     runner = executor(bank := Bank(), policy=lambda tool, *_: tool.name != "email" or datetime.now(UTC) < at)
     run = finished(runner, runner.execute(booking(bank), not_before=at))
     assert (run.status, "denied by policy" in run.error, bank.effects) == ("FAILED", True, [])

@@ -33,8 +33,8 @@ def store(request, tmp_path):
         yield store
 
 
-def in_a_moment(seconds=0.3):
-    return datetime.now(UTC) + timedelta(seconds=seconds)
+def in_hours(hours):
+    return datetime.now(UTC) + timedelta(hours=hours)
 
 
 def queue(runner, bank, amount, **options):
@@ -42,17 +42,17 @@ def queue(runner, bank, amount, **options):
     return approve(runner, paused, resume=False)
 
 
-def test_a_sweep_does_what_is_due_and_nothing_else(store):
+def test_a_sweep_does_what_is_due_and_nothing_else(store, move_clock):
     runner = PlanExecutor(bank := Bank(), store=store)
-    for name, seconds in (("soon", 0.3), ("later", 3600), ("cancelled", 0.3)):
-        runner.execute(bind(bank, step("email", text=name)), run_id=name, not_before=in_a_moment(seconds))
+    for name, hours in (("soon", 1), ("later", 3), ("cancelled", 1)):
+        runner.execute(bind(bank, step("email", text=name)), run_id=name, not_before=in_hours(hours))
     runner.cancel("cancelled")
     queue(runner, bank, 1)
     runner.execute(bind(bank, step("pay", amount=2)), run_id="waits")
-    PlanExecutor(bank, store=store, approval_ttl=0.1).execute(
+    PlanExecutor(bank, store=store, approval_ttl=3_600).execute(
         bind(bank, step("pay", amount=3)), run_id="late"
     )
-    time.sleep(0.35)
+    move_clock(7_200)
     swept = {run.run_id: run.status for run in runner.sweep()}
     assert swept == {"soon": "SUCCEEDED", "pay1": "SUCCEEDED", "late": "EXPIRED"}
     assert (store.get("run", "late").status, sorted(bank.effects)) == ("EXPIRED", ["email soon", "pay 1"])
@@ -94,7 +94,7 @@ def test_a_dead_workers_run_is_resumed_or_left_in_doubt(store_url, idempotent):
         assert (run.status, calls, kinds["step_in_doubt"].args) == ("IN_DOUBT", [], {"order": 7})
 
 
-def test_a_sweeps_context_gives_its_values_and_bounds_what_it_reaches():
+def test_a_sweeps_context_gives_its_values_and_bounds_what_it_reaches(move_clock):
     @action
     def sign(branch: Annotated[str, FromContext()], context: ActionContext):
         return [branch, context.owner, context.tenant]
@@ -102,8 +102,8 @@ def test_a_sweeps_context_gives_its_values_and_bounds_what_it_reaches():
     runner = PlanExecutor([sign])
     for tenant in ("acme", "bolt"):
         context = ActionContext({"branch": "Lyon"}, owner="ann", tenant=tenant)
-        runner.execute(bind([sign], step("sign"), context=context), context=context, not_before=in_a_moment())
-    time.sleep(0.35)
+        runner.execute(bind([sign], step("sign"), context=context), context=context, not_before=in_hours(1))
+    move_clock(7_200)
     (run,) = runner.sweep(context=ActionContext({"branch": "Nice"}, tenant="bolt"))
     assert run.steps[0].value == ["Nice", "ann", "bolt"]
 
@@ -134,7 +134,7 @@ def test_runs_of_the_first_release_are_found_and_swept(tmp_path):
         assert runner.runs(status=["QUEUED", "STALLED"]) == []
 
 
-async def test_a_worker_outlives_an_outage_is_not_held_up_and_finishes_its_write(caplog):
+async def test_a_worker_outlives_an_outage_is_not_held_up_and_finishes_its_write(caplog, move_clock):
     class Flaky(MemoryStore):
         failures = 3
 
@@ -144,20 +144,24 @@ async def test_a_worker_outlives_an_outage_is_not_held_up_and_finishes_its_write
                 raise StoreError("The store is down.")
             return super().list_due(kind, now)
 
-    release, second_ran = asyncio.Event(), asyncio.Event()
+    first_began, release, second_ran = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     @action
     async def slow():
+        first_began.set()
         await release.wait()
 
     @action
     async def quick():
         second_ran.set()
 
-    runner = PlanExecutor([slow, quick], store=Flaky())
-    for name, seconds in (("slow", 0.2), ("quick", 0.4)):
-        await runner.aexecute(bind([slow, quick], step(name)), run_id=name, not_before=in_a_moment(seconds))
+    runner = PlanExecutor([slow, quick], store=Flaky(), lease=10_000)
+    for name, hours in (("slow", 1), ("quick", 2)):
+        await runner.aexecute(bind([slow, quick], step(name)), run_id=name, not_before=in_hours(hours))
     serving = asyncio.create_task(runner.aserve(interval=0.01))
+    move_clock(3_600)
+    await first_began.wait()
+    move_clock(3_600)
     await second_ran.wait()
     serving.cancel()
     assert not (await asyncio.wait([serving], timeout=0.05))[0]

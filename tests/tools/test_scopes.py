@@ -1,7 +1,6 @@
 import asyncio
 import sqlite3
 import threading
-import time
 from contextlib import asynccontextmanager, closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
@@ -197,18 +196,18 @@ def test_callbacks_and_look_ups_get_the_scope(kind):
     assert all(len(each) == 1 for each in bank.opened)
 
 
-def test_a_sweeping_worker_enters_the_scope_as_the_runs_tenant():
+def test_a_sweeping_worker_enters_the_scope_as_the_runs_tenant(move_clock):
     store, callers = MemoryStore(), []
 
     def scope(context):
         callers.append((context.owner, context.tenant))
         yield DB.provide([])
 
-    soon, ann = datetime.now(UTC) + timedelta(seconds=0.3), ActionContext(owner="ann", tenant="acme")
+    soon, ann = datetime.now(UTC) + timedelta(seconds=60), ActionContext(owner="ann", tenant="acme")
     run = PlanExecutor([add], store=store, scope=scope).execute(
         plan_for(add, "a"), context=ann, not_before=soon
     )
-    time.sleep(0.3)
+    move_clock(61)
     worker = PlanExecutor([add], store=store, scope=scope)
     worker.sweep()
     assert worker.get(run.run_id).status == "SUCCEEDED"

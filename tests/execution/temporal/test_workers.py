@@ -23,7 +23,7 @@ def reaches(runner, run_id, status):
 
 def test_with_no_worker_runs_are_read_and_other_calls_say_so_and_lose_nothing(temporal):
     bank = Bank()
-    plan, hasty = booking(bank), temporal(bank, timeout=1)
+    plan, hasty = booking(bank), temporal(bank, timeout=2)
     with pytest.raises(StoreError, match=r"No worker on the task queue .* is recorded.*argi worker"):
         hasty.execute(plan)
     with serving(temporal(bank)) as runner:
