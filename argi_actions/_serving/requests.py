@@ -18,6 +18,7 @@ from argi_actions._options import require_count
 from argi_actions._sync import call_app
 from argi_actions.conversation import ConversationManager
 from argi_actions.errors import Conflict, FormatError, NotFound, StoreError, UsageError, scrub
+from argi_actions.execution._gate import SignedInName
 from argi_actions.tools import ActionContext
 from argi_actions.tools._context import Context, as_context
 from argi_actions.tools._ownership import Caller
@@ -37,6 +38,8 @@ class User:
     sees and decides everyone's runs. A `developer` also sees the prompts of their own turns.
     With a `tenant`, all of that stops at the tenant's own sessions and runs. The tenant, locale and time zone
     of an `ActionContext` in `context` count too.
+
+    In your own endpoints, give `by=user.name` as it is. `self_approval=False` then knows the user by their `owner`.
     """
 
     name: str
@@ -46,6 +49,12 @@ class User:
     context: Context = field(default=None, repr=False)
     reviewer: bool = False
     developer: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.name, str):
+            # Having no owner does not make an operator the one who asked for the runs that have none.
+            name = SignedInName.of(self.name, self.owner) if self.owner else str(self.name)
+            object.__setattr__(self, "name", name)
 
 
 Authenticate = Callable[[Request], User | Awaitable[User | None] | None]

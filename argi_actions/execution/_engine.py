@@ -27,7 +27,7 @@ from argi_actions.execution._commands import (
     Undo,
 )
 from argi_actions.execution._entries import Account
-from argi_actions.execution._gate import Gate
+from argi_actions.execution._gate import Gate, SignedInName
 from argi_actions.execution._inline import UNNAMED_YES, LoadedRun, ask_inline
 from argi_actions.execution._ledger import Ledger
 from argi_actions.execution._results import ExecutionResult
@@ -190,12 +190,13 @@ class Engine(ABC):
     ) -> ExecutionResult:
         """`make(ledger, person)` gives the command."""
         person = str(by) if by else as_context(context).owner
+        asking = by if isinstance(by, SignedInName) else person
 
         async def attempt() -> LoadedRun:
             ledger = await self._find(run_id, context)
             command = make(ledger, person)
-            if person:
-                command = await self._gate.permit(person, command, ledger)
+            if asking:
+                command = await self._gate.permit(asking, command, ledger)
             if isinstance(command, Reapprove) and command.added:
                 worker = await self._worker(ledger.owner, ledger.account, context)
                 await self._gate.check_additions(command, worker.context(ledger.context))
@@ -258,7 +259,7 @@ class Engine(ABC):
         await self._gate.require_approver(by, "decide this approval", ledger, approval_id, entry)
         if not decision.approved:
             reason = decision.reason and ledger.masker().text(str(decision.reason))
-            return await self._apply(run, Reject(approval_id, by, reason), context)
+            return await self._apply(run, Reject(approval_id, str(by), reason), context)
         # A plain True answers for each role in turn, unless the action itself asks for several people.
         tool = self._tools.get(entry.action)
         if decision is not UNNAMED_YES or (tool and isinstance(tool.approval, tuple)):
@@ -267,7 +268,7 @@ class Engine(ABC):
         if decision.args:
             worker = await self._worker(ledger.owner, ledger.account, context)
             edited = await self._gate.check_edit(decision, ledger, approval_id, worker)
-        return await self._apply(run, Approve(approval_id, by, edited), context, resume)
+        return await self._apply(run, Approve(approval_id, str(by), edited), context, resume)
 
     async def _take_answer(
         self, context: Context, run: LoadedRun, approval_id: str, decision: Decision

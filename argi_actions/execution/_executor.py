@@ -81,7 +81,8 @@ class Executor(Engine):
         validators: As a planner's. An approver's edit must pass them.
         caps: Each `Cap` bounds an amount or a number of calls, for a run or over time.
         notify: `notify(notice)` is told, at least once, of whatever needs a person.
-        self_approval: False keeps a run's owner from approving it.
+        self_approval: False keeps a run's owner from approving it. It knows them by `by`, which must be
+            their owner id, or the `name` of their `User`.
         approval_ttl: How long an approval stays open. The default is for ever.
         ask_upfront: Ask for every approval whose arguments are known before the first step runs, and for
             all the items of a loop once they are known.
@@ -300,7 +301,7 @@ class Executor(Engine):
                 entry = commands.find_approval(ledger, each)
                 await self._gate.require_approver(by, f"approve {entry.step_id}", ledger, each, entry)
             self._gate.require_new_person(by, ledger, ids)
-            return await self._apply(LoadedRun(ledger), ApproveAll(ids, by), context, resume)
+            return await self._apply(LoadedRun(ledger), ApproveAll(ids, str(by)), context, resume)
 
         return await self._call(run_id, context, attempt)
 
@@ -400,7 +401,7 @@ class Executor(Engine):
                 tool = self._tools[ledger.call_of(step_id).action]
                 if tool.context_key:
                     added[tool.context_key] = ContextEntry.of(result, step_id, tool.name)
-            return Resolve(step_id, outcome, by, result, added, attempt)
+            return Resolve(step_id, outcome, str(by), result, added, attempt)
 
         return await self._command(run_id, by, context, make)
 

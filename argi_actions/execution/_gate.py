@@ -4,6 +4,7 @@ import dataclasses
 import time
 import unicodedata
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Self
 
 from argi_actions._json import exact_data
 from argi_actions._sync import call_app
@@ -33,6 +34,18 @@ CanApprove = Callable[[Approval, str], bool | Awaitable[bool]]
 CanManage = Callable[[ExecutionResult, str, str], bool | Awaitable[bool]]
 
 
+class SignedInName(str):
+    """A person's name that also knows their owner id, since the two may differ. It is given as `by`."""
+
+    owner: str | None
+
+    @classmethod
+    def of(cls, name: str, owner: str | None) -> Self:
+        signed_in = cls(name)
+        signed_in.owner = owner
+        return signed_in
+
+
 @dataclasses.dataclass
 class Gate:
     """The app's rules. Each method raises `Refused` if they forbid what is asked."""
@@ -59,12 +72,11 @@ class Gate:
                     )
 
     def _require_not_owner(self, by: str, deed: str, ledger: Ledger) -> None:
-        if _same_person(by, ledger.owner):
-            self.require_self_approval(by, deed, ledger)
-
-    def require_self_approval(self, by: str, deed: str, ledger: Ledger) -> None:
-        """For someone who is known to have asked for the run. Their name need not be the owner's id."""
-        if not (self.self_approval and ledger.head.settings.self_approval):
+        """The caller's context does not tell who decides: an app may give the owner's along with another's `by`."""
+        is_owner = _same_person(by, ledger.owner) or (
+            isinstance(by, SignedInName) and by.owner == ledger.owner
+        )
+        if is_owner and not (self.self_approval and ledger.head.settings.self_approval):
             raise Refused(f"{by!r} asked for this run, and so may not {deed}. Someone else must.")
 
     async def require_approver(

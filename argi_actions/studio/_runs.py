@@ -15,7 +15,6 @@ from argi_actions.errors import NotFound, UsageError
 from argi_actions.execution import ExecutionResult
 from argi_actions.execution._caps_keeper import CapUsage
 from argi_actions.execution._search import short_id
-from argi_actions.execution._status import Refused
 from argi_actions.studio._choices import offered_choices
 from argi_actions.studio._files import ResultFiles
 from argi_actions.studio._plan_view import plan_view
@@ -125,28 +124,12 @@ class RunsApi:
         user, arguments = call.user, dict(await call.body(_COMMANDS[name]))
         session_id = arguments.pop("session_id")
         run = await self.find(call["run"], user)
-        try:
-            await self._require_someone_else(run, user, name, arguments)
-        except Refused as refusal:
-            return await self.view(ExecutionResult.refused(run.run_id, str(refusal)), user)
         with listen(self.watchers.hear):
             result = await getattr(self._executor, f"a{name}")(
                 run.run_id, **arguments, by=user.name, context=_context_in(run, call)
             )
         await self._manager._runs.report(result, caller_of(user), session_id)
         return await self.view(result, user)
-
-    async def _require_someone_else(
-        self, run: ExecutionResult, user: User, command: str, arguments: dict[str, Any]
-    ) -> None:
-        """Keep `self_approval=False`. The executor compares names, and a user's name need not be their owner id."""
-        retried = arguments["step_id"] if arguments.get("outcome") == "retry" else None
-        # A retry repeats an approved call, so it counts as an approval. That of an undo does not.
-        repeats = any(each.step_id == retried for each in run.decisions)
-        if (repeats or command in ("approve", "approve_all")) and user.owner and caller_of(user).owns(run):
-            ledger = await self._executor._find(run.run_id, None)
-            if not (retried and ledger.step(retried).undo):
-                self._executor._gate.require_self_approval(user.name, "approve it", ledger)
 
     async def events(self, call: Call) -> Response:
         return StreamingResponse(

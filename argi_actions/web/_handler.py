@@ -17,6 +17,7 @@ from argi_actions.conversation import _replies as replies
 from argi_actions.conversation._session import Session
 from argi_actions.errors import Conflict, NotFound, UsageError, scrub
 from argi_actions.execution import ExecutionResult, RunStatus
+from argi_actions.execution._gate import SignedInName
 from argi_actions.execution._ledger import Ledger, digest
 from argi_actions.execution._status import Refused
 from argi_actions.language._text import Phrase, translate
@@ -59,6 +60,8 @@ class Handler:
     def __init__(self, service: Service, user: User, session: Session, writer: Writer) -> None:
         self._service, self._manager = service, service.manager
         self._user, self._context = user, context_of(user)
+        # In a chat the user asked for every run, even if they have no owner.
+        self._by = SignedInName.of(user.name, user.owner)
         self._session, self._writer = session, writer
         self._locale = self._context.locale or self._manager._sessions.locale_of(session)
         self._show = Presenter(writer, self._locale)
@@ -223,28 +226,16 @@ class Handler:
             self._show.refusal(decision, _DECIDED())
         elif self._role_is_unproven(approval):
             self._show.refusal(decision, _NEEDS_ROLE(role=approval.role))
-        elif decision.approved and (refusal := await self._self_approval_refusal(run)):
-            self._show.refusal(decision, refusal)
         else:
             return True
         return False
-
-    async def _self_approval_refusal(self, run: ExecutionResult) -> str | None:
-        """The executor knows a run's owner only by name. In a chat, the user asked for every run."""
-        executor = self._manager.executor
-        try:
-            ledger = await executor._find(run.run_id, None)
-            executor._gate.require_self_approval(self._user.name, "approve it", ledger)
-        except Refused as refusal:
-            return str(refusal)
-        return None
 
     def _role_is_unproven(self, approval: Approval) -> bool:
         """With no `can_approve` the executor takes anyone's word, and here anyone may be a customer."""
         return bool(approval.role) and not (self._manager.executor.can_approve or self._user.reviewer)
 
     async def _decision(self, run: ExecutionResult, group: Sequence[Resumption]) -> ExecutionResult:
-        manager, first, by, context = self._manager, group[0], self._user.name, self._context
+        manager, first, by, context = self._manager, group[0], self._by, self._context
         run_id, session_id = run.run_id, self._session.id
         if len(group) > 1:
             ids = [each.approval_id for each in group]
@@ -376,10 +367,9 @@ class Handler:
         return list(map(PublicRun(run, self._locale).interrupt, mine.values()))
 
     async def _may_approve(self, ledger: Ledger, approval: Approval) -> bool:
-        gate, by = self._manager.executor._gate, self._user.name
+        gate, by = self._manager.executor._gate, self._by
         try:
             await gate.require_approver(by, "decide", ledger, approval.id, ledger.approvals[approval.id])
-            gate.require_self_approval(by, "approve it", ledger)
             gate.require_new_person(by, ledger, [approval.id])
         except Refused:
             return False

@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 from argi_actions import ActionContext, Conflict, InDoubt, NotFound, PlanExecutor, UsageError, Verdict, action
+from argi_actions.studio import User
 from tests.execution.support import Bank, approve, bind, booking, ref, step
 
 BOB = ActionContext(owner="bob")
@@ -81,6 +82,28 @@ def test_no_self_approval_stays_with_the_run(executor):
     assert approve(strict, run, by="ann").status == "SUCCEEDED"
     run = strict.execute(booking(bank), context=BOB)
     assert strict.reject(run.run_id, ids(run)[0], by="bob").status == "REJECTED"
+
+
+def test_an_owner_is_known_under_the_name_that_they_signed_in_with(executor):
+    @action(approval=True)
+    def wire() -> None:
+        raise InDoubt("The bank did not answer.")
+
+    runner, bob = executor([wire], self_approval=False), User("Robert Smith", owner="bob")
+    run = runner.execute(bind([wire], step("wire")), context=BOB)
+    refused = [approve(runner, run, by=bob.name), runner.approve_all(run.run_id, ids(run), by=bob.name)]
+    # An app may give the owner's context along with someone else's decision.
+    doubtful = approve(runner, run, by=User("Ann Lee", owner="ann").name, context=BOB)
+    refused.append(runner.resolve(run.run_id, "s1", outcome="retry", by=bob.name))
+    assert all("'Robert Smith' asked for this run" in each.error for each in refused)
+    assert (doubtful.status, doubtful.decisions[0].by) == ("IN_DOUBT", "Ann Lee")
+    assert type(doubtful.decisions[0].by) is str
+
+
+def test_an_operator_with_no_owner_approves_a_run_that_has_none():
+    runner = PlanExecutor(bank := Bank(), self_approval=False)
+    operator = User("Ann Lee", owner=None, reviewer=True)
+    assert approve(runner, runner.execute(booking(bank)), by=operator.name).status == "SUCCEEDED"
 
 
 def test_one_decision_covers_the_batch_that_was_shown(executor):
