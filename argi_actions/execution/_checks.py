@@ -7,8 +7,8 @@ from typing import Any
 
 from argi_actions._json import canonical, exact_data
 from argi_actions.errors import NotFound, UsageError
-from argi_actions.execution._commands import Reapprove
-from argi_actions.execution._entries import Arguments, StoredValue, Traits
+from argi_actions.execution._commands import Reapprove, Resolve, find_step
+from argi_actions.execution._entries import Arguments, ContextEntry, ResolvedAs, StoredValue, Traits
 from argi_actions.execution._ledger import Ledger
 from argi_actions.execution._scheduler import known_calls
 from argi_actions.execution._status import Refused, RunStatus, StepStatus, Unfit
@@ -203,7 +203,35 @@ def check_tools(ledger: Ledger, tools: Tools, limits: Limits) -> None:
         rebind(ledger.plan, tools, limits, set(filter(ledger.done, ledger.order)))
 
 
-def resolved_value(ledger: Ledger, step_id: str, value: object, tools: Tools, limits: Limits) -> StoredValue:
+def resolution(
+    ledger: Ledger,
+    step_id: str,
+    outcome: ResolvedAs,
+    by: str,
+    value: object,
+    attempt: int | None,
+    tools: Tools,
+    limits: Limits,
+) -> Resolve:
+    """The command that settles a step in doubt. `attempt` defaults to the one that is in doubt now."""
+    entry, result, added = find_step(ledger, step_id), StoredValue(), {}
+    if attempt is None and entry.current.status is StepStatus.IN_DOUBT:
+        if outcome == "retry" and entry.current.resolutions:
+            # This may be the first retry's request, delivered twice.
+            raise Refused(
+                f"{step_id} was already retried, and is in doubt again. "
+                f"To call it once more, pass attempt={entry.attempt}."
+            )
+        attempt = entry.attempt
+    if outcome == "succeeded" and entry.undo is None:
+        result = _resolved_value(ledger, step_id, value, tools, limits)
+        tool = tools[ledger.call_of(step_id).action]
+        if tool.context_key:
+            added[tool.context_key] = ContextEntry.of(result, step_id, tool.name)
+    return Resolve(step_id, outcome, by, result, added, attempt)
+
+
+def _resolved_value(ledger: Ledger, step_id: str, value: object, tools: Tools, limits: Limits) -> StoredValue:
     """The result that a person gave for a step in doubt. Later steps use it, so it must fit the return type."""
     step = ledger.call_of(step_id)
     tool = _tool_for(step, tools)

@@ -26,7 +26,7 @@ from argi_actions.execution._commands import (
     Start,
     Undo,
 )
-from argi_actions.execution._entries import Account
+from argi_actions.execution._entries import Account, Settings
 from argi_actions.execution._gate import Gate, SignedInName
 from argi_actions.execution._inline import UNNAMED_YES, LoadedRun, ask_inline
 from argi_actions.execution._ledger import Ledger
@@ -71,6 +71,7 @@ class Engine(ABC):
     _gate: Gate
     _caps: "CapKeeper | None"
     _on_event: Listener | None
+    _settings: Settings
     _paused: dict[str, LoadedRun]
     _paused_lock: threading.Lock
 

@@ -6,40 +6,35 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, get_args
 
-from argi_actions._json import exact_data
 from argi_actions._options import Duration, as_list, require_count, require_name, seconds, takes_arguments
 from argi_actions._sync import sync_form
 from argi_actions.errors import UsageError
 from argi_actions.execution import _checks as checks
 from argi_actions.execution import _commands as commands
-from argi_actions.execution import _progress as progress
 from argi_actions.execution import _search as search
 from argi_actions.execution._approvers import deciding_context
 from argi_actions.execution._caps import Cap
-from argi_actions.execution._caps_groups import current_group
 from argi_actions.execution._commands import ApproveAll, Cancel, Resolve, Resume, Undo
 from argi_actions.execution._engine import Engine
-from argi_actions.execution._entries import ContextEntry, Origin, ResolvedAs, Settings, StoredValue
+from argi_actions.execution._entries import Origin, ResolvedAs, Settings
 from argi_actions.execution._gate import CanApprove, CanManage, Gate
 from argi_actions.execution._inline import LoadedRun
-from argi_actions.execution._ledger import Ledger, content_of
+from argi_actions.execution._ledger import Ledger
 from argi_actions.execution._notices import Notify
 from argi_actions.execution._results import ExecutionResult
-from argi_actions.execution._scheduler import next_moves
-from argi_actions.execution._status import Raced, Refused, RunStatus, StepStatus, read_statuses
+from argi_actions.execution._starting import new_ledger, origin_of, start_run
+from argi_actions.execution._status import Raced, RunStatus, read_statuses
 from argi_actions.execution._threads import RunningThreads
 from argi_actions.execution._worker import ContextFor
 from argi_actions.plans import Limits, Plan
-from argi_actions.plans._sensitive import masker_for
 from argi_actions.storage import MemoryStore, Query, Store
 from argi_actions.storage._store import require_store
 from argi_actions.tools import Decision
 from argi_actions.tools._callback import Callback
-from argi_actions.tools._context import Context, as_context
+from argi_actions.tools._context import Context
 from argi_actions.tools._events import Listener
 from argi_actions.tools._ownership import Caller
 from argi_actions.tools._policy import Approver, Policy
@@ -49,9 +44,6 @@ from argi_actions.tools._scoping import Scope, checked_scope
 
 # A run is listed under the status that it was last written with, and time alone can change that.
 _WRITTEN_AS = {RunStatus.STALLED: RunStatus.RUNNING, RunStatus.EXPIRED: RunStatus.AWAITING_APPROVAL}
-#: How many characters of a request the history keeps.
-_LONGEST_REQUEST = 20_000
-_LAST_START = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
 #: What each of the app's functions is called with.
 _HOOKS = {
     "approver": ("approval",),
@@ -216,36 +208,10 @@ class Executor(Engine):
         """
         if not isinstance(plan, Plan):
             raise UsageError(f"execute takes a Plan, not {type(plan).__name__}. planner.bind() makes one.")
-        key, caller = require_name("run_id", plan.id if run_id is None else run_id), Caller.of(context)
-        origin = _origin(plan.request if request is None else request, session_id, not_before, context)
+        key = require_name("run_id", plan.id if run_id is None else run_id)
+        origin = origin_of(plan.request if request is None else request, session_id, not_before, context)
 
-        async def start() -> LoadedRun:
-            checks.require_ready(plan)
-            if recorded := await self._load(key):
-                if recorded.head.digest != content_of(plan) or not caller.sees(recorded):
-                    raise Refused(f"The run id {key!r} belongs to another plan or owner. Give a new run_id.")
-                return LoadedRun(recorded)
-            if await self._was_pruned(key):
-                raise Refused(
-                    f"The run {key!r} has ended, and was pruned. To run it again, give a new run_id."
-                )
-            for step in plan.calls:
-                checks.require_same_tool(step, self._tools, "Plan the request again.")
-            ledger = self._new_ledger(
-                key, context, plan, checks.rebind(plan, self._tools, self.limits), origin
-            )
-            if working:
-                ledger.add_context({name: _working_entry(name, value) for name, value in working.items()})
-            ledger.announce("run_started", plan_id=plan.id)
-            worker = await self._checked_worker(ledger, context)
-            checks.note_given_keys(ledger, worker.context({}))
-            scheduled = ledger.head.not_before is not None
-            progress.require_roles(ledger, await self._admit(ledger, worker, reserve=not scheduled))
-            waits = scheduled and not next_moves(ledger, time.time())
-            after = await self._submit(ledger, None, None if waits else worker)
-            return LoadedRun(after, worker, went_on=True, reusable=after is ledger, tools_checked=True)
-
-        return await self._call(key, context, start)
+        return await self._call(key, context, lambda: start_run(self, key, plan, origin, working, context))
 
     async def aapprove(
         self,
@@ -386,22 +352,12 @@ class Executor(Engine):
 
         def make(ledger: Ledger, _: object) -> Resolve:
             nonlocal attempt
-            entry, result, added = commands.find_step(ledger, step_id), StoredValue(), {}
-            if attempt is None and entry.current.status is StepStatus.IN_DOUBT:
-                if outcome == "retry" and entry.current.resolutions:
-                    # This may be the first retry's request, delivered twice.
-                    raise Refused(
-                        f"{step_id} was already retried, and is in doubt again. "
-                        f"To call it once more, pass attempt={entry.attempt}."
-                    )
-                # If this call loses a race, it must not settle the attempt that the winner started.
-                attempt = entry.attempt
-            if outcome == "succeeded" and entry.undo is None:
-                result = checks.resolved_value(ledger, step_id, value, self._tools, self.limits)
-                tool = self._tools[ledger.call_of(step_id).action]
-                if tool.context_key:
-                    added[tool.context_key] = ContextEntry.of(result, step_id, tool.name)
-            return Resolve(step_id, outcome, str(by), result, added, attempt)
+            command = checks.resolution(
+                ledger, step_id, outcome, str(by), value, attempt, self._tools, self.limits
+            )
+            # If this call loses a race, it must not settle the attempt that the winner started.
+            attempt = command.attempt
+            return command
 
         return await self._command(run_id, by, context, make)
 
@@ -492,7 +448,7 @@ class Executor(Engine):
         """Cancel a plan's run. If it has not been stored yet, store it as cancelled, so that it never starts."""
         key = run_id or plan.id
         if await self._load(key) is None and not await self._was_pruned(key):
-            ledger = self._new_ledger(key, context, plan, plan, Origin(plan.request))
+            ledger = new_ledger(self, key, context, plan, plan, Origin(plan.request))
             commands.apply(ledger, Cancel(by), time.time())
             with suppress(Raced):
                 return self._view(LoadedRun(await self._submit(ledger, None, None)))
@@ -502,54 +458,6 @@ class Executor(Engine):
         """Hold approvers' edits to a planner's validators too."""
         known = [each.function for each in self._gate.validators]
         self._gate.validators += [each for each in validators if each.function not in known]
-
-    def _new_ledger(self, run_id: str, context: Context, given: Plan, bound: Plan, origin: Origin) -> Ledger:
-        user, now = as_context(context), time.time()
-        ledger = Ledger.new(run_id, user.owner, content_of(given), self._settings, now)
-        ledger.set_plan(bound, {s.id: checks.traits_of(s, self._tools.get(s.action)) for s in bound.calls})
-        not_before = origin.not_before if origin.not_before and origin.not_before > now else None
-        caps = self._caps_on(ledger)
-        ledger.set_head(
-            format=2 if caps or user.tenant or not_before or not self._settings.self_approval else 1,
-            tenant=user.tenant,
-            locale=user.locale,
-            timezone=user.timezone,
-            not_before=not_before,
-            group=current_group.get(),
-            caps=caps,
-        )
-        if origin != Origin():
-            ledger.set_origin(replace(origin, request=masker_for(bound.steps).data(origin.request)))
-        return ledger
-
-
-def _origin(request: object, session_id: object, not_before: object, context: Context) -> Origin:
-    if not isinstance(request, str | None) or not isinstance(session_id, str | None):
-        raise UsageError("request and session_id must be text.")
-    if not isinstance(not_before, datetime | None):
-        raise UsageError(f"not_before must be a datetime, not {type(not_before).__name__}.")
-    if not_before and not_before.utcoffset() is None:
-        if (user := as_context(context)).timezone is None:
-            raise UsageError("not_before has no time zone. Give it a tzinfo, or give the context a timezone.")
-        not_before = not_before.replace(tzinfo=user.now.tzinfo)
-    try:
-        start = not_before.astimezone(UTC).timestamp() if not_before else None
-    except OverflowError:
-        start = _LAST_START
-    if start is not None and start >= _LAST_START:
-        raise UsageError("not_before must be a time before the year 2200.")
-    # A lone surrogate could not be stored.
-    words = request[:_LONGEST_REQUEST].encode(errors="replace").decode() if request else None
-    return Origin(words, session_id, start)
-
-
-def _working_entry(name: str, value: object) -> ContextEntry:
-    try:
-        return ContextEntry(exact_data(value))
-    except ValueError as error:
-        raise UsageError(
-            f"The working value {name!r} cannot be stored: {error}. Pass it in context=."
-        ) from None
 
 
 def require_executor(given: object) -> None:
