@@ -1,6 +1,7 @@
 """What every endpoint shares: who is calling, the JSON body, and how a failure is told."""
 
 import asyncio
+import base64
 import json
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import KW_ONLY, dataclass, field
@@ -16,8 +17,9 @@ from starlette.responses import Response
 from argi_actions._json import DECODER
 from argi_actions._options import require_count
 from argi_actions._sync import call_app
+from argi_actions.chat import File
 from argi_actions.conversation import ConversationManager
-from argi_actions.errors import Conflict, FormatError, NotFound, StoreError, UsageError, scrub
+from argi_actions.errors import BadFile, Conflict, FormatError, NotFound, StoreError, UsageError, scrub
 from argi_actions.execution._gate import SignedInName
 from argi_actions.tools import ActionContext
 from argi_actions.tools._context import Context, as_context
@@ -97,6 +99,14 @@ def moment(text: str | None, name: str) -> datetime | None:
         return None if text is None else datetime.fromisoformat(text)
     except ValueError:
         raise UsageError(f"`{name}` is a time such as 2031-02-03T09:00:00Z, with its zone.") from None
+
+
+def file_from_base64(text: str, media_type: str, name: object) -> File:
+    try:
+        data = base64.b64decode("".join(text.split()), validate=True)
+    except ValueError:
+        raise BadFile("An attachment's data is not valid base64.") from None
+    return File(data, media_type, name if isinstance(name, str) else "")
 
 
 def context_of(user: User) -> ActionContext:

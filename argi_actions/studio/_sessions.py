@@ -1,16 +1,15 @@
 """The API of conversations."""
 
-import base64
 from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
-from argi_actions._serving.requests import Body, Call, caller_of, moment
+from argi_actions._serving.requests import Body, Call, caller_of, file_from_base64, moment
 from argi_actions._text import shorten
 from argi_actions.chat import File
 from argi_actions.conversation import ConversationManager, SessionState, Turn
-from argi_actions.errors import BadFile, FormatError, NotFound, StoreError
+from argi_actions.errors import FormatError, NotFound, StoreError
 from argi_actions.planning._prompt import Prompt, prompts_used
 from argi_actions.plans._steps import CallStep, trees_of
 from argi_actions.plans._tree import evaluate, holes
@@ -34,13 +33,6 @@ class _Attachment(Body):
     data: str
     media_type: str
     name: str = ""
-
-    def file(self) -> File:
-        try:
-            data = base64.b64decode(self.data, validate=True)
-        except ValueError:
-            raise BadFile("A file's `data` is its bytes in base64, and this is not base64.") from None
-        return File(data, self.media_type, self.name)
 
 
 class _MessageWithFiles(_Message):
@@ -127,7 +119,7 @@ class SessionsApi:
 
     async def converse_with_files(self, call: Call) -> dict[str, Any]:
         body = await replace(call, max_body=call.max_body + _ENCODED_FILES_BYTES).body(_MessageWithFiles)
-        files = [attachment.file() for attachment in body.files]
+        files = [file_from_base64(each.data, each.media_type, each.name) for each in body.files]
         return await self._turn(
             call,
             self._manager.aconverse(

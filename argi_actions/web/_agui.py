@@ -6,7 +6,7 @@ from typing import Any
 from ag_ui import core as ui
 from pydantic import BaseModel, Field, ValidationError
 
-from argi_actions._serving.requests import Body, Call
+from argi_actions._serving.requests import Body, Call, file_from_base64
 from argi_actions.chat import File
 from argi_actions.errors import BadFile, UsageError
 from argi_actions.web._endpoint import Endpoint
@@ -15,7 +15,6 @@ from argi_actions.web._incoming import (
     Resumption,
     UserMessage,
     checked_answer,
-    file_from_base64,
     file_from_url,
 )
 from argi_actions.web._outgoing import Data, Interrupt, ToolCall

@@ -1,11 +1,11 @@
 """What a client asks for, in any protocol. Nothing else in its request is believed."""
 
-import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from argi_actions._serving.requests import file_from_base64
 from argi_actions.chat import File
 from argi_actions.chat._files import checked_files, digest_of
 from argi_actions.errors import BadFile, UsageError
@@ -96,14 +96,6 @@ def checked_answer(answer: object) -> Mapping[str, object] | str:
     if isinstance(answer, Mapping) or (isinstance(answer, str) and answer.strip()):
         return answer
     raise UsageError("The answer to a question is an object that fits its schema, or the user's words.")
-
-
-def file_from_base64(text: str, media_type: str, name: object) -> File:
-    try:
-        data = base64.b64decode("".join(text.split()), validate=True)
-    except ValueError:
-        raise BadFile("An attachment's data is not valid base64.") from None
-    return File(data, media_type, name if isinstance(name, str) else "")
 
 
 def file_from_url(url: str, name: object) -> File:

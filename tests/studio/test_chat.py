@@ -186,7 +186,7 @@ def test_the_api_refuses_what_is_no_file_and_no_time(site):
     desk = site(plan(REFUND))
     file = {"media_type": "image/png", "data": base64.b64encode(PNG).decode()}
     for path, body, words in [
-        ("attachments", {"text": "", "files": [file | {"data": "%"}]}, "not base64"),
+        ("attachments", {"text": "", "files": [file | {"data": "%"}]}, "not valid base64"),
         ("attachments", {"text": "", "files": [file] * 11}, "the limit is 10"),
         ("execute", {"plan_id": "p", "not_before": "soon"}, "is a time such as"),
     ]:
