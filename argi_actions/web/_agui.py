@@ -1,6 +1,6 @@
 """AG-UI 1.0: reading a `RunAgentInput`, and writing its events."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ag_ui import core as ui
@@ -8,7 +8,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from argi_actions._serving.requests import Body, Call, file_from_base64
 from argi_actions.chat import File
+from argi_actions.conversation import TranscriptEntry
 from argi_actions.errors import BadFile, UsageError
+from argi_actions.execution._ledger import digest
 from argi_actions.web._endpoint import Endpoint
 from argi_actions.web._incoming import (
     Incoming,
@@ -32,7 +34,8 @@ class AgUi(Endpoint):
     Of a request, only `threadId`, `resume` and a closing user message are acted on. Earlier messages, `state`,
     `tools`, `context` and `forwardedProps` never reach the model or an action. A request with neither a closing
     user message nor `resume` is told how the thread stands. With `resume`, a closing message that the thread
-    already has counts as history.
+    already has counts as history. A request with no messages and no `resume`, as after a reload, first gets the
+    session's transcript as a `MESSAGES_SNAPSHOT`.
 
     Each step is a tool call. Its result is JSON, and is `{"error": ...}` if the step did not succeed. The activities
     `plan`, `run` and `progress` hold the plan, each step's status, and what an action reports.
@@ -96,10 +99,16 @@ def _closing_message(given: ui.RunAgentInput) -> UserMessage | None:
     if not isinstance(last, ui.UserMessage):
         return None
     if isinstance(last.content, str):
-        return UserMessage(last.id, last.content)
+        # A restored message was taken under another id. Unless it has been edited, it is not a new one.
+        return None if last.id.endswith(_restored(last.content)) else UserMessage(last.id, last.content)
     text = "\n".join(part.text for part in last.content if isinstance(part, ui.TextPart))
     files = [_file(part.source, part.metadata) for part in last.content if not isinstance(part, ui.TextPart)]
     return UserMessage(last.id, text, files)
+
+
+def _restored(text: str) -> str:
+    """How the id of a message from the transcript ends."""
+    return f":restored:{digest(text)}"
 
 
 def _file(source: ui.DataSource | ui.UrlSource | ui.FileSource, metadata: object) -> File:
@@ -117,6 +126,7 @@ class _Events(Writer):
     def __init__(self, given: ui.RunAgentInput) -> None:
         super().__init__()
         self._thread_id, self._run_id = given.thread_id, given.run_id
+        self._has_messages = bool(given.messages)
         # What the client already shows is not sent again. A call that it has altered is.
         replies = [each for each in given.messages if isinstance(each, ui.AssistantMessage)]
         self.last_reply = next((each.content for each in reversed(replies) if each.content), "")
@@ -131,6 +141,17 @@ class _Events(Writer):
                 thread_id=self._thread_id, run_id=self._run_id, protocol_version=ui.PROTOCOL_VERSION
             )
         )
+
+    def restore(self, transcript: Sequence[TranscriptEntry]) -> None:
+        if self._has_messages or not transcript:
+            return
+        messages: list[ui.Message] = []
+        for at, entry in enumerate(transcript):
+            text = entry.text or ", ".join(entry.files)
+            kind = ui.UserMessage if entry.role == "user" else ui.AssistantMessage
+            messages.append(kind(id=f"{at}{_restored(text)}", content=text))
+        self._emit(ui.MessagesSnapshotEvent(messages=messages))
+        self.last_reply = transcript[-1].text
 
     def text_start(self, text_id: str) -> None:
         self._emit(ui.TextMessageStartEvent(message_id=text_id, role="assistant"))

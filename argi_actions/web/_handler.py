@@ -84,6 +84,7 @@ class Handler:
         if message:
             await self._converse(message)
         elif not resumptions:
+            self._writer.restore(self._session.entries())
             self._show.skip(self._writer.last_reply)
             await self._catch_up()
         if not self._writer.closed:

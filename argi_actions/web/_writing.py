@@ -3,13 +3,14 @@
 import asyncio
 import json
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Literal
 from uuid import uuid4
 
 from argi_actions._serving.watching import Watcher
+from argi_actions.conversation import TranscriptEntry
 from argi_actions.execution import ExecutionResult
 from argi_actions.language._text import translate
 from argi_actions.plans import Plan
@@ -32,6 +33,9 @@ class Writer(ABC):
 
     @abstractmethod
     def start(self) -> None: ...
+
+    def restore(self, transcript: Sequence[TranscriptEntry]) -> None:  # noqa: B027
+        """Give the earlier messages to a client that has none, if the protocol has a way."""
 
     @abstractmethod
     def text_start(self, text_id: str) -> None: ...

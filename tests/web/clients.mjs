@@ -110,6 +110,7 @@ class AgUiClient extends Connection {
     };
     return {
       texts: messages.filter((each) => each.role === "assistant" && each.content).map((each) => each.content),
+      typed: messages.filter((each) => each.role === "user").map((each) => each.content),
       open: pendingInterrupts.map(({ reason, message, responseSchema, metadata }) => ({
         kind: kinds[reason], message, schema: responseSchema, ...metadata,
       })),

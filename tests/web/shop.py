@@ -117,6 +117,7 @@ class View:
     sent: list
     error: str | None
     warnings: list
+    typed: list | None = None
 
     @property
     def kinds(self):

@@ -253,6 +253,22 @@ def test_a_new_window_learns_what_is_open(site, chat, window):
     assert again.decide(True).calls[0]["result"] == {"refunded": 40}
 
 
+@pytest.mark.parametrize("protocol", ["agui"])
+def test_a_new_window_gets_the_transcript_once_and_regenerating_plans_nothing(site, chat, window):
+    card = "4111 1111 1111 1234"
+    ready(site, chat, step("pay", card=card, amount=5), text=f"pay 5 with {card}")
+    chat.decide(True)
+    chat.decide(True)
+    shown = ready(site, chat, step("note", text="paid"), text="note that it is paid").texts
+    restored = (reloaded := window()).catch_up()
+    assert (restored.texts, restored.kinds) == (shown, ["confirm"])
+    assert restored.typed[0].startswith("pay 5 with ") and restored.typed[1:] == ["note that it is paid"]
+    assert card not in str(restored)
+    assert reloaded.catch_up().texts == reloaded.regenerate().texts == shown
+    assert reloaded.decide(True).calls[0]["result"] == "Noted"
+    assert (len(site.model.requests), site.shop.done) == (2, [("pay", card, 5), ("note", "paid")])
+
+
 def test_a_failed_step_and_a_refused_plan_say_why(site, chat):
     site.start(executor={"caps": [Cap("refund.amount", 10)]})
     ready(site, chat, step("note", text="bad"))
