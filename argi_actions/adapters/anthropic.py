@@ -52,7 +52,7 @@ class AnthropicClient(SdkAdapter):
         **settings: Unpack[Settings],
     ) -> None:
         defers = not _BEFORE_TOOL_SEARCH.search(str(model))
-        super().__init__(model, replace(_messages_wire.CAPABILITIES, deferred_tools=defers), settings)
+        super().__init__(model, replace(_messages_wire.capabilities(model), deferred_tools=defers), settings)
         if client is not None:
             self._use_own_client(client, anthropic, base_url, api_key)
         else:

@@ -63,16 +63,16 @@ class InstructorClient(SdkAdapter):
         self._instructor, self._sdk = client, sdk_of(client.client)
         self._client, self._pools = client.client, LoopPools(client.client)
         self._can_send_files = self._sdk is not None
-        super().__init__(model, self._declared(), settings)
+        super().__init__(model, self._declared(model), settings)
         if self._sdk:
             self.provider = provider_of(client.client)
 
-    def _declared(self) -> Capabilities:
+    def _declared(self, model: str) -> Capabilities:
         if self._sdk is None:
             google = self._instructor.provider.name in ("GENAI", "GEMINI", "VERTEXAI")
             return replace(_TYPED_ONLY, schema_dialect="gemini" if google else "openai")
         if self._sdk.__name__ == "anthropic":
-            return _messages_wire.CAPABILITIES
+            return _messages_wire.capabilities(model)
         # These modes are chosen for servers that take no schema.
         mode = self._instructor.mode.name
         return Capabilities(

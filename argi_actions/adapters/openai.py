@@ -32,6 +32,7 @@ __all__ = ["OpenAIClient"]
 
 _OPENAI = Endpoint("https://api.openai.com/v1", ("OPENAI_API_KEY",), "OPENAI_BASE_URL")
 _OLLAMA_CLOUD = Endpoint("https://ollama.com/v1", ("OLLAMA_API_KEY",))
+_DEEPSEEK = Endpoint("https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",))
 _BEFORE_TOOL_SEARCH = re.compile(r"o\d|gpt-(oss|[34]|5(\.[0-3])?(-|$))")
 
 
@@ -147,6 +148,12 @@ class _OllamaClient(OpenAIClient):
                 yield event
 
 
+def _deepseek(model: str, *, base_url: str | None = None, api_key: str | None = None) -> OpenAIClient:
+    # Only this model is listed as taking pictures.
+    open_client = _compatible(_DEEPSEEK, json_schema=False, images=model == "deepseek-flash")
+    return open_client(model, base_url=base_url, api_key=api_key)
+
+
 def _ollama_host() -> str:
     """OLLAMA_HOST is Ollama's own setting, and may lack the scheme and the port."""
     host = os.environ.get("OLLAMA_HOST") or "localhost"
@@ -160,9 +167,6 @@ _responses = functools.partial(OpenAIClient, api="responses")
 _gemini = _compatible(
     Endpoint("https://generativelanguage.googleapis.com/v1beta/openai", ("GEMINI_API_KEY", "GOOGLE_API_KEY")),
     schema_dialect="gemini",
-)
-_deepseek = _compatible(
-    Endpoint("https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",)), json_schema=False, images=False
 )
 _groq = _compatible(Endpoint("https://api.groq.com/openai/v1", ("GROQ_API_KEY",)))
 _openrouter = _compatible(Endpoint("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)), pdfs=True)

@@ -32,7 +32,7 @@ def provider():
 @pytest.mark.parametrize("build", clients.EVERY)
 def test_a_file_arrives_or_the_client_says_that_it_cannot(build, provider):
     provider.add("Seen.")
-    client = build(provider.base_url, "gemini-3" if build is clients.adk_gemini else "model", "key")
+    client = build(provider.base_url, "gemini-3" if build is clients.adk_gemini else "claude-sonnet-5", "key")
     request = ChatRequest([Message("user", "One", files=[PICTURE]), Message("user", "Two", files=[PDF])])
     if build in CANNOT:
         with pytest.raises(Unsupported, match="'images'"):
@@ -99,6 +99,13 @@ def test_what_each_compatible_provider_takes():
     able = {name: open_model(f"{name}:m", api_key="key").capabilities for name in names}
     assert [name for name in names if not able[name].images] == ["deepseek"]
     assert [name for name in names if able[name].pdfs] == ["openrouter"]
+    assert open_model("deepseek:deepseek-flash", api_key="key").capabilities.images
+
+
+@pytest.mark.parametrize("build", [build for build in clients.MESSAGES if build not in CANNOT])
+def test_a_pdf_goes_to_no_other_model_behind_anthropics_api(build, provider):
+    (error,) = Planner(build(provider.base_url, "gemma3", "key"), [claim]).plan("claim", files=[PDF]).errors
+    assert (error.code, "'pdfs'" in error.message, len(provider.requests)) == ("file_unread", True, 0)
 
 
 def test_files_cannot_be_turned_on_where_they_might_be_dropped(provider):

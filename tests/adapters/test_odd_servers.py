@@ -11,6 +11,7 @@ import pytest
 from argi_actions.adapters.anthropic import AnthropicClient
 from argi_actions.chat import (
     ChatRequest,
+    File,
     Message,
     ModelUnavailable,
     RateLimited,
@@ -204,6 +205,31 @@ def test_a_cut_prompt_is_noticed_behind_a_proxy_that_hides_ollamas_own_api(odd):
 def test_only_a_long_prompt_that_fits_costs_a_second_request(read, is_checked, odd):
     assert ollama(odd, read).complete(HELLO).text == "Hi"
     assert ("/api/chat" in odd.bodies) is is_checked
+
+
+def showing(*files):
+    return ChatRequest([Message("user", "What is the total?", files=files)])
+
+
+def test_a_reply_is_refused_if_ollama_left_out_pictures_that_would_fit(odd):
+    # These are the counts of Ollama 0.24 with SmolVLM, for five pictures and for six.
+    client, request = ollama(odd, 690), showing(*[File(b"\x89PNG", "image/png")] * 6)
+    odd.routes["/api/chat"] = 200, {"prompt_eval_count": 825}
+    with pytest.raises(RequestRejected, match="OLLAMA_CONTEXT_LENGTH=8192, or send fewer pictures"):
+        client.complete(request)
+    odd.routes["/api/chat"] = 200, {"prompt_eval_count": 690}
+    assert client.complete(request).text == "Hi"
+
+
+def test_webp_is_kept_from_an_ollama_model_that_it_would_crash(odd):
+    client, webp = ollama(odd, 150), showing(File(b"RIFF....WEBP", "image/webp"))
+    odd.routes["/api/show"] = 200, {"capabilities": ["vision"], "projector_info": {"general.type": "mmproj"}}
+    with pytest.raises(RequestRejected, match="Send PNG or JPEG"):
+        client.complete(webp)
+    assert list(odd.bodies) == ["/api/show"]
+    assert client.complete(showing(File(b"\x89PNG", "image/png"))).text == "Hi"
+    odd.routes["/api/show"] = 200, {"capabilities": ["vision"]}
+    assert client.complete(webp).text == "Hi"
 
 
 def test_ollama_calls_tools_at_temperature_zero_and_a_swallowed_call_is_an_empty_reply(odd):

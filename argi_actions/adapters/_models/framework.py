@@ -101,8 +101,10 @@ class FrameworkAdapter(Adapter):
 
     def __init__(self, name: str, client: Any, fallback: Capabilities, settings: Settings) -> None:
         sdk = sdk_of(client)
-        direct = _messages_wire.CAPABILITIES if sdk and sdk.__name__ == "anthropic" else Capabilities()
-        direct = replace(direct, images=self._can_send_files, pdfs=self._can_send_files)
+        is_anthropic = sdk and sdk.__name__ == "anthropic"
+        direct = _messages_wire.capabilities(name) if is_anthropic else Capabilities(images=True, pdfs=True)
+        if not self._can_send_files:
+            direct = replace(direct, images=False, pdfs=False)
         super().__init__(name, direct if sdk else fallback, settings)
         self._client = client if sdk else None
         self._pools = LoopPools(self._client)

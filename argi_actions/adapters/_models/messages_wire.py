@@ -21,10 +21,15 @@ from argi_actions.chat import (
 from argi_actions.chat._files import base64_of, is_pdf
 
 PATH = "/v1/messages"
-CAPABILITIES = Capabilities(json_mode=False, schema_dialect="anthropic", images=True, pdfs=True)
 
 _REPLAY = "anthropic.v1"
 _DEFAULT_MAX_TOKENS = 16_000
+
+
+def capabilities(model: str) -> Capabilities:
+    # Other servers speak this format too. Ollama answers as if a PDF were not there, and reports no error.
+    is_claude = "claude" in str(model).lower()
+    return Capabilities(json_mode=False, schema_dialect="anthropic", images=True, pdfs=is_claude)
 
 
 def body(request: ChatRequest, model: str, stream: bool) -> Json:
