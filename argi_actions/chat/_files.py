@@ -15,8 +15,8 @@ _SIGNATURES = {
     "image/jpeg": re.compile(rb"\xff\xd8\xff"),
     "image/gif": re.compile(rb"GIF8"),
     "image/webp": re.compile(rb"RIFF.{4}WEBP", re.DOTALL),
-    # Readers of PDF allow a few bytes before the header.
-    "application/pdf": re.compile(rb".{0,1024}?%PDF", re.DOTALL),
+    # Readers of PDF allow a few bytes before the header. A ZIP archive that holds a PDF is not one.
+    "application/pdf": re.compile(rb"(?!PK\x03\x04).{0,1024}?%PDF", re.DOTALL),
 }
 _KINDS = "a PNG, JPEG, GIF or WebP picture, or a PDF"
 _LONGEST_NAME = 100

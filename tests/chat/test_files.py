@@ -27,6 +27,7 @@ def test_the_type_is_checked_against_the_bytes(media_type, tmp_path):
     [
         (b"", "image/png", "is empty"),
         (b"<svg/>", "image/svg+xml", "is not a PNG"),
+        (b"PK\x03\x04 a.pdf %PDF-1.7", "application/pdf", "is not a PNG"),
         ("JVBERi0x", "application/pdf", "Decode base64 first"),
         (b"%PDF", None, "are text"),
     ],
