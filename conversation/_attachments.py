@@ -1,6 +1,7 @@
 """A session's files. Each is a record of its own, written once, so the session's record stays small."""
 
 import base64
+import hashlib
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -39,6 +40,8 @@ class FileNote:
 class _StoredFile(Stored):
     key: str
     file: File
+    #: Names its session. It is stored as the status, by which a store can list.
+    label: str | None
     owner: str | None
     tenant: str | None
     version: int = 0
@@ -47,11 +50,13 @@ class _StoredFile(Stored):
     def from_record(cls, record: Record) -> Self:
         data = record.data
         file = File(base64.b64decode(data["base64"]), data["media_type"], data["name"])
-        return cls(record.key, file, record.owner, record.tenant, record.version)
+        return cls(record.key, file, record.status, record.owner, record.tenant, record.version)
 
     def to_record(self, kind: str) -> Record:
         data = {"name": self.file.name, "media_type": self.file.media_type, "base64": base64_of(self.file)}
-        return Record(kind, self.key, data, self.version, owner=self.owner, tenant=self.tenant)
+        return Record(
+            kind, self.key, data, self.version, status=self.label, owner=self.owner, tenant=self.tenant
+        )
 
 
 class Attachments:
@@ -60,8 +65,10 @@ class Attachments:
     def __init__(self, store: Store) -> None:
         self.records = Repository(store, KIND, _StoredFile, "attached file")
 
-    async def put(self, key: str, file: File, owner: str | None, tenant: str | None) -> None:
-        await self.records.save(_StoredFile(key, file, owner, tenant))
+    async def put(
+        self, key: str, file: File, session_key: str, owner: str | None, tenant: str | None
+    ) -> None:
+        await self.records.save(_StoredFile(key, file, _label(session_key), owner, tenant))
 
     async def get(self, key: str) -> File | None:
         """None if it has been pruned, or is damaged."""
@@ -76,8 +83,13 @@ class Attachments:
             for key in keys:
                 await self.records.delete(key)
 
+    async def delete_rest(self, session_key: str) -> None:
+        """Remove a session's files that it does not name, as when a turn was cancelled while it saved them."""
+        store, labels = self.records.store, [_label(session_key)]
+        with suppress(FormatError):
+            while found := await store.call(store.list, KIND, statuses=labels, limit=1):
+                await self.records.delete(found[0].key)
 
-def fits_beside(note: FileNote, files: list[File]) -> bool:
-    """Whether one request can take this file too."""
-    size = note.size + sum(len(file.data) for file in files)
-    return len(files) < File.MAX_FILES and size <= File.MAX_TOTAL_BYTES
+
+def _label(session_key: str) -> str:
+    return hashlib.sha256(session_key.encode(errors="surrogatepass")).hexdigest()[:32]

@@ -115,7 +115,7 @@ class ConversationManager:
 
         `files` are pictures and PDFs for the planning model, and with them `text` may be empty. Past the limits
         of `File` it raises `BadFile`. If no model can read them, the reply says so. Later turns see a file
-        while the plan that it was sent for is the current one, or for three turns if it has led to no plan.
+        while the plan that it was sent for is the current one, or for three turns if it has led to no write.
         """
         if not isinstance(text, str):
             raise UsageError(f"A message is text, not {type(text).__name__}. A form's values go to answer().")
@@ -310,6 +310,7 @@ class ConversationManager:
                 await self._sessions.links.delete(note.id)
             for file in session.files:
                 await self._sessions.attachments.records.delete(file.key)
+        await self._sessions.attachments.delete_rest(key)
         return await self._sessions.records.delete(key)
 
     async def aerase(

@@ -134,7 +134,7 @@ class Sessions:
         released = session.release_files() if session.files else []
         new = {key: file for key, file in session.unsaved_files.items() if key not in released}
         for key, file in new.items():
-            await self.attachments.put(key, file, session.owner, session.tenant)
+            await self.attachments.put(key, file, session.key, session.owner, session.tenant)
         saved = await self.records.save(session)
         session.unsaved_files = {}
         if unused := released if saved else list(new):

@@ -209,7 +209,7 @@ class SessionRuns:
         self.note(session, note, run)
         session.show_outcome(note.id, self.outcome(session, run))
         if note.ended and not note.withdrawn:
-            session.close(note.id)
+            session.finish(note.id)
 
     async def cancel(
         self, session: Session, run_id: str, task: Task | None, by: str | None, context: ActionContext

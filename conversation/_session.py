@@ -295,7 +295,13 @@ class Session(Stored):
     def close_ended(self) -> None:
         for run in self.runs:
             if run.ended and not run.withdrawn:
-                self.close(run.id)
+                self.finish(run.id)
+
+    def finish(self, plan_id: str) -> None:
+        """Close a task whose run has ended. One that only read was a question, so its files wait for a plan again."""
+        if self.files and (task := self.task(plan_id)) and not any(step.writes for step in task.plan.calls):
+            self.pass_files(plan_id, None)
+        self.close(plan_id)
 
     def attach(self, files: Sequence[File]) -> None:
         """Keep this turn's files for the plan that comes next."""
@@ -303,7 +309,7 @@ class Session(Stored):
             self.files.append(note := FileNote.of(file, self.turns))
             self.unsaved_files[note.key] = file
 
-    def pass_files(self, plan_id: str | None, to: str = NO_PLAN) -> None:
+    def pass_files(self, plan_id: str | None, to: str | None = NO_PLAN) -> None:
         """Give a plan's files, or those that wait for a plan, to another plan or to none."""
         for note in self.files:
             if note.plan_id == plan_id:
@@ -312,10 +318,6 @@ class Session(Stored):
     def forget_loose(self) -> None:
         self.loose = []
         self.pass_files(None)
-
-    def files_in_view(self) -> list[FileNote]:
-        """The files of the current plan, and those that wait for a plan."""
-        return [note for note in self.files if note.plan_id in (None, self.current and self.current.id)]
 
     def release_files(self) -> list[str]:
         """Forget the files that no later turn needs, and give their keys."""

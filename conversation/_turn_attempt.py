@@ -6,18 +6,19 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from argi_actions._json import compact, to_data
 from argi_actions._text import shorten
 from argi_actions.chat import File, Message
-from argi_actions.chat._files import digest_of, name_of
+from argi_actions.chat._files import name_of
 from argi_actions.conversation import _replies as replies
 from argi_actions.conversation._answers import gives_up, lets_it_stand, plain_answer
-from argi_actions.conversation._attachments import Attachments, fits_beside
+from argi_actions.conversation._attachments import Attachments
 from argi_actions.conversation._capture import recall
 from argi_actions.conversation._history import as_document
 from argi_actions.conversation._memory import Memory
 from argi_actions.conversation._remainder import FinishedWrites
 from argi_actions.conversation._results import cut_of, replays_format_1
 from argi_actions.conversation._runs import SessionRuns, waits_for_its_time
-from argi_actions.conversation._session import MOST_PARKED, NO_PLAN, EarlierRun, RunNote, Session, Task
+from argi_actions.conversation._session import MOST_PARKED, EarlierRun, RunNote, Session, Task
 from argi_actions.conversation._turn import Turn, in_language
+from argi_actions.conversation._turn_files import TurnFiles
 from argi_actions.execution import ExecutionResult, RunStatus
 from argi_actions.language._text import join, translate
 from argi_actions.planning import Dialogue, Planner
@@ -75,44 +76,29 @@ class TurnAttempt:
         else:
             if self._memory and text.strip():
                 self._recalled = await recall(self._memory, self._session.outbox_for_owner().owner, text)
-            dialogue = self._dialogue(text)
-            if session.files:
-                dialogue.files = await self._earlier_files(files, attachments)
-            plan = await self._planner.aplan(text, files=files, context=self._context, dialogue=dialogue)
-            self._keep_files(files, plan)
+            plan = await self._plan(text, TurnFiles(session, attachments, files))
             plan = await self._without_finished_writes(await self._read_refusal(text, plan))
         if len(text) > self._planner.limits.request_chars:
             return self._finish(shorten(text, 200), self._aside(plan), files=files)
         return self._finish(text, await self._settle(plan, text), files=files)
 
-    async def _earlier_files(self, new: Sequence[File], attachments: Attachments) -> list[File]:
-        """The files in view that fit beside the new ones. The user is told of any that are lost."""
-        earlier: list[File] = []
-        seen, gone = set(map(digest_of, new)), []
-        for note in reversed(self._session.files_in_view()):
-            if note.digest in seen:
-                continue
-            seen.add(note.digest)
-            if fits_beside(note, [*earlier, *new]) and (file := await attachments.get(note.key)):
-                earlier.insert(0, file)
-            else:
-                note.plan_id = NO_PLAN
-                gone.append(note.name)
-        if gone:
-            self._news["files"] = replies.FILES_GONE(names=", ".join(gone))
-        return earlier
+    async def _plan(self, text: str, files: TurnFiles) -> Plan:
+        async def with_files_of(plan_id: str | None) -> Plan:
+            await files.load(plan_id)
+            dialogue = self._dialogue(text, files.earlier)
+            return await self._planner.aplan(text, files=files.new, context=self._context, dialogue=dialogue)
 
-    def _keep_files(self, files: Sequence[File], plan: Plan) -> None:
-        """Keep no file that may have failed the turn, as it would fail each later turn too."""
-        code = plan.errors[0].code if plan.errors else None
-        if code not in ("file_unread", "model_failed", "too_large", "over_budget"):
-            self._session.attach(files)
-        elif code != "file_unread" and files:
-            # Or "try again" would be planned without them, and nobody would know.
-            self._news["new files"] = replies.FILES_GONE(names=", ".join(map(name_of, files)))
-        elif code == "file_unread" and not files:
-            for note in self._session.files_in_view():
-                note.plan_id = NO_PLAN
+        current = self._session.current
+        plan = await with_files_of(current.id if current else None)
+        if files.were_missing_for(plan):
+            # Only the model can tell that the user has gone back to a parked plan.
+            first, plan = plan, await with_files_of(plan.revises)
+            attempts = (*first.metrics.attempts, *plan.metrics.attempts)
+            plan = dataclasses.replace(plan, metrics=dataclasses.replace(plan.metrics, attempts=attempts))
+        files.keep(plan)
+        if files.lost:
+            self._news["files"] = replies.FILES_GONE(names=", ".join(files.lost))
+        return plan
 
     async def answer(self, values: Mapping[str, object], plan_id: str | None, drop: Sequence[str]) -> Turn:
         session = self._session
@@ -199,7 +185,7 @@ class TurnAttempt:
         warnings = list(dict.fromkeys([*warnings, *bound.warnings]))
         return dataclasses.replace(bound, metrics=plan.metrics, revises=task.id, warnings=warnings)
 
-    def _dialogue(self, text: str) -> Dialogue:
+    def _dialogue(self, text: str, files: Sequence[File]) -> Dialogue:
         session = self._session
         notes, results, untrusted = self._runs.for_prompt(session, self._found, cut_of(self._planner, text))
         in_history = {message.text for message in session.history}
@@ -214,6 +200,7 @@ class TurnAttempt:
             untrusted=untrusted,
             notes={"recalled_memory": memories, "told_to_user": told, **notes},
             found_tools=session.found_tools,
+            files=files,
             was_told=lambda words: any(
                 words in line.text for line in session.transcript if line.role == "assistant"
             ),

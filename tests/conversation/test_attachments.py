@@ -19,7 +19,7 @@ from argi_actions.chat import (
     RequestRejected,
 )
 from argi_actions.conversation import ConversationManager
-from argi_actions.errors import BadFile
+from argi_actions.errors import BadFile, StoreError
 from argi_actions.planning import Budget
 from argi_actions.storage import MemoryStore, open_store
 from argi_actions.testing import ScriptedClient
@@ -172,6 +172,45 @@ def test_a_parked_plans_file_is_kept_but_not_sent():
     manager.converse("what is owed on 7", "s")
     manager.converse("thanks", "s")
     assert (seen(client), kept(manager)) == ([], 1)
+
+
+def test_a_correction_to_a_parked_plan_is_made_with_its_file():
+    manager, client = manager_of(step("claim", total=42), {"revises": False, **step("owed", number="7")})
+    parked = manager.converse("claim this", "s", files=[RECEIPT]).plan
+    manager.execute("s", manager.converse("what is owed on 7", "s").plan.id)
+    guessed, read = ({"revises": parked.id, **step("claim", total=total)} for total in (99, 47))
+    client.replies.extend([guessed, read])
+    plan = manager.converse("the claim's total should have the tip", "s").plan
+    assert (seen(client), plan.steps[0].args["total"], plan.metrics.total_attempts) == ([RECEIPT], 47, 2)
+
+
+def test_a_file_outlasts_a_question_about_it():
+    manager, client = manager_of(step("owed", number="N7"), step("claim", shop="Luna", total=70, project="A"))
+    manager.execute("s", manager.converse("what is owed on this", "s", files=[INVOICE]).plan.id)
+    turn = manager.converse("claim it", "s")
+    assert (seen(client), turn.plan.steps[0].sources["shop"]) == ([INVOICE], "file")
+    manager.execute("s", turn.plan.id)
+    assert kept(manager) == 0
+
+
+@pytest.mark.parametrize("fault", [StoreError("down"), asyncio.CancelledError()], ids=["failed", "cancelled"])
+def test_delete_removes_the_files_of_a_turn_that_was_never_saved(fault, store_url, monkeypatch):
+    with open_store(store_url, keys=[b"k" * 32]) as store:
+        manager, _ = manager_of(CHAT, CHAT, store=store)
+        manager.converse("look", "another", files=[INVOICE])
+        call = store.call
+
+        async def stopping(method, *args, **options):
+            if method == store.put and args[0].kind == "session":
+                raise fault
+            return await call(method, *args, **options)
+
+        monkeypatch.setattr(store, "call", stopping)
+        with pytest.raises(type(fault)):
+            asyncio.run(manager.aconverse("look", "s", files=[RECEIPT, OTHER]))
+        assert kept(manager) == 3
+        manager.delete("s")
+        assert [record.data["name"] for record in store.list("session_file")] == ["invoice.pdf"]
 
 
 def test_names_stay_with_their_message_when_the_transcript_is_cut():
