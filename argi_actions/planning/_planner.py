@@ -3,21 +3,21 @@
 import dataclasses
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
 
 from argi_actions._options import Duration, as_list, seconds
 from argi_actions._sync import sync_form
-from argi_actions.chat import ChatClient, File, Message, ModelError
+from argi_actions.chat import ChatClient, File, ModelError
 from argi_actions.chat._files import checked_files
 from argi_actions.errors import UsageError
 from argi_actions.planning import _shortlist as shortlist
+from argi_actions.planning._aids import aids_of
+from argi_actions.planning._briefer import Briefer
 from argi_actions.planning._budgets import Budget, OverBudget, checked_budgets
 from argi_actions.planning._checker import Checker, as_callbacks
 from argi_actions.planning._dialogue import Dialogue
-from argi_actions.planning._drafter import Drafter, DraftRequest
-from argi_actions.planning._lookups import LookUps
+from argi_actions.planning._drafter import Drafter
 from argi_actions.planning._masked_words import with_masked_words, written_in
 from argi_actions.planning._metering import charged_to
 from argi_actions.planning._picks import Picker, open_picker
@@ -27,20 +27,18 @@ from argi_actions.planning._prompt import (
     Contributor,
     Persona,
     Prompt,
-    PromptWriter,
     Style,
     prompts_used,
     without_files,
 )
 from argi_actions.planning._reading import read_reply
 from argi_actions.planning._redaction import FILES_STAY_PRIVATE, Redact, redacting
-from argi_actions.planning._templates import today_line
-from argi_actions.planning._tiers import Escalation, MakeRequest, OpenTier, Tier, redacted
+from argi_actions.planning._tiers import Escalation, OpenTier, Tier, redacted
 from argi_actions.plans import Limits, Plan, PlanMetrics
 from argi_actions.plans._binding import BadDocument, read_document
 from argi_actions.plans._revision import edit
 from argi_actions.plans._sensitive import masker_for
-from argi_actions.tools import ActionContext, KeywordSearch, Tool, ToolRegistry, ToolSearch
+from argi_actions.tools import ActionContext, Tool, ToolRegistry, ToolSearch
 from argi_actions.tools._context import Context, as_context
 from argi_actions.tools._events import Listener, emit, listen
 from argi_actions.tools._masking import collect, collected, collecting
@@ -51,18 +49,6 @@ from argi_actions.tools._scoping import Scope, checked_scope
 from argi_actions.tools._tracing import span
 
 Model = str | ChatClient | Drafter | Tier
-
-
-@dataclass(frozen=True)
-class PlanningAids:
-    """What a parameter's type brings to any planner: give it from `planning_aids()` on `Annotated` metadata.
-
-    Its `contributors`, `lookups` and `corrections` are added to the planner's own.
-    """
-
-    contributors: Sequence[Contributor] = ()
-    lookups: Sequence[Any] = ()
-    corrections: Sequence[Callable[..., Any]] = ()
 
 
 class Planner:
@@ -156,7 +142,7 @@ class Planner:
         self.limits = limits or Limits()
         self.persona = persona
         self._tools = {tool.name: tool for tool in self.registry}
-        aids = _aids_of(self.registry)
+        aids = aids_of(self.registry)
         defaults = ActionContext(locale=locale, timezone=timezone)
         self.locale, self.timezone = defaults.locale, defaults.timezone
         self._picker = open_picker(picker)
@@ -165,7 +151,6 @@ class Planner:
         self._default_style: Style = "program" if lookups is True else "calls"
         lookups = list(filter(_can_be_look_up, self.registry)) if lookups is True else lookups
         self._lookups = list(ToolRegistry([lookups, *(aid.lookups for aid in aids)]))
-        self._aid_lookups = {tool.name for tool in self._lookups} - {tool.name for tool in lookups}
         for tool in self._lookups:
             if not tool.read_only or tool.approval:
                 raise UsageError(
@@ -180,13 +165,15 @@ class Planner:
         self._scope = checked_scope(scope)
         self._ask_inferred = ask_inferred
         self._on_event = on_event
-        self._search_is_chosen = search is not None
-        if search is None and len(self._tools) > shortlist.SHOW_ALL_UP_TO:
-            search = KeywordSearch(self.registry)
-        self._shortlister = None if search is None else shortlist.Shortlister(search, self.registry)
-        contributors = [*contributors, *(c for aid in aids for c in aid.contributors)]
-        self._writer = PromptWriter(
-            persona, contributors, self.limits, tools_are_fixed=not (policy or self._shortlister)
+        self._briefer = Briefer(
+            self.registry,
+            search,
+            self._runtime,
+            persona,
+            [*contributors, *(c for aid in aids for c in aid.contributors)],
+            self.limits,
+            aid_lookups={tool.name for tool in self._lookups} - {tool.name for tool in lookups},
+            reads_are_lookups=self._settings["lookups"] is True,
         )
         if model is None and fallbacks:
             raise UsageError("A Planner with fallbacks needs a first model: Planner(model, actions, ...).")
@@ -194,7 +181,9 @@ class Planner:
         tiers += [_as_tier(fallback, 1) for fallback in fallbacks]
         tiers = tiers if redact is None else [redacted(tier, redact) for tier in tiers]
         self._tiers = [
-            OpenTier(tier, self.limits, tools_vary=search is not None, default_style=self._default_style)
+            OpenTier(
+                tier, self.limits, tools_vary=self._briefer.may_shortlist, default_style=self._default_style
+            )
             for tier in tiers
         ]
         clients = [*self.chat_clients, *([self._picker] if isinstance(self._picker, ChatClient) else [])]
@@ -307,7 +296,9 @@ class Planner:
         if refusal := self._refusal(request):
             raise UsageError(refusal.errors[0].message)
         checker = await self._checker(request, context, dialogue, checked_files(files))
-        briefing, _ = await self._prepare(checker, await self._shown(checker, shortlist.NARROW))
+        briefing, _ = await self._briefer.prepare(
+            checker, await self._briefer.shown(checker, shortlist.NARROW)
+        )
         return self._prompt(briefing)
 
     plan = sync_form(aplan)
@@ -381,59 +372,6 @@ class Planner:
             files,
         )
 
-    def _shortlister_for(self, checker: Checker) -> shortlist.Shortlister | None:
-        """A policy may leave few enough tools to show them all."""
-        needed = self._search_is_chosen or len(checker.tools) > shortlist.SHOW_ALL_UP_TO
-        return self._shortlister if needed else None
-
-    async def _shown(self, checker: Checker, limit: int, hint: str = "") -> list[Tool]:
-        if (shortlister := self._shortlister_for(checker)) is None:
-            return list(checker.tools.values())
-        return await shortlister.pick(checker.request, checker.tools, checker.dialogue, limit, hint)
-
-    async def _prepare(self, checker: Checker, shown: list[Tool]) -> tuple[Briefing, MakeRequest]:
-        """What the model is told, and what makes each attempt's request, with a fresh budget of look-ups."""
-        lookups, search = list(checker.programs.lookups.values()), None
-        shortlister = self._shortlister_for(checker)
-        if shortlister and self._settings["lookups"] is True:
-            lookups = [tool for tool in lookups if tool in shown or tool.name in self._aid_lookups]
-        if shortlister and all(tool.name != shortlist.TOOL_SEARCH for tool in lookups):
-            search = shortlist.tool_search(
-                shortlister.search, checker.tools.values(), checker.dialogue.found_tools
-            )
-        choices, context = await checker.choices_to_show(shown), checker.context
-        offered, now = [*lookups, search] if search else lookups, context.now
-        briefing = Briefing(
-            self._writer,
-            checker.request,
-            shown,
-            offered,
-            checker.dialogue,
-            choices,
-            await self._writer.contributions(checker.request, shown, checker.context),
-            searchable=checker.tools if shortlister else {},
-            references=[tool for tool in offered if tool is search or tool.name in self._aid_lookups],
-            today=today_line(context),
-            files=checker.files,
-        )
-
-        def for_attempt(feedback: Sequence[Message]) -> DraftRequest:
-            return DraftRequest(
-                checker.request,
-                shown,
-                checker.dialogue,
-                choices,
-                feedback,
-                lookups=LookUps(lookups, search, self._runtime, context, self.limits.lookups)
-                if offered
-                else None,
-                now=now,
-                locale=context.locale,
-                files=(*checker.dialogue.files, *checker.files),
-            )
-
-        return briefing, for_attempt
-
     def _prompt(self, briefing: Briefing) -> Prompt:
         """The prompt in the first tier's style, which stands for the request in budgets and metrics."""
         return briefing.prompt(self._tiers[0].style if self._tiers else self._default_style)
@@ -447,15 +385,15 @@ class Planner:
             collect(masker_for(earlier.steps))
             collect(written_in(earlier.program, self._tools))
         escalation = Escalation(self._tiers, checker, self._corrections, self._deadline)
-        shown = await self._shown(checker, shortlist.NARROW)
-        briefing, for_attempt = await self._prepare(checker, shown)
+        shown = await self._briefer.shown(checker, shortlist.NARROW)
+        briefing, for_attempt = await self._briefer.prepare(checker, shown)
         prompt = self._prompt(briefing)
         plan = self._over_budget(prompt) or await escalation.run(briefing, for_attempt)
-        if plan.no_action and not plan.revises and self._shortlister_for(checker):
+        if plan.no_action and not plan.revises and self._briefer.shortlister_for(checker):
             # "I can't check the weather" often has the words that "will it rain?" lacked.
-            wider = await self._shown(checker, shortlist.WIDE, hint=plan.message)
+            wider = await self._briefer.shown(checker, shortlist.WIDE, hint=plan.message)
             if not set(wider) <= set(shown):
-                briefing, for_attempt = await self._prepare(checker, wider)
+                briefing, for_attempt = await self._briefer.prepare(checker, wider)
                 if not self._over_budget(larger := self._prompt(briefing)):
                     emit("search_widened", tools=len(wider))
                     escalation.reopen()
@@ -494,15 +432,3 @@ def _as_tier(model: Model, max_attempts: int) -> Tier:
     if max_attempts != 1 and model.max_attempts not in (1, max_attempts):
         raise UsageError("max_attempts is given twice, to the Planner and to its Tier. Keep one.")
     return model if max_attempts == 1 else dataclasses.replace(model, max_attempts=max_attempts)
-
-
-def _aids_of(registry: ToolRegistry) -> list[PlanningAids]:
-    sources = {
-        id(item): item
-        for tool in registry
-        for parameter in tool.params.values()
-        for item in parameter.metadata
-        if hasattr(item, "planning_aids")
-    }
-    # Several annotations may bring the very same aids.
-    return list({id(aids): aids for aids in [s.planning_aids() for s in sources.values()]}.values())
