@@ -1,5 +1,6 @@
 """Which tools a prompt shows when there are too many to show all, and how a model finds the others."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -60,8 +61,16 @@ def tool_search(search: ToolSearch, tools: Iterable[Tool], found: list[str] | No
             found[:] = [*(name for name in found if name not in signatures), *signatures][-_MOST_FOUND:]
         return signatures
 
+    return _declared_search()._calling(run)
+
+
+@functools.cache
+def _declared_search() -> Tool:
+    """Each request has a `tool_search` of its own, and all share this one reading of its schema."""
     description = "Find actions that are not listed. Finding one does not run it."
-    return Tool.from_schema(TOOL_SEARCH, description, _SEARCH_PARAMETERS, run, read_only=True)
+    return Tool.from_schema(
+        TOOL_SEARCH, description, _SEARCH_PARAMETERS, lambda query, limit=5: {}, read_only=True
+    )
 
 
 class Shortlister:

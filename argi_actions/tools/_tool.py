@@ -144,6 +144,12 @@ class Tool(Options):
         vars(renamed).pop("fingerprint", None)
         return renamed
 
+    def _calling(self, function: Callable[..., Any]) -> Self:
+        """The same tool, run by another function with the same signature."""
+        twin = copy.copy(self)
+        twin._function = function
+        return twin
+
     def parameter(self, name: str) -> Parameter | None:
         """The parameter for an argument's name. A declared schema may allow names that it does not list."""
         if name in self.params:
