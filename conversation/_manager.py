@@ -447,24 +447,24 @@ class ConversationManager:
         request = next(note.request for note in session.runs if note.id == run_id)
         local = self._sessions.localise(session, as_context(context))
         local = local.replace({**self._runs.working_values(session), **local})
-        outcome = self._runs.outcome(session, run)
         async with aclosing(
             word_answer(self.planner, run, request, self._runs.hidden, local, stream=stream)
         ) as worded:
             async for piece in worded:
                 pieces.append(piece)
                 yield piece
+        answer = "".join(pieces)
+        shown = answer or self._runs.outcome(session, run)
         if not pieces:
-            yield outcome
+            yield shown
 
         async def record(session: Session) -> None:
             if note := session.run(run_id):
                 self._runs.note(session, note, run)
                 session.close_ended()
-            answer = "".join(pieces)
             if answer:
                 session.tell_model("assistant", compact({"message": shorten(answer, 2_000)}))
-            session.show("assistant", answer or outcome, run_id=run_id)
+            session.show("assistant", shown, run_id=run_id)
             await self._sessions.save(session)
 
         with suppress(NotFound):
