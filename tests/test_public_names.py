@@ -33,7 +33,7 @@ def test_the_core_loads_no_provider_sdk_numpy_or_cli_library():
     assert set(heavy.split()).isdisjoint(loaded.split())
 
 
-def test_a_first_program_loads_neither_the_evaluator_of_programs_nor_the_caps():
+def test_a_first_program_loads_neither_the_parser_of_programs_nor_the_caps():
     program = """
 import sys
 from argi_actions import PlanExecutor, Planner, action
@@ -46,5 +46,5 @@ assert PlanExecutor([greet]).execute(plan).status == "SUCCEEDED"
 print(*sys.modules)
 """
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
-    unused = {"argi_actions.programs._evaluator", "argi_actions.execution._caps_keeper", "http.client"}
+    unused = {"argi_actions.programs._syntax", "argi_actions.execution._caps_keeper", "http.client", "html"}
     assert unused.isdisjoint(run.stdout.split())

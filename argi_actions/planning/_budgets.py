@@ -1,6 +1,7 @@
 """`Budget`: a limit on the tokens or the cost of model calls, counted in a store."""
 
 import decimal
+import functools
 import hashlib
 import itertools
 from collections.abc import Iterable, Mapping
@@ -74,7 +75,10 @@ class _Stored:
     format: int = _FORMAT
 
 
-_STORED = TypeAdapter(_Stored)
+@functools.cache
+def _stored_form() -> TypeAdapter[_Stored]:
+    """Built on first use, since most planners have no budget."""
+    return TypeAdapter(_Stored)
 
 
 class Budget:
@@ -151,7 +155,7 @@ class Budget:
         if record:
             check_format(record, _FORMAT)
             try:
-                stored = _STORED.validate_python(record.data)
+                stored = _stored_form().validate_python(record.data)
             except ValueError:
                 raise FormatError(
                     f"The stored budget {key!r} is damaged. Delete it, to count anew."
@@ -180,7 +184,7 @@ class Budget:
             tokens, cost, version = await self._read(key)
             tokens.add(Decimal(usage.total_tokens), now)
             cost.add(spent or ZERO, now)
-            data = _STORED.dump_python(_Stored(tokens.stored(now), cost.stored(now)), mode="json")
+            data = _stored_form().dump_python(_Stored(tokens.stored(now), cost.stored(now)), mode="json")
             record = Record(
                 KIND, key, {**data, "tenant": tenant}, version, owner=owner, keep=True, tenant=tenant
             )

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from argi_actions.chat import Message
 from argi_actions.planning._calls import document_in
 from argi_actions.planning._catalog import describe_tool, record_types
-from argi_actions.programs._program import spelled_names
-from argi_actions.programs._syntax import python_name
+from argi_actions.programs._names import python_name, spelled_names
 from argi_actions.tools import Tool
 
 _VERB = re.compile(r"^(?:get|find|list|search|fetch|read)_|_(?:details|by_\w+)$")

@@ -12,7 +12,7 @@ from argi_actions.chat import ToolCall
 from argi_actions.planning._calls import arguments_of, document_of_calls, written_arguments
 from argi_actions.plans import Limits, Plan
 from argi_actions.plans._binding import BadDocument
-from argi_actions.programs._syntax import python_name
+from argi_actions.programs._names import python_name
 from argi_actions.tools import Tool
 
 _PLAN_WORDS = "message|steps|revises|drop|look_up|program|id|action|args"

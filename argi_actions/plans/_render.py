@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from html import escape
 from typing import Protocol
 
 from argi_actions._text import printable
@@ -159,6 +158,8 @@ def rich_panel(plan: Shown) -> object:
 
 
 def html(plan: Shown) -> str:
+    from html import escape  # Its table of entities is slow to load, and only notebooks come here.
+
     lines = _lines(plan, plan.locale)
     body = "\n".join(f"<b>{escape(line)}</b>" if style == "bold" else escape(line) for line, style in lines)
     colour = "gray" if plan.no_action else _COLOURS[plan.status].replace("yellow", "orange")

@@ -3,7 +3,8 @@
 import ast
 from collections.abc import Mapping
 
-from argi_actions.programs._syntax import parse, python_name
+from argi_actions.programs._names import spelled_names
+from argi_actions.programs._syntax import parse
 from argi_actions.tools import Tool
 
 _MOST_WORDS_QUOTED = 4
@@ -57,14 +58,3 @@ class Program:
         texts = list(dict.fromkeys(f'"{c.value[:60]}"' for c in constants if isinstance(c.value, str)))
         wanted = ", ".join(texts[:_MOST_WORDS_QUOTED])
         return name.replace("_", " ") if len(name) > 2 else "", wanted
-
-
-def spelled_names(tools: Mapping[str, Tool]) -> dict[str, Tool]:
-    """The tools by their names in a program. Where two would be spelled alike, the second gets an underscore."""
-    spelled = {name: tool for name, tool in tools.items() if python_name(name) == name}
-    for name in sorted(tools.keys() - spelled.keys()):
-        free = python_name(name)
-        while free in spelled:
-            free += "_"
-        spelled[free] = tools[name]
-    return spelled

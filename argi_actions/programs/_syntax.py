@@ -1,7 +1,6 @@
 """Parsing a program, and refusing all Python that is outside the subset."""
 
 import ast
-import keyword
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -62,14 +61,6 @@ _REFUSALS: dict[type[ast.AST], str] = {
 
 class SharedUpdate(ast.BinOp):
     """`a += b` where another name may hold `a`. Python would change a list for both, so a list is refused."""
-
-
-def python_name(name: str) -> str:
-    """How a program spells an action's name, which may hold dots or dashes."""
-    spelled = re.sub(r"\W", "_", name).lstrip("_")
-    if not spelled.isidentifier():
-        return f"do_{spelled}"
-    return f"{spelled}_" if keyword.iskeyword(spelled) else spelled
 
 
 def parse(source: str) -> tuple[ast.Module, list[ast.Name]]:
