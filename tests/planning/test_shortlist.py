@@ -183,3 +183,11 @@ async def test_tool_search_is_an_ordinary_read_only_tool_with_bounded_results():
         )
         assert len(outcome.value) == count
     assert found == list(outcome.value)
+
+
+async def test_each_tool_search_finds_only_its_own_tools():
+    runtime, context = ToolRuntime(), ActionContext()
+    names = [tool.name for tool in SEARCH.search("ticket", 2)]
+    searches = [tool_search(SEARCH, [tool for tool in LARGE if tool.name == name]) for name in names]
+    calls = [await runtime.clear(tool, {"query": "ticket"}, context) for tool in searches]
+    assert [list((await runtime.call(call, context)).value) for call in calls] == [[names[0]], [names[1]]]
