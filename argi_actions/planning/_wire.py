@@ -20,7 +20,11 @@ _NOT_ABOUT_THE_FORMAT = re.compile(
     r"|max_(completion_|output_)?tokens|(invalid|unknown) model|model.not.found",
     re.IGNORECASE,
 )
-_ABOUT_THE_ACCOUNT = re.compile(r"credit|billing|api.key|(invalid|unknown) model|model.not.found", re.I)
+_ABOUT_THE_ACCOUNT_OR_A_SETTING = re.compile(
+    r"credit|billing|api.key|(invalid|unknown) model|model.not.found"
+    r"|temperature|top_[pk]|_penalty|reasoning.effort|budget_tokens|(unsupported|unknown) parameter",
+    re.IGNORECASE,
+)
 _ABOUT_THE_OUTPUT = re.compile(r"response.format|output.(format|config)|json.(schema|object)|grammar", re.I)
 _ABOUT_TOOLS = re.compile(r"\btools?\b|tool.choice|function.call", re.IGNORECASE)
 
@@ -71,7 +75,8 @@ def may_be_about_files(error: RequestRejected, format_name: str, sent_tools: boo
     """Whether a request with files was refused for them. Providers share no code for that, so rule out the rest."""
     text = str(error)
     names_format = format_name != "prompt" and _ABOUT_THE_OUTPUT.search(text)
-    return not (names_format or (sent_tools and _ABOUT_TOOLS.search(text)) or _ABOUT_THE_ACCOUNT.search(text))
+    names_tools = sent_tools and _ABOUT_TOOLS.search(text)
+    return not (names_format or names_tools or _ABOUT_THE_ACCOUNT_OR_A_SETTING.search(text))
 
 
 def to_give_up(error: RequestRejected, format_name: str, sent_tools: bool) -> str | None:

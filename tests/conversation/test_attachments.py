@@ -395,6 +395,16 @@ def test_a_refused_file_is_tried_once_keeps_the_open_plan_and_downgrades_nothing
     assert manager.state("s").plan.id == plan.id
 
 
+@pytest.mark.parametrize(
+    "cause",
+    ["Your credit balance is too low.", "'temperature' does not support 0.2.", "Unknown parameter: 'sed'."],
+)
+def test_a_file_is_not_blamed_for_another_refusal(cause):
+    client = ScriptedClient([RequestRejected(cause, status=400)] * 10)
+    (error,) = Planner(client, [claim]).plan("claim this", files=[RECEIPT]).errors
+    assert (error.code, cause in error.message) == ("model_failed", True)
+
+
 def test_tools_that_are_refused_beside_a_file_are_still_used_without_one():
     refusal = RequestRejected("Tools cannot be combined with images.", status=400)
     client = ScriptedClient([refusal, CHAT, refusal, CHAT, CHAT])
