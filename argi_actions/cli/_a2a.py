@@ -15,8 +15,8 @@ from argi_actions.cli._options import (
     OwnerOption,
     StoreOption,
     TenantOption,
+    caller_context,
     chosen_model,
-    context_of,
     open_executor,
 )
 from argi_actions.errors import UsageError, needs_extra
@@ -38,7 +38,7 @@ def command(
         from argi_actions.conversation.a2a import a2a_app
 
     app, chosen = load_app(spec, store), os.environ.get("ARGI_A2A_TOKEN")
-    token, context = chosen or secrets.token_urlsafe(24), context_of(app, owner, tenant)
+    token, context = chosen or secrets.token_urlsafe(24), caller_context(app, owner, tenant)
 
     def authenticate(request: Any) -> ActionContext | None:
         given = request.headers.get("authorization", "")

@@ -30,8 +30,8 @@ from argi_actions.cli._options import (
     OwnerOption,
     StoreOption,
     TenantOption,
+    caller_context,
     chosen_model,
-    context_of,
     open_executor,
     planner_options,
     user_name,
@@ -81,7 +81,7 @@ def command(
     app = load_app(spec, store, base_url=base_url)
     planning_model, context = (
         chosen_model(app, model),
-        localised(context_of(app, owner, tenant), locale, timezone),
+        localised(caller_context(app, owner, tenant), locale, timezone),
     )
     with open_executor(app, store) as (executor, sessions):
         manager = app.manager(planning_model, sessions, executor=executor, **planner_options(ask_inferred))
@@ -301,7 +301,7 @@ class _Chat:
         for approval in batch:
             if (approval.step_id, approval.role) in asked_before:
                 self.screen.say(phrases.CHANGED(), "yellow")
-            reports.show_approval(self.screen, approval)
+            reports.show_approval(self.screen, run, approval)
         if batch[1:]:
             for name, total in totals_of(batch).items():
                 self.screen.line(TOTAL(name=name, total=number_text(total)), "bold")

@@ -17,10 +17,15 @@ def open_records(url: str) -> Store:
 def require_existing(url: str) -> None:
     if not url or url.startswith("memory://"):
         raise UsageError("Say where the runs are kept, as in --store sqlite:///shop.db, or set ARGI_STORE.")
-    file = url.removeprefix("sqlite:///")
-    if file != url and not Path(file).expanduser().exists():
+    if file := missing_file(url):
         # Opening it would make an empty store, and hide the typo.
-        raise NotFound(f"There is no file {Path(file).absolute()}. Check --store.")
+        raise NotFound(f"There is no file {file}. Check --store.")
+
+
+def missing_file(url: str) -> Path | None:
+    """The SQLite file that this URL names, if it is not there."""
+    file = Path(url.removeprefix("sqlite:///")).expanduser()
+    return file.absolute() if url.startswith("sqlite:///") and not file.exists() else None
 
 
 def _keys() -> list[bytes] | None:

@@ -20,8 +20,8 @@ from argi_actions.cli._options import (
     OwnerOption,
     StoreOption,
     TenantOption,
+    caller_context,
     chosen_model,
-    context_of,
     open_executor,
 )
 from argi_actions.errors import UsageError, needs_extra
@@ -55,7 +55,7 @@ def command(
     """Serve an app's actions to MCP clients, under its validation, policy and approval."""
     wire = None if http or host or port is not None else _take_stdout()
     app = load_app(spec, store_url, base_url=base_url)
-    context = context_of(app, owner, tenant)
+    context = caller_context(app, owner, tenant)
     with open_executor(app, store_url) as (executor, store):
         if assistant:
             manager = app.manager(chosen_model(app, model), store, executor=executor)

@@ -3,8 +3,9 @@
 import asyncio
 import getpass
 import inspect
+import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,13 +17,15 @@ from argi_actions.cli._keys import open_records
 from argi_actions.cli._temporal_url import is_temporal, temporal_options
 from argi_actions.conversation import App
 from argi_actions.errors import UsageError
-from argi_actions.execution import Executor
+from argi_actions.execution import Cap, Executor
 from argi_actions.planning._planner import Model
 from argi_actions.storage import Store
 from argi_actions.tools._context import ActionContext, as_context
 
 if TYPE_CHECKING:
     from argi_actions.execution.temporal import TemporalExecutor
+
+logger = logging.getLogger("argi_actions")
 
 MEMORY = "memory://"
 _SECONDS_FOR_NOTICES = 5
@@ -100,6 +103,20 @@ def context_of(app: App, owner: str | None, tenant: str | None = None) -> Action
         locale=built.locale or own.locale,
         timezone=built.timezone or own.timezone,
     )
+
+
+def caller_context(app: App, owner: str | None, tenant: str | None) -> ActionContext:
+    """The context of a command that starts runs. It warns if the app's caps would refuse such a caller."""
+    context = context_of(app, owner, tenant)
+    given = app.executor_options.get("caps")
+    caps = given if isinstance(given, Collection) else [given]  # Reading an iterator would empty it.
+    counted_by = {cap.by for cap in caps if isinstance(cap, Cap) and cap.per != "run"}
+    for by, name in (("owner", context.owner), ("tenant", context.tenant)):
+        if by in counted_by and name is None:
+            logger.warning(
+                "A cap of this app counts by %s, so its calls are refused without --%s NAME.", by, by
+            )
+    return context
 
 
 def operator_context(app: App, tenant: str | None) -> ActionContext:

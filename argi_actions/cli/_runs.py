@@ -28,6 +28,7 @@ from argi_actions.cli._options import (
     user_name,
 )
 from argi_actions.cli._run_filters import Action, Since, Statuses, Until, Words, filters_of
+from argi_actions.cli._run_ids import find_run, require_full_id
 from argi_actions.cli._runs_prune import prune
 from argi_actions.conversation import App
 from argi_actions.errors import ArgiError, NotFound, UsageError
@@ -149,7 +150,7 @@ def show(
         logger.warning("%s The run is shown without its app.", error)
         loaded = App([])
     with _opened(loaded, store) as executor:
-        _report(executor.get(run, context=ActionContext(tenant=tenant)), app, store, as_json)
+        _report(find_run(executor, run, tenant), app, store, as_json)
 
 
 @command.command()
@@ -162,7 +163,7 @@ def history(
 ) -> None:
     """Show who did what to a run, and when. It needs no app."""
     with _opened(App([]), store) as executor:
-        entries = executor.get(run, context=ActionContext(tenant=tenant)).history
+        entries = find_run(executor, run, tenant).history
     if as_json:
         print(json.dumps([entry.to_dict() for entry in entries]))
     else:
@@ -196,7 +197,7 @@ def approve(
             return executor.approve_all(run, chosen, by=by or user_name(), context=context)
         return executor.approve(run, chosen[0], by=by or user_name(), args=changes, context=context)
 
-    _act(decide, app, store, tenant, as_json)
+    _act(decide, run, app, store, tenant, as_json)
 
 
 @command.command()
@@ -218,7 +219,7 @@ def reject(
         chosen = approval or _only_approval(executor.get(run, context=context), role)
         return executor.reject(run, chosen, by=by or user_name(), reason=reason, context=context)
 
-    _act(decide, app, store, tenant, as_json)
+    _act(decide, run, app, store, tenant, as_json)
 
 
 command.command()(prune)
@@ -240,7 +241,7 @@ def _add_plain_command(name: str, summary: str) -> None:
             result: ExecutionResult = getattr(executor, name)(run, by=by or user_name(), context=context)
             return result
 
-        _act(call, app, store, tenant, as_json)
+        _act(call, run, app, store, tenant, as_json)
 
 
 _add_plain_command("resume", "Go on with a run that is queued or waiting, or whose worker stopped.")
@@ -266,7 +267,7 @@ def reapprove(
     def ask(executor: Executor, context: ActionContext) -> ExecutionResult:
         return executor.reapprove(run, by=by or user_name(), args=added, context=context)
 
-    _act(ask, app, store, tenant, as_json)
+    _act(ask, run, app, store, tenant, as_json)
 
 
 @command.command()
@@ -288,6 +289,7 @@ def resolve(
     found = {"outcome": outcome.value, "by": by or user_name(), "value": _json("--value", value)}
     _act(
         lambda executor, context: executor.resolve(run, step, attempt=attempt, context=context, **found),
+        run,
         app,
         store,
         tenant,
@@ -304,6 +306,7 @@ def _opened(app: App, store: str) -> Iterator[Executor]:
 
 def _act(
     call: Callable[[Executor, ActionContext], ExecutionResult],
+    run: str,
     spec: str | None,
     store: str,
     tenant: str | None,
@@ -316,7 +319,12 @@ def _act(
         )
     app = load_app(spec, store)
     with _opened(app, store) as executor, redirect_stdout(sys.stderr):
-        result = call(executor, operator_context(app, tenant))
+        context = operator_context(app, tenant)
+        try:
+            result = call(executor, context)
+        except NotFound:
+            require_full_id(executor, run, context.tenant)
+            raise
     if as_json or result.status is not RunStatus.REFUSED:
         _report(result, spec, store, as_json)
     if result.status in (RunStatus.REFUSED, RunStatus.FAILED, RunStatus.IN_DOUBT) or result.not_undone:
@@ -374,7 +382,7 @@ def _report(run: ExecutionResult, spec: str | None, store: str, as_json: bool) -
         when = f" at {reports.moment(past.decided_at)}" if past.decided_at else ""
         screen.show(text(f"{past.status.capitalize()}{who}{when}: {past.step_id}. {call_of(past)}", "dim"))
     for approval in run.approvals:
-        reports.show_approval(screen, approval)
+        reports.show_approval(screen, run, approval)
         if approval.id in run.outdated:
             screen.say("Its action has changed since, so it must be asked for again.", "yellow", 4)
     if len({approval.step_id for approval in run.approvals}) > 1:

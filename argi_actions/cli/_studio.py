@@ -24,8 +24,8 @@ from argi_actions.cli._options import (
     OwnerOption,
     StoreOption,
     TenantOption,
+    caller_context,
     chosen_model,
-    context_of,
     open_executor,
     planner_options,
     user_name,
@@ -64,7 +64,7 @@ def command(
     user = User(
         owner or user_name(),
         owner=owner,
-        context=context_of(app, owner, tenant),
+        context=caller_context(app, owner, tenant),
         reviewer=not owner,
         developer=True,
     )

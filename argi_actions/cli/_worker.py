@@ -1,6 +1,7 @@
 """`argi worker`."""
 
 import asyncio
+import logging
 import signal
 import sys
 from collections.abc import Coroutine
@@ -11,7 +12,7 @@ import typer
 
 from argi_actions._options import seconds
 from argi_actions._text import printable
-from argi_actions.cli._keys import open_records
+from argi_actions.cli._keys import missing_file, open_records
 from argi_actions.cli._loading import load_app
 from argi_actions.cli._options import (
     MEMORY,
@@ -25,6 +26,8 @@ from argi_actions.cli._temporal_url import is_temporal, temporal_options
 from argi_actions.errors import UsageError
 from argi_actions.execution import PlanExecutor
 from argi_actions.tools import ActionContext
+
+logger = logging.getLogger("argi_actions")
 
 
 def command(
@@ -57,7 +60,10 @@ def command(
         return
     if queue:
         raise UsageError("Only Temporal has task queues. Leave out --queue.")
+    new_file = missing_file(store)  # Loading the app may make it.
     pause, app = seconds("--interval", 1 if interval is None else interval), load_app(spec, store)
+    if new_file:  # It is no error, because a worker may start before its service.
+        logger.warning("Made the new, empty store %s. If your runs are elsewhere, check --store.", new_file)
     with open_records(store) as records:
         executor, context = app.executor(records), operator_context(app, tenant)
         if once:

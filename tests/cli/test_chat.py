@@ -308,3 +308,28 @@ def test_attach_sends_a_file_and_a_bad_one_does_not_end_the_chat(chat, propose, 
     assert "No such file" in out and "is not a PNG" in out and ledger() == ["noted hi"]
     file, words = provider.requests[0].body["messages"][-1]["content"]
     assert (file["file"]["filename"], words["text"]) == ("my note.pdf", "note what's here")
+
+
+@pytest.mark.parametrize(
+    ("cap", "options", "missing"),
+    [
+        ('per="day"', [], "--owner"),
+        ('per="day"', ["--owner", "ann"], None),
+        ('per=60, by="tenant"', ["--owner", "ann"], "--tenant"),
+        ('per="day", by="all"', [], None),
+        ('per="run"', [], None),
+    ],
+)
+def test_it_names_the_option_that_a_cap_needs(argi, write, ledger, propose, cap, options, missing):
+    imports = (
+        "import bank\nfrom argi_actions.conversation import App\nfrom argi_actions.execution import Cap\n"
+    )
+    write(
+        "capped.py", imports + f'app = App([bank], executor_options={{"caps": [Cap("add_note", 5, {cap})]}})'
+    )
+    propose(("add_note", {"text": "hi"}))
+    done = argi("chat", "capped.py", *options, typed=["note hi", "y"])
+    assert (f"without {missing} NAME" in done.err, ledger()) == (
+        (True, []) if missing else (False, ["noted hi"])
+    )
+    assert missing or not done.err

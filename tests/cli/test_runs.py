@@ -246,3 +246,46 @@ def test_each_role_is_named_and_can_stand_for_its_approval(runs, write):
     assert (approve("--role", "clerk").code, approve("an-id", "--role", "manager").code) == (1, 2)
     assert "AWAITING_APPROVAL" in approve("--role", "finance", "--by", "fay").out
     assert "SUCCEEDED" in approve("--role", "manager", "--by", "mia").out
+
+
+def test_a_short_id_names_a_run_to_read_and_not_one_to_change(start, runs, act, ledger):
+    run = start(PAY).run_id
+    start({"action": "add_note", "args": {"text": run[:8]}})
+    assert f"Run {run}" in runs("show", run[:8]).out
+    assert "Approval requested" in runs("history", run[:8].upper()).out
+    assert "There is no run" in runs("show", run[:8], "--tenant", "other").err
+    for command in ("approve", "reject", "cancel"):
+        done = act(command, run[:8])
+        assert (done.code, f"give its whole id: {run}." in done.err) == (2, True)
+    assert "waits for no approval" in act("approve", start(NOTE).run_id).err
+    assert "paid 40" not in ledger()
+
+
+def test_a_short_id_of_several_runs_lists_them(executor, runs):
+    ids = ["abcd1234" + digit * 16 for digit in "01"]
+    for run_id in ids:
+        executor.execute(Planner(actions=executor.registry).bind({"steps": [PAY]}), run_id=run_id)
+    done = runs("show", "abcd1234")
+    assert done.code == 2 and all(run_id in done.err for run_id in ids)
+
+
+CLINIC = '''
+from typing import Annotated
+from argi_actions import Param, action
+
+@action(approval=["doctor", "clerk"])
+def waive(patient: Annotated[int, Param(choices={1: "Ann Lee", 3: "Tom Fox"})], amount: int) -> None:
+    """Waive a fee."""
+'''
+
+
+def test_an_approver_sees_the_name_for_an_id_until_the_id_is_changed(argi, write, propose, runs):
+    write("clinic.py", CLINIC)
+    propose(("waive", {"patient": 3, "amount": 50}))
+    chat = argi("chat", "clinic.py", "--store", URL, typed=["waive 50 for Tom", "y", "later"])
+    assert "waive(patient=3, amount=50)\n    patient = 3 (Tom Fox)\n" in chat.out
+    (run,) = json.loads(runs("list", "--json").out)
+    assert "patient = 3 (Tom Fox)" in runs("show", run["run_id"]).out
+    edit = ("--role", "doctor", "--args", '{"patient": 1}', "--app", "clinic.py")
+    edited = runs("approve", run["run_id"], *edit).out
+    assert "from clerk: s1. waive(patient=1" in edited and "Tom Fox" not in edited

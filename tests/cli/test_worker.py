@@ -138,3 +138,8 @@ def test_one_sweep_and_a_command_each_deliver_their_notices(argi, write, ledger)
 def test_an_option_that_does_not_fit_is_refused(argi, ledger, options):
     done = argi("worker", "bank.py", "--store", *options.split())
     assert (done.code, options.split()[1] in done.err) == (2, True)
+
+
+def test_a_worker_says_when_it_has_made_its_store(argi, ledger):
+    first, second = (argi("worker", "bank.py", "--store", "sqlite:///typo.db", "--once") for _ in range(2))
+    assert (first.code, "new, empty store" in first.err, second.err) == (0, True, "")
