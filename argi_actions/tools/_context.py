@@ -75,6 +75,7 @@ class ActionContext(Mapping[str, Any]):
         locale: The user's language and region, such as "de" or "pt-BR".
         timezone: The user's time zone: an IANA name such as "Europe/Berlin", or a `ZoneInfo`.
         now: For tests: the time to use in place of the clock's. One with no zone is in the user's.
+            Approvals still expire, and scheduled runs still start, by the real clock.
     """
 
     #: The scope to enter around each call that is made with this context. Planners and executors set it.

@@ -94,6 +94,8 @@ def _tools_in(source: Any) -> Iterator[Tool]:
         raise UsageError("An agent is not a source of actions. Give its .as_tool().")
     elif isinstance(getattr(source, "registry", None), ToolRegistry):
         raise UsageError(f"A {type(source).__name__} is not a source of actions. Give its .registry.")
+    elif hasattr(source, "executor_options"):
+        raise UsageError("An App is not a source of actions. Call its .planner(model) or .executor(store).")
     else:
         label = getattr(source, "__name__", type(source).__name__)
         raise UsageError(f"There are no actions in {label!r}. Mark its functions with @action, or list them.")

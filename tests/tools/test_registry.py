@@ -11,6 +11,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from argi_actions import Param, Tool, ToolRegistry, UsageError, action
+from argi_actions.conversation import App
 from tests.docs import ROOT
 from tests.plans.support import bind, call, step, taking, tool_of
 
@@ -197,6 +198,7 @@ def test_a_newcomers_slips_name_their_fix():
         (Bare(), "Make self its first parameter"),
         ("book", "Give the function itself"),
         (types.SimpleNamespace(registry=ToolRegistry()), r"Give its \.registry"),
+        (App([]), r"Call its \.planner"),
     ]:
         with pytest.raises(UsageError, match=fix):
             ToolRegistry([source])
