@@ -17,7 +17,9 @@ markdown_extensions:
   - toc:
       permalink: true
 plugins:
-  - search
+  - meta
+  - search:
+      separator: '[\s\-.,:;=()\[\]"]+'
   - mkdocstrings:
       handlers:
         python:
@@ -59,6 +61,7 @@ nav:
   - Ship:
       - guides/use-in-a-backend.md
       - guides/front-ends.md
+      - guides/stream.md
       - guides/deploy.md
       - guides/monitor-runs.md
       - guides/studio.md
@@ -71,6 +74,7 @@ nav:
       - guides/query-a-database.md
       - guides/connect-other-systems.md
       - guides/run-an-agent.md
+      - guides/extend.md
   - Understand:
       - concepts/plans.md
       - concepts/runs.md

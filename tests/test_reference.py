@@ -34,3 +34,7 @@ def test_it_has_the_executor_s_methods_and_options(package):
 
 def test_it_has_the_package_that_lies_outside_the_folder(package):
     assert "session_id" in package["conversation.ConversationManager.converse"].parameters
+
+
+def test_it_has_the_method_that_a_new_client_must_write(package):
+    assert "request" in package["chat.ChatClient.acomplete"].parameters

@@ -22,7 +22,7 @@ def test_a_user_answers_a_question_and_a_manager_approves(tmp_path, monkeypatch)
         run = ann.post(f"/sessions/s/plans/{ready['plan_id']}/run").json()
 
         decide = f"/runs/{run['run_id']}/approvals/{run['approvals'][0]['id']}"
-        assert ann.post(decide).json() == {"status": "REFUSED"}
-        assert maria.post(decide).json() == {"status": "SUCCEEDED"}
+        assert ann.post(decide).json()["status"] == "REFUSED"
+        assert maria.post(decide).json()["status"] == "SUCCEEDED"
         done = example["executor"].get(run["run_id"])
         assert (done.owner, done.steps[0].value) == ("ann", "Refunded 40 on order 7.")

@@ -53,8 +53,13 @@ def is_hidden(member):
 
 
 def merge_twins(cls, name):
-    """Show an async method and its plain form as one entry."""
+    """Show an async method and its plain form as one entry. A method that subclasses write keeps its own."""
     method = cls.members.pop(f"a{name}")
+    if "abstractmethod" in method.labels:
+        method.docstring.value += f"\n\nWrite it with `async def`. Callers also get a plain form, `{name}`."
+        cls.del_member(name)
+        cls.set_member(method.name, method)
+        return
     method.name, method.labels = name, method.labels - {"async"}
     text = method.docstring.value if method.docstring else ""
     method.docstring = griffe.Docstring(f"{text}\n\nThe async form is `a{name}`.", parent=method)
