@@ -151,6 +151,7 @@ def test_a_stalled_run_is_counted_resumed_and_resolved_with_a_reference_made_of_
     button(page, "Stalled 1").click()
     expect(rows(page)).to_have_count(1)
     rows(page).click()
+    expect(node(page, "s1").locator(".badge")).to_have_text("Stalled")
     button(page, "Resume").click()
     expect_status(page, "In doubt")
     expect(page.locator(".places .count.bad")).to_have_text("1")
@@ -161,6 +162,69 @@ def test_a_stalled_run_is_counted_resumed_and_resolved_with_a_reference_made_of_
     expect_status(page, "Succeeded")
     expect(page.locator(".places .count")).to_have_count(0)
     assert desk.desk.done == [("told", "48213")]
+
+
+def test_a_run_in_doubt_shows_that_it_was_retried_and_cancelled(site, visit, page):
+    run = (desk := site()).start(step("wire"), step("notify", text="sent"))
+    visit(desk, f"#/runs/{run.run_id}")
+    page.get_by_label("Run it again").check()
+    button(page, "Resolve").click()
+    expect(node(page, "s1").locator(".decided")).to_have_text("Retried by ann")
+    expect_status(page, "In doubt")
+    button(page, "Cancel run").click()
+    button(page, "Cancel the run").click()
+    expect(page.locator(".notes")).to_contain_text("no further step starts")
+    expect(button(page, "Cancel run")).to_have_count(0)
+    page.get_by_label("Run it again").check()
+    button(page, "Resolve").click()
+    expect(page.get_by_role("alert")).to_contain_text("That was refused. The run has stopped")
+    page.get_by_label("It did not happen").check()
+    button(page, "Resolve").click()
+    expect(node(page, "s1").locator(".decided")).to_have_text("Resolved by ann")
+
+
+def beaten_to_it(page, command, rival):
+    """`rival()` gets to the server just before the page's command does."""
+    page.route(f"**/{command}", lambda route: (rival(), route.continue_()), times=1)
+
+
+def test_a_discard_a_cancel_and_an_answer_that_come_too_late_say_so(site, visit, page):
+    desk = site(plan(step("notify", text="hi")))
+    ready, toast = desk.say(), page.locator(".toast")
+    visit(desk, "#/chat/c1")
+    beaten_to_it(page, "cancel", lambda: desk.ann.post("sessions/c1/execute", json={"plan_id": ready["id"]}))
+    button(page, "Discard").click()
+    expect(toast).to_have_text("It was too late to stop it. The run succeeded.")
+    page.reload()
+
+    run = desk.start(REFUND)
+    visit(desk, f"#/runs/{run.run_id}")
+    approval = {"approval_id": run.approvals[0].id}
+    beaten_to_it(page, "cancel", lambda: desk.ann.post(f"runs/{run.run_id}/approve", json=approval))
+    button(page, "Cancel run").click()
+    button(page, "Cancel the run").click()
+    expect(toast).to_have_text("It was too late to stop it. The run succeeded.")
+
+    run = desk.start(step("wire"))
+    visit(desk, f"#/runs/{run.run_id}")
+    found = {"step_id": "s1", "outcome": "succeeded"}
+    beaten_to_it(page, "resolve", lambda: desk.ann.post(f"runs/{run.run_id}/resolve", json=found))
+    page.get_by_label("Run it again").check()
+    button(page, "Resolve").click()
+    expect(toast).to_contain_text("s1 had already been resolved, so your answer was not recorded")
+    assert "409" in page.logged.pop()
+
+
+def test_an_idle_page_does_not_list_the_conversations_again(site, visit, page):
+    visit(desk := site(plan(REFUND)), "#/runs")
+    expect(page.get_by_text("No runs yet")).to_be_visible()
+    listings = []
+    page.on("request", lambda request: request.url.endswith("api/sessions") and listings.append(request))
+    desk.run("refund order 7")
+    expect(rows(page)).to_have_count(1)
+    assert listings == []
+    poll(page)
+    expect(page.get_by_role("navigation", name="Conversations")).to_contain_text("refund order 7")
 
 
 def test_a_remedy_is_a_button_and_no_python_call(site, visit, page):

@@ -172,6 +172,34 @@ def test_a_press_on_run_that_does_nothing_says_why(site, visit, page):
     assert desk.desk.done == []
 
 
+def test_a_press_that_has_to_wait_for_the_server_says_why(site, visit, page):
+    def hold(command, give):
+        page.route(f"**/{command}", lambda route: held.append(route))
+        with page.expect_request(f"**/{command}"):
+            give()
+
+    desk, held = site(plan(REFUND), {"steps": [], "message": "It is for order 7."}), []
+    desk.run()
+    visit(desk, "#/chat/c1")
+    approve, alert = button(page, "Approve"), page.get_by_role("alert")
+    expect(approve).to_be_enabled()
+    hold("messages", lambda: say(page, "which order is that?"))
+    page.get_by_label("Message", exact=True).fill("hello?")
+    page.keyboard.press("Enter")
+    expect(alert).to_have_text("Wait for the reply to your message.")
+    alert.evaluate("note => note.remove()")
+    page.mouse.click(*middle_of(approve))
+    expect(alert).to_have_text("Wait for the reply to your message.")
+    held.pop().continue_()
+
+    hold("approve", approve.click)
+    page.mouse.click(*middle_of(approve))
+    expect(alert).to_have_text("Your last request is still under way.")
+    held.pop().continue_()
+    expect_status(page, "Succeeded")
+    assert (held, len(desk.desk.done)) == ([], 1)
+
+
 def test_a_pointer_that_waits_where_run_will_be_needs_one_click(site, visit, page):
     visit(site(plan(step("notify", text="5"))))
     held = []

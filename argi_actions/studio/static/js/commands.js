@@ -3,12 +3,14 @@
 import { ApiError, get, path, post, remove } from "./api.js";
 import { attached, encoded, moveFiles } from "./attachments.js";
 import { openSession, refresh, replaceRoute } from "./loading.js";
-import { tellOutcome } from "./outcomes.js";
+import { tellIfTooLate, tellOutcome } from "./outcomes.js";
 import { actionNamed, drafts, newId, remember, state, update } from "./state.js";
 import { acts, steadily } from "./steady.js";
 
 export const FILES_LOST =
   "The page was reloaded while your files were being sent. If no reply comes, edit the message and attach them again.";
+
+export const AWAITING_REPLY = "Wait for the reply to your message.";
 
 async function attempt(key, work) {
   if (state.busy.has(key)) return;
@@ -139,8 +141,8 @@ export async function dropStep(plan, step, dependents) {
   await revise(`run/${plan.id}`, plan, { drop: [step.id, ...dependents] });
 }
 
-function taken(run) {
-  if (run.status === "REFUSED") throw new Error(`Refused, and nothing was run. ${run.error}`);
+function taken(run, refused) {
+  if (run.status === "REFUSED") throw new Error(`${refused} ${run.error}`);
   remember(run);
   return run;
 }
@@ -150,22 +152,25 @@ export function execute(plan, notBefore) {
   return attempt(`run/${plan.id}`, async () => {
     update({ starting: plan.id });
     try {
-      taken(await post(path`sessions/${state.session.id}/execute`, { plan_id: plan.id, not_before: notBefore }));
+      const run = await post(path`sessions/${state.session.id}/execute`, { plan_id: plan.id, not_before: notBefore });
+      taken(run, "Refused, and nothing was run.");
     } finally {
       state.starting = null;
     }
   });
 }
 
-export function discard(plan) {
-  return attempt(`run/${plan.id}`, () =>
-    post(path`sessions/${state.session.id}/cancel`, { plan_id: plan.id }),
-  );
+export async function discard(plan) {
+  await attempt(`run/${plan.id}`, () => post(path`sessions/${state.session.id}/cancel`, { plan_id: plan.id }));
+  // Another window may have run it just before.
+  if (state.runs.has(plan.id)) tellIfTooLate(state.runs.get(plan.id));
 }
 
 export function command(key, runId, name, body = {}) {
   return attempt(key, async () => {
-    const run = taken(await post(path`runs/${runId}/${name}`, { ...body, session_id: openSession()?.id }));
+    const run = await post(path`runs/${runId}/${name}`, { ...body, session_id: openSession()?.id });
+    // Steps may have run before, so this must not say that nothing was run.
+    taken(run, "That was refused.");
     tellOutcome(run, name, body);
     drafts.clear(key);
   });

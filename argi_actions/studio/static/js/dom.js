@@ -9,15 +9,16 @@ const described = new WeakMap();
 
 /**
  * h("button.primary", { onclick }, "Run"). `key` names a child, and `after(element)` runs once it is drawn.
- * `harmless`, `held` and `means` are explained in steady.js.
+ * `harmless`, `held`, `holds` and `means` are explained in steady.js.
  */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const first = children[0];
   const hasProps = first?.constructor === Object;
-  const { harmless, held, means, ...props } = hasProps ? children.shift() : {};
+  const { harmless, held, holds, means, ...props } = hasProps ? children.shift() : {};
   if (harmless) props["data-harmless"] = true;
   if (held) Object.assign(props, { "data-held": held, title: held, "aria-disabled": "true" });
+  if (holds) props["data-held"] = holds;
   if (means) props["data-means"] = JSON.stringify(means);
   // steady.js sets aria-disabled too, for a moment.
   if (props["aria-disabled"]) props["data-unavailable"] = true;

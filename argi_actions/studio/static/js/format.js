@@ -87,6 +87,10 @@ const REMEDIES = [
   [/Call reapprove\(\)/, "Choose “Ask again”"],
   [/call reapprove\(\)/, "choose “Ask again”"],
   [/To call it once more, pass attempt=\d+\./, "To call it once more, choose “Run it again”."],
+  [
+    /(?:Attempt \d+ of )?(\S+) is not in doubt, so there is nothing to resolve\..*/,
+    "$1 had already been resolved, so your answer was not recorded. See the run's history.",
+  ],
   [/Pass it in context=(, or [^.]*)?\./, "The app's developer must supply it."],
   [/(To run it again, g|G)ive a new run_id\./, "Ask for it again, to get a new plan."],
   [/as "succeeded" or "failed"\./, "with “It happened” or “It did not happen”."],

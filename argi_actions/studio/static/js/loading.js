@@ -153,13 +153,16 @@ async function forRoute({ view, id, query }) {
 
 let asked = 0;
 let shown = 0;
+let sessionsAreStale = true;
 
-export async function refresh() {
+/** A `routine` read leaves out the list of conversations. For a user with no owner, that reads every session. */
+export async function refresh({ routine } = {}) {
   const turn = ++asked;
+  sessionsAreStale ||= !routine;
   const { route } = state;
   const outcomes = await Promise.allSettled([
     forRoute(route),
-    listSessions(),
+    sessionsAreStale ? listSessions() : {},
     listInbox(route),
     listRuns(["IN_DOUBT", "STALLED"], PAGE).then((trouble) => ({ trouble })),
     state.caps && route.view !== "actions" ? {} : get("caps"),
@@ -169,6 +172,7 @@ export async function refresh() {
   shown = turn;
   const problem = outcomes.find((outcome) => outcome.reason)?.reason ?? null;
   const { fullId, ...found } = Object.assign({ problem }, ...outcomes.map((outcome) => outcome.value));
+  if (found.sessions && turn === asked) sessionsAreStale = false;
   if (fullId) replaceRoute("runs", fullId);
   update(found);
 }

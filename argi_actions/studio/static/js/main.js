@@ -53,17 +53,17 @@ function onKey(event) {
 }
 
 /** Read everything again. If the server answers, it is no longer true that it cannot be reached. */
-async function readAgain() {
+async function readAgain(options) {
   const lost = [...state.errors.keys()].filter((key) => state.errors.get(key) === UNREACHABLE);
   await lookForReply(state.route.id);
-  await refresh();
+  await refresh(options);
   if (state.problem) return;
   for (const key of lost) if (state.errors.get(key) === UNREACHABLE) state.errors.set(key, BACK_AGAIN);
   update({ toast: state.toast?.text === UNREACHABLE ? null : state.toast });
 }
 
 async function keepFresh() {
-  if (!document.hidden && ![401, 403, 404].includes(state.problem?.status)) await readAgain();
+  if (!document.hidden && ![401, 403, 404].includes(state.problem?.status)) await readAgain({ routine: true });
   setTimeout(keepFresh, MILLISECONDS_BETWEEN_READS);
 }
 

@@ -68,8 +68,15 @@ export function outcomeOf(run, decision) {
   }
 }
 
+/** After a request to stop a run, which may have ended first. */
+export function tellIfTooLate(run) {
+  if (["SUCCEEDED", "FAILED"].includes(run.status))
+    tell(`It was too late to stop it. ${standing(run)}`, { tone: "warn" });
+}
+
 /** After a command. The inbox says it on the card, and elsewhere the run shows it, unless it went another way. */
 export function tellOutcome(run, name, { approval_id: id, approval_ids: ids = [id] }) {
+  if (name === "cancel") return tellIfTooLate(run);
   if (state.route.view === "approvals") return;
   const surprise = run.decisions
     .filter((decision) => ids.includes(decision.id))

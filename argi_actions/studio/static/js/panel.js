@@ -1,6 +1,6 @@
 // A plan with its run, if it has one: the status, what can be done next, and the graph or the trace.
 
-import { cancelRun, command, discard, execute, revise, undo } from "./commands.js";
+import { AWAITING_REPLY, cancelRun, command, discard, execute, revise, undo } from "./commands.js";
 import { h } from "./dom.js";
 import { moment, statusOfRun, visible } from "./format.js";
 import { open, scheduleForm, scheduleKey } from "./forms.js";
@@ -33,7 +33,9 @@ export function panel({ plan, run, session, title, about }) {
   const earlier = session?.current && session.current !== plan.id;
   // Until a message has been answered, this may not be the plan that the user wants.
   const sending = Boolean(session && drafts.get(`sending/${session.id}`));
-  const held = sending ? "Wait for the reply to your message." : isEdited(plan) && "Save or cancel your edit first.";
+  const held = sending ? AWAITING_REPLY : isEdited(plan) && "Save or cancel your edit first.";
+  const holds = sending && run && AWAITING_REPLY;
+  const stopping = run?.stopped && UNFINISHED.includes(run.status);
   const notes = [
     status === "READY" && drafts.get(scheduleKey(plan)) && scheduleForm(plan, held),
     errorOf(key),
@@ -44,6 +46,7 @@ export function panel({ plan, run, session, title, about }) {
         h("a", { href: link("chat", session.id) }, "Go to the open one"),
       ),
     run?.error && status !== "SCHEDULED" && !run.steps.some((step) => step.error) && notice("plain", visible(run.error)),
+    stopping && notice("plain", "The run was stopped, so no further step starts. One that has begun must still end, or be resolved."),
     status === "FAILED" && run.not_undone.length > 0 && notice("warn", visible(run.error)),
     status === "SCHEDULED" && notice("plain", `It will run at ${moment(run.not_before)}.`),
     status === "STALLED" &&
@@ -64,11 +67,11 @@ export function panel({ plan, run, session, title, about }) {
         h("p", summary(plan), about),
       ),
       segments("View", ["Graph", "Trace"], tab, (chosen) => drafts.set(`tab/${plan.id}`, chosen)),
-      h(".buttons", { inert: sending && Boolean(run) }, run ? runButtons(key, run) : planButtons(key, plan, status, held)),
+      h(".buttons", { holds }, run ? runButtons(key, run) : planButtons(key, plan, status, held)),
     ),
     h(
       ".canvas",
-      { key: `${lineage(plan, session).at(-1).id}/${tab}`, class: tab === "Graph" && "dotted", inert: sending && Boolean(run), tabindex: tab === "Trace" && 0 },
+      { key: `${lineage(plan, session).at(-1).id}/${tab}`, class: tab === "Graph" && "dotted", holds, tabindex: tab === "Trace" && 0 },
       h(".notes", notes),
       tab === "Graph" ? steps : trace(plan, session),
     ),
@@ -106,16 +109,15 @@ function runButtons(key, run) {
   const undoable = run.steps.some(
     (step) => step.writes && step.status === "SUCCEEDED" && actionNamed(step.action)?.undo,
   );
-  const repeatable = run.steps.some(
-    (step) => step.status === "IN_DOUBT" && actionNamed(step.action)?.idempotent,
-  );
+  const repeatable =
+    !run.stopped && run.steps.some((step) => step.status === "IN_DOUBT" && actionNamed(step.action)?.idempotent);
   // The executor's refusal names this remedy when an action has changed since the plan was made.
   const rebind =
     run.status === "EXPIRED" ||
     (UNFINISHED.includes(run.status) && run.error?.includes("reapprove")) ||
     [...state.errors].some(([at, text]) => at.includes(run.run_id) && text.includes("reapprove"));
   return [
-    (UNFINISHED.includes(run.status) || run.status === "EXPIRED") &&
+    ((UNFINISHED.includes(run.status) && !run.stopped) || run.status === "EXPIRED") &&
       button("Cancel run", { busy: cancelling, onclick: () => cancelRun(cancelling, run) }),
     undoable &&
       !UNFINISHED.includes(run.status) &&

@@ -20,7 +20,7 @@ export function risks({ writes, approval, role }) {
 }
 
 /** `busy` is the key of the command that the button gives. It stays focusable while that is under way. */
-export function button(label, { kind = "", mark, busy, onclick, bare, ...props }) {
+export function button(label, { kind = "", mark, busy, onclick, bare, held, ...props }) {
   const waiting = state.busy.has(busy);
   const click = (event) => (waiting ? event.preventDefault() : onclick?.(event));
   return h(
@@ -30,7 +30,7 @@ export function button(label, { kind = "", mark, busy, onclick, bare, ...props }
       class: `${kind} ${bare ? "bare" : ""}`.trim(),
       key: label,
       onclick: click,
-      "aria-disabled": waiting && "true",
+      held: held || (waiting && "Your last request is still under way."),
       ...(bare && { "aria-label": label, title: label }),
       ...props,
     },

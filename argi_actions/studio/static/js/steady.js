@@ -2,7 +2,7 @@
 //
 // Every button acts, unless it is described as `harmless` or only toggles (aria-pressed, aria-expanded).
 // What a button means is its label, and the `means` of itself and of all that it lies in.
-// A button that is `held` has a reason why it cannot act yet.
+// A button that is `held`, or lies in something that `holds` its buttons, has a reason why it cannot act yet.
 // A press that is turned away is always explained beside the button.
 
 const ACTING = "button:not([data-harmless], [aria-pressed], [aria-expanded])";
@@ -27,6 +27,7 @@ let settling, fading;
 
 export const acts = (element) => element.matches(ACTING);
 const controlAt = (target) => target?.closest?.(ACTING);
+const holdOn = (control) => control.closest("[data-held]")?.dataset.held;
 const covers = (box, { x, y }) => box.left <= x && x < box.right && box.top <= y && y < box.bottom;
 const labelOf = (control) => control.getAttribute("aria-label") ?? control.textContent;
 const verbOf = (control) => labelOf(control).trim().split(" ")[0];
@@ -83,7 +84,7 @@ function markUnsteady() {
   let any = false;
   for (const [control, { movedAt }] of known) {
     const unsteady = performance.now() - movedAt < STEADY_MILLISECONDS;
-    const unavailable = control.hasAttribute("data-unavailable");
+    const unavailable = control.hasAttribute("data-unavailable") || holdOn(control);
     control.ariaDisabled = unsteady || unavailable ? "true" : null;
     any ||= unsteady;
   }
@@ -122,7 +123,7 @@ function onClick(event) {
   const intruded = pointed && pointer.intruder === control;
   pointer.intruder = null;
   const unsteady = steadyFor < STEADY_MILLISECONDS || intruded;
-  const objection = control.dataset.held ?? (unsteady && JUST_CHANGED);
+  const objection = holdOn(control) ?? (unsteady && JUST_CHANGED);
   if (pointed) pointer.lastVerb = verbOf(control);
   if (!objection) return document.getElementById("held")?.remove();
   stop(event);

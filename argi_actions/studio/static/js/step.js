@@ -26,6 +26,7 @@ const URGENCY = [
   "IN_DOUBT",
   "FAILED",
   "REJECTED",
+  "STALLED",
   "RUNNING",
   "AWAITING_APPROVAL",
   "WAITING",
@@ -38,8 +39,14 @@ const URGENCY = [
 
 const ofRun = (status) => (status === "PENDING" ? "NOT_STARTED" : status);
 
+/** A step whose worker has stopped is still stored as running. */
+const asItStands = (record, run) =>
+  run.status === "STALLED" && record.status === "RUNNING" ? { ...record, status: "STALLED" } : record;
+
 const recordsOf = (step, run) =>
-  run?.steps.filter(({ id }) => id === step.id || id.startsWith(`${step.id}[`)) ?? [];
+  (run?.steps ?? [])
+    .filter(({ id }) => id === step.id || id.startsWith(`${step.id}[`))
+    .map((record) => asItStands(record, run));
 
 export function statusOf(step, run) {
   const records = recordsOf(step, run);
@@ -232,14 +239,17 @@ function outcome(run, record, inView) {
     !record.shown &&
       record.status === "SUCCEEDED" &&
       h("p.section.none", "This action keeps its result out of view."),
-    record.resolved_by &&
-      h(
-        ".section.decided",
-        h("p", icon("check"), h("span", "Resolved by ", h("strong", record.resolved_by))),
-      ),
+    record.resolved_by && resolution(run, record),
     run.approvals.filter(own).map((approval) => approvalForm(run, approval, inView)),
     record.status === "IN_DOUBT" && resolveForm(run, record),
   ];
+}
+
+/** A retry settles nothing: the step may be in doubt again. */
+function resolution(run, { id, resolved_by: by }) {
+  const latest = run.history.findLast(({ step_id, kind }) => step_id === id && ["resolved", "retried"].includes(kind));
+  const [mark, words] = latest?.kind === "retried" ? ["repeat", "Retried by "] : ["check", "Resolved by "];
+  return h(".section.decided", h("p", icon(mark), h("span", words, h("strong", by))));
 }
 
 /** One item of a for_each. It is folded away, unless it needs a look. */

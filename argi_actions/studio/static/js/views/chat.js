@@ -1,7 +1,7 @@
 // The conversation, and beside it the plan.
 
 import { attachButton, attached, fileList, takesFiles, tray } from "../attachments.js";
-import { deleteSession, deliver, FILES_LOST, say, takeBack } from "../commands.js";
+import { AWAITING_REPLY, deleteSession, deliver, FILES_LOST, say, takeBack } from "../commands.js";
 import { h } from "../dom.js";
 import { describe, plainly, visible } from "../format.js";
 import { questionForm } from "../forms.js";
@@ -11,6 +11,7 @@ import { panel, standing } from "../panel.js";
 import { badge, button, empty, errorOf, loading, segments } from "../parts.js";
 import { carryDrafts } from "../revisions.js";
 import { drafts, state } from "../state.js";
+import { explain } from "../steady.js";
 import { asCalled, statusOf } from "../step.js";
 
 const STEPS_ON_A_CARD = 6;
@@ -220,9 +221,12 @@ function welcome() {
 function composer(session) {
   const key = boxKey();
   const text = drafts.get(key) ?? "";
-  const blocked = !(text.trim() || attached(key).length) || drafts.get(`sending/${state.route.id}`) || (state.route.id && !session);
+  const sending = drafts.get(`sending/${state.route.id}`);
+  const blank = !(text.trim() || attached(key).length);
+  const blocked = blank || sending || (state.route.id && !session);
   const onsubmit = (event) => {
     event.preventDefault();
+    if (sending && !blank) explain(event.target, AWAITING_REPLY);
     if (blocked || event.repeat) return;
     say(text);
     drafts.clear(key);
