@@ -301,7 +301,7 @@ class _Chat:
         for approval in batch:
             if (approval.step_id, approval.role) in asked_before:
                 self.screen.say(phrases.CHANGED(), "yellow")
-            reports.show_approval(self.screen, run, approval)
+            reports.show_approval(self.screen, approval)
         if batch[1:]:
             for name, total in totals_of(batch).items():
                 self.screen.line(TOTAL(name=name, total=number_text(total)), "bold")

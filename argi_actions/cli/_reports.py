@@ -1,7 +1,7 @@
 """Runs and approvals for a terminal."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from rich.text import Text
@@ -12,8 +12,6 @@ from argi_actions.errors import scrub
 from argi_actions.execution import ExecutionResult, HistoryEntry, RunStatus, StepResult
 from argi_actions.execution._wording import call_of, status_text
 from argi_actions.language._text import Phrase, moment_text, translate
-from argi_actions.plans._frozen import thaw
-from argi_actions.plans._wording import Wording
 from argi_actions.tools import Approval
 
 _COLOURS = {"SUCCEEDED": "green", "FAILED": "red", "REJECTED": "red", "IN_DOUBT": "red", "UNDONE": "cyan"}
@@ -33,28 +31,15 @@ def show_steps(screen: Screen, steps: Iterable[StepResult], most_rows: int | Non
             screen.value(step.value if step.data is None else step.data, 4, most_rows)
 
 
-def show_approval(screen: Screen, run: ExecutionResult, approval: Approval) -> None:
+def show_approval(screen: Screen, approval: Approval) -> None:
     """All of the arguments and all of the quote: nothing that is approved is cut from view."""
     call = f"{approval.step_id}. {call_of(approval)}"
     needed = _ROLE_NEEDED(role=approval.role, call=call) if approval.role else _NEEDED(call=call)
     screen.line(needed, "bold yellow")
-    for line in _labelled_arguments(run, approval):
-        screen.line(line, indent=4)
     screen.value(approval.quote, indent=4, most_rows=None)
     if approval.expires_at:
         expiry = moment_text(approval.expires_at.isoformat(timespec="seconds"), moment(approval.expires_at))
         screen.line(_EXPIRES(time=expiry), "dim", 4)
-
-
-def _labelled_arguments(run: ExecutionResult, approval: Approval) -> Iterator[str]:
-    """The plan's names for the ids in a call. A name is left out once an approver has changed its value."""
-    for step in run.plan.calls if run.plan else ():
-        if step.id == approval.step_id:
-            for name in dict.fromkeys(path.partition(".")[0] for path in step.labels):
-                if name in approval.args and (value := thaw(step.args.get(name))) == thaw(
-                    approval.args[name]
-                ):
-                    yield f"{name} = {Wording(step).value(value, (name,))}"
 
 
 def moment(when: datetime | None) -> str:

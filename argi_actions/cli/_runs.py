@@ -382,7 +382,7 @@ def _report(run: ExecutionResult, spec: str | None, store: str, as_json: bool) -
         when = f" at {reports.moment(past.decided_at)}" if past.decided_at else ""
         screen.show(text(f"{past.status.capitalize()}{who}{when}: {past.step_id}. {call_of(past)}", "dim"))
     for approval in run.approvals:
-        reports.show_approval(screen, run, approval)
+        reports.show_approval(screen, approval)
         if approval.id in run.outdated:
             screen.say("Its action has changed since, so it must be asked for again.", "yellow", 4)
     if len({approval.step_id for approval in run.approvals}) > 1:

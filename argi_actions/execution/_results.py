@@ -220,7 +220,8 @@ class ExecutionResult(_LazyFields):
             for key in filter(each.get, ("args", "edited_args")):
                 each[key] = masked_args(each[key], names.get(parent_id(each.get("step_id", each["id"])), ()))
             each |= {
-                k: masker.data(each[k]) for k in each.keys() & {"args", "value", "error", "quote", "reason"}
+                k: masker.data(each[k])
+                for k in each.keys() & {"args", "labels", "value", "error", "quote", "reason"}
             }
 
     def _hidden_arguments(self) -> dict[str, set[str]]:
@@ -244,7 +245,7 @@ class ExecutionResult(_LazyFields):
             step["value"] = step["value"] if step["shown"] else None
         for each in (*steps, *approvals):
             names = hidden.get(parent_id(each.get("step_id", each["id"])), ())
-            for key in ("args", "edited_args"):
+            for key in ("args", "edited_args", "labels"):
                 if each.get(key):
                     each[key] = {name: value for name, value in each[key].items() if name not in names}
 

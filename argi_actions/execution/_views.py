@@ -1,6 +1,7 @@
 """A ledger as the `ExecutionResult` that callers get. No view shares a list or a dict with the ledger."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TypeVar
@@ -14,6 +15,8 @@ from argi_actions.execution._status import RunStatus, StepStatus
 from argi_actions.execution._worker import Tools, Worker
 from argi_actions.language._text import join, moment_text
 from argi_actions.plans._forms import Unresolvable
+from argi_actions.plans._frozen import thaw
+from argi_actions.plans._steps import CallStep
 from argi_actions.tools import Approval
 from argi_actions.tools._zones import zone_named
 
@@ -49,7 +52,18 @@ def approval_of(ledger: Ledger, approval_id: str, entry: ApprovalEntry, tools: T
         values=tool.typed_args(copied(entry.args))
         if tool and tool.fingerprint == entry.fingerprint
         else args,
+        labels=_labels_of(ledger.call_of(entry.step_id), entry.edited_args or entry.args),
     )
+
+
+def _labels_of(call: CallStep, args: Mapping[str, object]) -> dict[str, str]:
+    """The plan's labels, for the arguments that still have the planned value."""
+    found: dict[str, list[str]] = {}
+    for path, label in call.labels.items():
+        name = path.partition(".")[0]
+        if name in args and name not in call.hidden and thaw(call.args.get(name)) == args[name]:
+            found.setdefault(name, []).append(label)
+    return {name: ", ".join(labels) for name, labels in found.items()}
 
 
 class RunView:

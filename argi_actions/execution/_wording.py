@@ -84,8 +84,12 @@ def rejection(by: str | None, reason: str | None) -> Text:
 def call_of(approval: Approval, hidden: Collection[str] = ()) -> str:
     """The call that an approval is about, with its arguments as they now stand."""
     args = approval.args if approval.edited_args is None else approval.edited_args
-    told = (f"{name}={'(hidden)' if name in hidden else quoted(value, None)}" for name, value in args.items())
-    return f"{approval.action}({', '.join(told)})"
+
+    def told(name: str) -> str:
+        label = f" ({quoted(approval.labels[name], None)})" if name in approval.labels else ""
+        return f"{name}=(hidden)" if name in hidden else f"{name}={quoted(args[name], None)}{label}"
+
+    return f"{approval.action}({', '.join(map(told, args))})"
 
 
 def approval_text(approval: Approval, hidden: Collection[str]) -> Text:

@@ -92,10 +92,7 @@ class LocalModel:
                 raise Unsure(f"I read numbers the English way, so I am not sure what {token.text} means.")
         if _ASKS_FOR_HELP.fullmatch(spelled(trim(tokens))):
             raise Unsure("I match plain English commands to this app's actions.")
-        choices: dict[str, dict[str, Sequence[Any]]] = {}
-        for (owner, name), values in request.choices.items():
-            choices.setdefault(owner, {})[name] = values
-        profiles = [Profile(tool, choices.get(tool.name, {}), now) for tool in request.tools]
+        profiles = [Profile(tool, request.choices, now) for tool in request.tools]
         return _read_message(text, tokens, request.dialogue, App(profiles, self._meanings, now))
 
 

@@ -27,7 +27,7 @@ class Profile:
 
     def __init__(self, tool: Tool, choices: Choices, now: datetime) -> None:
         self.name = tool.name
-        self.slots = slots_of(tool.parameters, choices)
+        self.slots = slots_of(tool, choices)
         self.examples = tool.examples
         self.needs, self.gives = set(tool.context_needs), tool.context_gives
         # The slot that a bare object of the verb most likely fills.

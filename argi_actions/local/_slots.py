@@ -7,10 +7,11 @@ from typing import Any
 
 from argi_actions.local import _english as english
 from argi_actions.local._lexicon import singular, split_name, stems
+from argi_actions.tools import Tool
 from argi_actions.tools._schema import allowed_values, branches, resolve, self_contained
 
 Schema = Mapping[str, Any]
-Choices = Mapping[str, Sequence[Any]]
+Choices = Mapping[tuple[str, str], Sequence[Any]]
 Path = tuple[str, ...]
 _FORMATS = {"date": "date", "time": "time", "date-time": "datetime", "email": "email", "duration": "duration",
             "uri": "id", "uuid": "id"}  # fmt: skip
@@ -71,13 +72,15 @@ def without_samples(description: str) -> str:
     return _SAMPLES.sub("", description)
 
 
-def slots_of(parameters: Schema, choices: Choices) -> list[Slot]:
-    root = self_contained(parameters, parameters)
-    return list(_fields(root, root, choices, ()))
+def slots_of(tool: Tool, live: Choices) -> list[Slot]:
+    root = self_contained(tool.parameters, tool.parameters)
+    own = {name: values for (owner, name), values in live.items() if owner == tool.name}
+    labelled = {name: p.fixed_choices for name, p in tool.params.items() if p.fixed_choices.labels}
+    return list(_fields(root, root, labelled | own, ()))
 
 
 def _fields(
-    root: Schema, parent: Schema, choices: Choices, path: Path, required: bool = True, in_rows: bool = False
+    root: Schema, parent: Schema, choices: Schema, path: Path, required: bool = True, in_rows: bool = False
 ) -> Iterator[Slot]:
     for name, declared in parent.get("properties", {}).items():
         schema = _resolve(root, declared)
@@ -88,13 +91,13 @@ def _fields(
         if item.get("properties") and len(path) + 1 < _DEEPEST:
             yield from _fields(root, item, {}, (*path, name), required=needed, in_rows=many)
             continue
-        words = split_name(name) or [name]
-        slot = Slot((*path, name), _kind(item, words), item, needed, many, in_rows, words, "")
-        slot.description = without_samples(description)
+        words, about = split_name(name) or [name], without_samples(description)
+        slot = Slot((*path, name), _kind(item, words), item, needed, many, in_rows, words, about)
         values = choices.get(name, allowed_values(item) or ())
-        if slot.kind not in ("number", "flag"):
-            slot.choices = {key_of(str(value)): value for value in values if value is not None}
-        if slot.kind in ("text", "enum") and name in choices:
+        labels = getattr(values, "labels", ())  # Binding turns a label into its value.
+        if labels or slot.kind not in ("number", "flag"):
+            slot.choices = {key_of(str(value)): value for value in (*labels, *values) if value is not None}
+        if labels or (slot.kind in ("text", "enum") and name in choices):
             slot.kind = "name"
         if samples := _SAMPLES.search(description):
             slot.examples += [s.strip(" .'\")") for s in re.split(r",| or ", samples[1]) if s.strip()]

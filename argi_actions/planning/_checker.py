@@ -174,7 +174,7 @@ class Checker:
         return dataclasses.replace(plan, steps=[*plan.steps, *problems]) if problems else plan
 
     async def choices_to_show(self, tools: Sequence[Tool]) -> dict[tuple[str, str], list[Any]]:
-        """Those that depend on no argument, and so can be given to the model."""
+        """The live ones that depend on no argument, and so can be given to the model."""
         live = [(tool, p) for tool in tools for p in tool.params.values() if p.live_choices]
         for tool, parameter in live:
             self.choices.get(tool, parameter, {})

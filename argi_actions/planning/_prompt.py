@@ -15,6 +15,7 @@ from argi_actions.planning import _calls as calls
 from argi_actions.planning._catalog import describe_tool
 from argi_actions.planning._dialogue import Dialogue
 from argi_actions.planning._program_prompt import history_as_programs, stubs
+from argi_actions.planning._prompt_choices import labelled_lists, short_lists
 from argi_actions.planning._templates import template
 from argi_actions.plans import Limits, Plan
 from argi_actions.plans._revision import shown_document
@@ -32,7 +33,6 @@ Style = Literal["calls", "program", "document"]
 prompts_used: contextvars.ContextVar["dict[str, Prompt]"] = contextvars.ContextVar("argi_prompts")
 
 _LARGE_CONTRIBUTION = 2_000
-_MOST_CHOICES_SHOWN = 100
 
 
 def estimate_tokens(text: str) -> int:
@@ -321,16 +321,13 @@ def _tokens(parts: Mapping[str, str]) -> dict[str, int]:
 
 def _data(briefing: Briefing, style: Style | None) -> tuple[list[Message], list[Message]]:
     """What came from outside, quoted as JSON and kept out of the system's voice: before the history, and after."""
-    choices = {
-        f"{tool}.{name}": values
-        for (tool, name), values in briefing.choices.items()
-        if len(values) <= _MOST_CHOICES_SHOWN
-    }
-    dialogue = briefing.dialogue
+    choices, dialogue = short_lists(briefing.choices), briefing.dialogue
     untrusted = {tool.name for tool in (*briefing.tools, *briefing.lookups) if tool.untrusted}
     rest = {**dialogue.notes, "open_plans": [_open_plan(plan, untrusted) for plan in dialogue.open_plans]}
     if style is None:
         return [], _quoted({"choices": choices, **rest})
+    labelled, rest["some of the choices"] = labelled_lists(briefing.tools, briefing.choices, briefing.request)
+    choices |= labelled
     # Choices seldom change, so they go where a cache keeps them. Each list is given once.
     sharing: dict[str, list[str]] = {}
     for name, values in choices.items():

@@ -9,7 +9,7 @@ from argi_actions._text import quoted
 from argi_actions.language._locales import language_of
 from argi_actions.language._text import Phrase, moment_text, translate
 from argi_actions.plans import _flow as flow
-from argi_actions.plans._choices import closest
+from argi_actions.plans._choices import closest, closest_by_label
 from argi_actions.plans._clock import times_in_zone
 from argi_actions.plans._forms import Unresolvable, locate, put_at
 from argi_actions.plans._placeholders import is_placeholder
@@ -37,13 +37,13 @@ from argi_actions.tools._problems import describe_problem, problem_for_user
 from argi_actions.tools._schema import Schema, allowed_values, own_branches
 from argi_actions.tools._validators import SchemaValidator
 
-_MOST_CHOICES_OFFERED = 200
+MOST_CHOICES_OFFERED = 200
 _MOST_QUESTIONS = 50
 
 _QUESTION = Phrase("question.default", "What should I use for {name}?")
 _HINTED_QUESTION = Phrase("question.hinted", "What should I use for {name}? ({hint})")
 _PROBLEM = Phrase("reason.problem", "{problem}.")
-_NO_CHOICE = Phrase("reason.no_choice", "{value} is not one of the choices for {name}.")
+NO_CHOICE = Phrase("reason.no_choice", "{value} is not one of the choices for {name}.")
 _UNTRUSTED = Phrase("reason.untrusted", "The value that I found for {name} comes from an untrusted source.")
 _FROM_FILE = Phrase("reason.file", "I read {name} from the attached file, so please check it.")
 
@@ -109,7 +109,7 @@ class CheckedArgument:
         name = ".".join(map(str, (self.parameter.name, *(key for key in path if key != "join"))))
         schema = self._schema_at(path)
         offered = [option for option in choices or flow.listed_values(schema) if option is not None][
-            :_MOST_CHOICES_OFFERED
+            :MOST_CHOICES_OFFERED
         ]
         facts = self.scope.facts
         reason = None if self._is_hidden else reason
@@ -124,7 +124,7 @@ class CheckedArgument:
             schema,
             offered,
             reason and translate(reason, facts.locale),
-            labels=[translate(label, facts.locale) for label in labels] or self._labelled.labels_of(offered),
+            labels=[translate(label, facts.locale) for label in labels] or self.offered.labels_of(offered),
             path=self._path_in_step(path),
             suggested=self.scope.facts.suggested.get((self.scope.step_id, *self._path_in_step(path))),
         )
@@ -135,16 +135,17 @@ class CheckedArgument:
         return (self.scope.step_id, self.parameter.name) in self.scope.facts.hidden
 
     @property
-    def _labelled(self) -> Choices:
+    def offered(self) -> Choices:
+        """Today's choices once they are known, or else the fixed ones."""
         return self.choices if isinstance(self.choices, Choices) else self.parameter.fixed_choices
 
-    def _label_was_said(self, value: object) -> bool:
-        return self._labelled.alone_matches(value, self.scope.facts.words.has)
+    def label_was_said(self, value: object) -> bool:
+        return self.offered.alone_matches(value, self.scope.facts.words.has)
 
     def labels(self) -> dict[str, str]:
         """The labels of the choices that the value holds, by dotted name."""
-        is_shown = self._labelled and self.known and not self._is_hidden
-        return self._labelled.labels_in(self.parameter.name, self.data) if is_shown else {}
+        is_shown = self.offered and self.known and not self._is_hidden
+        return self.offered.labels_in(self.parameter.name, self.data) if is_shown else {}
 
     def decimals(self) -> list[str]:
         """The dotted names of the parts that are values of a `Decimal`."""
@@ -187,9 +188,7 @@ class CheckedArgument:
     def check(self, given: object) -> None:
         """Check a tree that `Scope.read` gave."""
         self.given = given
-        fixed = self.parameter.fixed_choices
-        named = fixed.labelled(given) if given not in fixed else []
-        meant = named[0] if len(named) == 1 else given
+        meant = self.offered.meant_by(given)
         self.data, self.value, problems = self.parameter.check(meant, verbatim=self.is_from_result())
         unclear = self._apply_zone(problems) if self.scope.facts.zone else {}
         if self.zoned:
@@ -236,6 +235,8 @@ class CheckedArgument:
             self._check_hole(problem)
         elif self._is_placeholder(problem.value, path, refused=True):
             self.ask(path)
+        elif self.is_unknown_label(problem.value, path):
+            self.ask_which_label(problem.value, path)
         else:
             listed = any(isinstance(m, Param) and m.choices is not None for m in self.parameter.metadata)
             near = closest(problem.value, allowed_values(problem.schema) or ())
@@ -250,6 +251,19 @@ class CheckedArgument:
                 self.ask(path)
             else:
                 self.fault(problem.code, describe_problem(name, problem))
+
+    def is_unknown_label(self, text: object, path: Path) -> bool:
+        """Whether this names no single labelled choice, and is for the user to put right."""
+        if not (self.offered.labels and isinstance(text, str)) or match_choice(text, self.offered):
+            return False
+        return self.said(text, path) or bool(self.offered.labelled(text))
+
+    def ask_which_label(self, text: object, path: Path) -> None:
+        choices = self.offered
+        reason = None if choices.labelled(text) else NO_CHOICE(value=quoted(text), name=self.parameter.name)
+        few = choices if len(choices) <= MOST_CHOICES_OFFERED else ()
+        near = closest_by_label(text, choices) or closest(text, choices)
+        self.ask(path, reason=reason, choices=near or few)
 
     def _check_hole(self, problem: Problem) -> None:
         hole, where = problem.value, ".".join(map(str, (self.parameter.name, *problem.path)))
@@ -291,7 +305,7 @@ class CheckedArgument:
                 continue
             elif self._is_placeholder(leaf, path):
                 self.ask(path)
-            elif words.has(leaf) or self._label_was_said(leaf):
+            elif words.has(leaf) or self.label_was_said(leaf):
                 sources.add(Source.USER)
             elif leaf == self.parameter.schema.get("default", ...) and not path:
                 sources.add(Source.DEFAULT)
@@ -388,7 +402,7 @@ class CheckedArgument:
             if part := [part for part in self.texts if path[: len(part)] == part]:
                 path, value = part[0], locate(self.data, part[0], "")[0] if self.known else value
             if path not in self.questions:
-                choices = () if path or len(self.choices) > _MOST_CHOICES_OFFERED else self.choices
+                choices = () if path or len(self.choices) > MOST_CHOICES_OFFERED else self.choices
                 untrusted = any(at[: len(path)] == path for at in self.untrusted)
                 self.ask(path, choices=choices, reason=self._why_untrusted() if untrusted else None)
                 if path in self.questions and not self._is_hidden:
@@ -435,49 +449,6 @@ class CheckedArgument:
         schema = self._schema_at(path)
         listed = any(allowed_values(branch) for branch in own_branches(schema))
         return refused or not (listed or text == schema.get("default"))
-
-    def _is_choice(self, choices: Sequence[object]) -> bool:
-        return not self.parameter.grounded and self.value is not None and self.data in choices
-
-    def check_choices(self, choices: Sequence[object]) -> None:
-        """Check the value against today's choices, or offer them with the question."""
-        self.choices = choices
-        if self.source in GUESSED and self.value is not None and self._label_was_said(self.data):
-            self.questions, self.inferred, self.source, self.known = {}, {}, Source.USER, True
-        if () in self.questions and self._is_choice(choices):
-            # It only looked like a placeholder, as a country named "Unknown" does.
-            del self.questions[()]
-            self.known = True
-        if () in self.questions:
-            asked = self.questions[()]
-            if len(choices) <= _MOST_CHOICES_OFFERED:
-                self.questions[()] = dataclasses.replace(
-                    asked, choices=choices, labels=self._labelled.labels_of(choices)
-                )
-            return
-        if self.faults or self.data is None or self.source is Source.DEFAULT:
-            return
-        box = [self.data]
-        many = isinstance(self.data, list)
-        for at, item in enumerate(self.data if isinstance(self.data, list) else box):
-            path: Path = (at,) if many else ()
-            if isinstance(item, Hole):
-                continue
-            matches = match_choice(item, choices) or self._labelled.labelled(item)
-            if len(matches) == 1:
-                put_at(box, (0, *path), matches[0])
-                continue
-            near = matches or closest(item, choices)
-            reason = _NO_CHOICE(value=quoted(item), name=self.parameter.name)
-            if near or self.said(item, path):
-                few = choices if len(choices) <= _MOST_CHOICES_OFFERED else ()
-                self.ask(path, reason=reason, choices=near or few)
-            else:
-                listed = ", ".join(map(quoted, choices[:30])) + (", ..." if len(choices) > 30 else "")
-                self.fault("invalid_argument", f"{reason.removesuffix('.')} (they are: {listed or 'none'})")
-        self.data = box[0]
-        if self.known:
-            self.data, self.value, _ = self.parameter.check(self.data)
 
 
 def _is_numeral(text: str) -> bool:

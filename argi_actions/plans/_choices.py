@@ -8,7 +8,7 @@ from argi_actions._json import canonical
 from argi_actions.plans._frozen import thaw
 from argi_actions.plans._steps import PendingParam
 from argi_actions.tools._coerce import match_choice
-from argi_actions.tools._parameter import Parameter
+from argi_actions.tools._parameter import Choices, Parameter
 from argi_actions.tools._tool import Tool
 
 Key = tuple[str, str, str]
@@ -54,6 +54,12 @@ def chosen(question: PendingParam, given: object) -> object:
     if not places and not (question.reason and any(str(choice).isdigit() for choice in question.choices)):
         places = [at for at in range(len(question.choices)) if str(at + 1) == str(given).strip()]
     return thaw(question.choices[places[0]]) if len(places) == 1 else given
+
+
+def closest_by_label(text: object, choices: Choices) -> list[object]:
+    """The choices that share this label, or else those whose labels are the closest."""
+    labels = [text] if choices.labelled(text) else dict.fromkeys(closest(text, choices.labels))
+    return [value for label in labels for value in choices.labelled(label)]
 
 
 def closest(value: object, choices: Sequence[object]) -> list[str]:

@@ -56,7 +56,7 @@ class Param:
         sensitive: Mask the value in events, traces, logs, reports, notices and later prompts. The action, its
             callbacks and its approver get the real one.
         choices: The valid values: a list, or a read-only callback that gives the present ones. A dict in
-            place of the list maps each value to the label that the user sees.
+            place of the list maps each value to a label, which the user and the model see.
     """
 
     description: str | None = None

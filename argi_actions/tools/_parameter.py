@@ -49,10 +49,21 @@ class Choices(list[Any]):
 
     def labelled(self, text: object) -> list[Any]:
         """The values whose label this is."""
-        wanted = (
-            match_choice(text, list(self._labels.values())) if self._labels and isinstance(text, str) else []
-        )
+        wanted = match_choice(text, self.labels) if self._labels and isinstance(text, str) else []
         return [value for value in self if self.label_of(value) in wanted] if wanted else []
+
+    @property
+    def labels(self) -> list[str]:
+        """The label of each value, or nothing if they have none."""
+        return list(self._labels.values())
+
+    def meant_by(self, given: Any) -> Any:
+        """`given`, or each item of it, with a label replaced by the one value that has it."""
+        if not self._labels or given in self:
+            return given
+        if isinstance(given, list):
+            return list(map(self.meant_by, given))
+        return named[0] if len(named := self.labelled(given)) == 1 else given
 
 
 class Checked(NamedTuple):

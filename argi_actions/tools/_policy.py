@@ -69,6 +69,8 @@ class Approval:
         decided_at: When it was closed.
         reason: Why it was rejected.
         edited_args: The arguments that were approved, if the approver changed them.
+        labels: By argument, the label that `choices` or a look-up gave its value, such as the name for an id.
+            An argument that an approver has changed has none.
     """
 
     id: str
@@ -87,6 +89,7 @@ class Approval:
     reason: str | None = None
     edited_args: Mapping[str, Any] | None = None
     values: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    labels: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

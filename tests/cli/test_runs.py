@@ -283,9 +283,9 @@ def test_an_approver_sees_the_name_for_an_id_until_the_id_is_changed(argi, write
     write("clinic.py", CLINIC)
     propose(("waive", {"patient": 3, "amount": 50}))
     chat = argi("chat", "clinic.py", "--store", URL, typed=["waive 50 for Tom", "y", "later"])
-    assert "waive(patient=3, amount=50)\n    patient = 3 (Tom Fox)\n" in chat.out
+    assert 'waive(patient=3 ("Tom Fox"), amount=50)' in chat.out
     (run,) = json.loads(runs("list", "--json").out)
-    assert "patient = 3 (Tom Fox)" in runs("show", run["run_id"]).out
+    assert 'patient=3 ("Tom Fox")' in runs("show", run["run_id"]).out
     edit = ("--role", "doctor", "--args", '{"patient": 1}', "--app", "clinic.py")
     edited = runs("approve", run["run_id"], *edit).out
-    assert "from clerk: s1. waive(patient=1" in edited and "Tom Fox" not in edited
+    assert "from clerk: s1. waive(patient=1, amount=50)" in edited

@@ -56,6 +56,17 @@ def decide(office, run, command="approve", by="cy"):
     getattr(office.executor, command)(run.run_id, run.approvals[0].id, by=by)
 
 
+def test_a_card_gives_the_name_for_an_id(site, visit, page):
+    @action(approval=True)
+    def waive(patient: Annotated[int, Param(choices={1: "Ann Lee", 3: "<b>Tom</b> Fox"})]) -> None:
+        """Waive a fee."""
+
+    clinic = site(actions=[waive])
+    clinic.start(step("waive", patient=3))
+    visit(clinic, "#/approvals", user="boss")
+    expect(page.locator("article .value-label")).to_have_text("<b>Tom</b> Fox")
+
+
 @pytest.mark.parametrize("width", [1360, 390])
 def test_no_card_moves_when_others_come_are_decided_or_expire(office, bank, visit, page, width):
     page.set_viewport_size({"width": width, "height": 1500})

@@ -133,7 +133,7 @@ export function decisionForm(run, approval, inView) {
     earlier && changesSince(earlier, approval),
     mode === "edit"
       ? named.map(({ control }) => control.view)
-      : !repeats && argumentList(approval.args, before),
+      : !repeats && argumentList(approval, before),
     approval.quote !== null &&
       h(
         ".quote",
@@ -170,12 +170,13 @@ export function batchForm(run, approvals, { listed } = {}) {
   const totals = run.batches.find(({ approval_ids }) => same(approval_ids, ids))?.totals ?? {};
   // It would approve them without the changes that are being typed.
   const editing = approvals.some((approval) => drafts.get(approvalKey(run, approval)));
-  const call = ({ action, args, quote }) =>
+  const call = ({ action, args, labels, quote }) =>
     h(
       "li.code",
       visible(
         `${action} ${JSON.stringify(args)}${quote === null ? "" : `, quoted at ${JSON.stringify(quote)}`}`,
       ),
+      Object.values(labels).map((label) => h("span.value-label", visible(label))),
     );
   const sums = Object.entries(totals).map(([name, total]) =>
     h("li", `In all, ${visible(name)} comes to `, h("strong", total)),
@@ -245,7 +246,7 @@ function askAgainForm(run, approval) {
         ? "This action has changed since the approval was asked for."
         : "An action has changed since this was planned.",
     ),
-    approval && argumentList(approval.args),
+    approval && argumentList(approval),
     lacking.map(({ control }) => control.view),
     h(
       ".buttons",
@@ -273,7 +274,7 @@ export function pastDecision(decision) {
   return h(
     ".section.decided",
     h("p", icon("shield"), h("span", words), decision.decided_at && when(decision.decided_at)),
-    decision.edited_args && argumentList(decision.edited_args, decision.args),
+    decision.edited_args && argumentList(decision),
   );
 }
 

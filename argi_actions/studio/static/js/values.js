@@ -22,10 +22,14 @@ const text = (value) => (typeof value === "string" ? visible(value) : json(value
 export const argument = ({ pieces }) =>
   pieces.map(([kind, words]) => (kind === "text" ? visible(words) : h(`span.${kind}`, visible(words))));
 
-/** The arguments of a call that is known in full, where nothing is a reference any more. */
-export function argumentList(args, before = args) {
-  const rows = Object.entries(args).map(([name, value]) =>
-    h(".row", h("dt", name), h("dd.code", same(value, before[name]) ? json(value) : h("mark", json(value)))),
+/** The arguments of an approval as they now stand. Those that differ from `before` are marked. */
+export function argumentList({ args: proposed, edited_args: edited, labels }, before = proposed) {
+  const shown = (name, value) => [
+    same(value, before[name]) ? json(value) : h("mark", json(value)),
+    Object.hasOwn(labels, name) && h("span.value-label", visible(labels[name])),
+  ];
+  const rows = Object.entries(edited ?? proposed).map(([name, value]) =>
+    h(".row", h("dt", name), h("dd.code", shown(name, value))),
   );
   return rows.length > 0 && h("dl.rows", rows);
 }

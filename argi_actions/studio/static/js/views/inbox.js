@@ -120,7 +120,7 @@ function record(run, approval) {
         ],
       ),
     ),
-    argumentList(decision?.edited_args ?? approval.args, approval.args),
+    argumentList(decision?.edited_args ? decision : approval, approval.args),
     approval.quote !== null &&
       h(".quote", h("p.label", "Quote when it was asked"), result(approval.quote, { key: approval.id })),
     !again && errorOf(approvalKey(run, approval)),

@@ -1,0 +1,73 @@
+"""Checking an argument against the choices that its callback gives today."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from argi_actions._text import quoted
+from argi_actions.plans._arguments import MOST_CHOICES_OFFERED, NO_CHOICE, CheckedArgument
+from argi_actions.plans._choices import closest
+from argi_actions.plans._forms import put_at
+from argi_actions.plans._tree import GUESSED, Source
+from argi_actions.tools._coerce import Hole, Path, match_choice
+
+_MOST_LISTED_FOR_THE_MODEL = 30
+
+
+def check_choices(argument: CheckedArgument, choices: Sequence[object]) -> None:
+    """Check the value against today's choices, or offer them with the question."""
+    argument.choices = choices
+    _reconsider(argument, choices)
+    if asked := argument.questions.get(()):
+        if len(choices) <= MOST_CHOICES_OFFERED and not asked.labels:
+            labels = argument.offered.labels_of(choices)
+            argument.questions[()] = dataclasses.replace(asked, choices=choices, labels=labels)
+    elif not (argument.faults or argument.data is None or argument.source is Source.DEFAULT):
+        _match_each_item(argument, choices)
+
+
+def _reconsider(argument: CheckedArgument, choices: Sequence[object]) -> None:
+    """Take back the faults and questions that arose only because the choices were not known."""
+    if argument.value is None and argument.given is not None and argument.offered.labels:
+        # The type may have refused a label, as `int` refuses "Ann Lee".
+        argument.faults, argument.questions = [], {}
+        argument.check(argument.given)
+    if argument.value is None:
+        return
+    if argument.source in GUESSED and argument.label_was_said(argument.data):
+        argument.questions, argument.inferred, argument.source, argument.known = {}, {}, Source.USER, True
+    if () in argument.questions and not argument.parameter.grounded and argument.data in choices:
+        # It only looked like a placeholder, as a country named "Unknown" does.
+        del argument.questions[()]
+        argument.known = True
+
+
+def _match_each_item(argument: CheckedArgument, choices: Sequence[object]) -> None:
+    box = [argument.data]
+    many = isinstance(argument.data, list)
+    for at, item in enumerate(argument.data if isinstance(argument.data, list) else box):
+        path: Path = (at,) if many else ()
+        if isinstance(item, Hole):
+            continue
+        matches = match_choice(item, choices) or argument.offered.labelled(item)
+        if len(matches) == 1:
+            put_at(box, (0, *path), matches[0])
+        elif argument.is_unknown_label(item, path):
+            argument.ask_which_label(item, path)
+        else:
+            _refuse(argument, item, path, matches or closest(item, choices))
+    argument.data = box[0]
+    if argument.known:
+        argument.data, argument.value, _ = argument.parameter.check(argument.data)
+
+
+def _refuse(argument: CheckedArgument, item: object, path: Path, near: Sequence[object]) -> None:
+    """Ask the user about a near miss or their own words. Any other value is the model's mistake."""
+    choices, most = argument.choices, _MOST_LISTED_FOR_THE_MODEL
+    reason = NO_CHOICE(value=quoted(item), name=argument.parameter.name)
+    if near or argument.said(item, path):
+        argument.ask(
+            path, reason=reason, choices=near or (choices if len(choices) <= MOST_CHOICES_OFFERED else ())
+        )
+    else:
+        listed = ", ".join(map(quoted, choices[:most])) + (", ..." if len(choices) > most else "")
+        argument.fault("invalid_argument", f"{reason.removesuffix('.')} (they are: {listed or 'none'})")
