@@ -23,7 +23,7 @@ class App:
     Args:
         actions: Whatever `Planner` takes as its actions.
         name: What the commands and the studio call the app.
-        model: The model to use where a command names none.
+        model: The model to use where a command or a call names none.
         persona: Who the assistant is, for the planner's prompt.
         policy: Allows, denies or asks approval for each call, in planning and in execution.
         limits: Bounds on the size of requests, plans and results.
@@ -64,10 +64,11 @@ class App:
             source.registry, persona=source.persona, limits=source.limits, planner_options=options, **own
         )
 
-    def planner(self, model: Model, **options: Any) -> Planner:
-        """A planner with this app's settings. `options` override them."""
+    def planner(self, model: Model | None = None, **options: Any) -> Planner:
+        """A planner with this app's model and settings. The arguments override them."""
         own = {"persona": self.persona, "policy": self.policy, "limits": self.limits, "scope": self.scope}
-        return Planner(model, self.actions, **{**own, **self.planner_options, **options})
+        chosen = self.model if model is None else model
+        return Planner(chosen, self.actions, **{**own, **self.planner_options, **options})
 
     def executor(self, store: Store | None = None, **options: Any) -> PlanExecutor:
         """An executor with this app's settings, which keeps its runs in `store`. `options` override them."""
@@ -85,7 +86,7 @@ class App:
 
     def manager(
         self,
-        model: Model,
+        model: Model | None = None,
         store: Store | None = None,
         *,
         executor: Executor | None = None,
