@@ -1,10 +1,9 @@
 """The parameters' choices as a model is shown them. Without its label, an id such as 3 could only be guessed."""
 
-import heapq
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from argi_actions.language._pieces import fold, pieces
+from argi_actions.plans._choices import mentioned_in
 from argi_actions.tools import Tool
 from argi_actions.tools._parameter import Choices
 
@@ -24,32 +23,21 @@ def labelled_lists(tools: Sequence[Tool], live: LiveChoices, request: str) -> tu
     """The short lists of labelled choices, and from each long one those that the request may mean."""
     whole: Lists = {}
     matches: Lists = {}
-    for name, pairs in _labelled(tools, live):
-        if len(pairs) <= _MOST_SHOWN:
-            whole[name] = _as_data(pairs)
-        elif found := _named_in(request, pairs):
-            matches[name] = _as_data(found)
+    for name, choices in _labelled(tools, live):
+        if len(choices) <= _MOST_SHOWN:
+            whole[name] = _with_labels(choices, choices)
+        elif mentioned := mentioned_in(request, choices):
+            matches[name] = _with_labels(mentioned[:_MOST_MATCHES], choices)
     return whole, matches
 
 
-def _labelled(tools: Sequence[Tool], live: LiveChoices) -> Iterator[tuple[str, list[tuple[Any, str]]]]:
+def _labelled(tools: Sequence[Tool], live: LiveChoices) -> Iterator[tuple[str, Choices]]:
     for tool in tools:
         for name, parameter in tool.params.items():
             choices = live.get((tool.name, name), parameter.fixed_choices)
             if choices and isinstance(choices, Choices) and choices.labels and not parameter.sensitive:
-                yield f"{tool.name}.{name}", [(value, choices.label_of(value) or "") for value in choices]
+                yield f"{tool.name}.{name}", choices
 
 
-def _named_in(request: str, pairs: Sequence[tuple[Any, str]]) -> list[tuple[Any, str]]:
-    """Those whose labels share the most words with the request."""
-    said = _words(request)
-    scored = [(shared, pair) for pair in pairs if (shared := len(said & _words(pair[1])))]
-    return [pair for _, pair in heapq.nlargest(_MOST_MATCHES, scored, key=lambda each: each[0])]
-
-
-def _words(text: str) -> set[str]:
-    return {piece.text for piece in pieces(fold(text))}
-
-
-def _as_data(pairs: Sequence[tuple[Any, str]]) -> list[dict[str, Any]]:
-    return [{"value": value, "label": label} for value, label in pairs]
+def _with_labels(values: Sequence[Any], choices: Choices) -> list[dict[str, Any]]:
+    return [{"value": value, "label": choices.label_of(value)} for value in values]

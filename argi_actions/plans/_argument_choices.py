@@ -1,11 +1,11 @@
-"""Checking an argument against the choices that its callback gives today."""
+"""Checking an argument against today's choices, and against their labels."""
 
 import dataclasses
 from collections.abc import Sequence
 
 from argi_actions._text import quoted
 from argi_actions.plans._arguments import MOST_CHOICES_OFFERED, NO_CHOICE, CheckedArgument
-from argi_actions.plans._choices import closest
+from argi_actions.plans._choices import closest, mentioned_in
 from argi_actions.plans._forms import put_at
 from argi_actions.plans._tree import GUESSED, Source
 from argi_actions.tools._coerce import Hole, Path, match_choice
@@ -23,6 +23,23 @@ def check_choices(argument: CheckedArgument, choices: Sequence[object]) -> None:
             argument.questions[()] = dataclasses.replace(asked, choices=choices, labels=labels)
     elif not (argument.faults or argument.data is None or argument.source is Source.DEFAULT):
         _match_each_item(argument, choices)
+
+
+def ask_if_another_was_named(argument: CheckedArgument) -> None:
+    """Ask about a guessed id whose label the user did not mention, if they did mention another's."""
+    choices = argument.offered
+    if argument.faults or not argument.known or not choices.labels:
+        return
+    mentioned = mentioned_in(argument.scope.facts.words.typed, choices)
+    for path, item in _items(argument.data) if mentioned else ():
+        is_guess = path in argument.inferred or () in argument.inferred
+        if is_guess and item in choices and item not in mentioned:
+            argument.ask(path, choices=choices if len(choices) <= MOST_CHOICES_OFFERED else mentioned)
+
+
+def _items(data: object) -> list[tuple[Path, object]]:
+    """What must be a choice, by path: each item of a list, or else the whole value."""
+    return [((at,), item) for at, item in enumerate(data)] if isinstance(data, list) else [((), data)]
 
 
 def _reconsider(argument: CheckedArgument, choices: Sequence[object]) -> None:
@@ -43,9 +60,7 @@ def _reconsider(argument: CheckedArgument, choices: Sequence[object]) -> None:
 
 def _match_each_item(argument: CheckedArgument, choices: Sequence[object]) -> None:
     box = [argument.data]
-    many = isinstance(argument.data, list)
-    for at, item in enumerate(argument.data if isinstance(argument.data, list) else box):
-        path: Path = (at,) if many else ()
+    for path, item in _items(argument.data):
         if isinstance(item, Hole):
             continue
         matches = match_choice(item, choices) or argument.offered.labelled(item)

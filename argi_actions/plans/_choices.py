@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from argi_actions._json import canonical
+from argi_actions.language._pieces import fold, pieces
 from argi_actions.plans._frozen import thaw
 from argi_actions.plans._steps import PendingParam
 from argi_actions.tools._coerce import match_choice
@@ -54,6 +55,17 @@ def chosen(question: PendingParam, given: object) -> object:
     if not places and not (question.reason and any(str(choice).isdigit() for choice in question.choices)):
         places = [at for at in range(len(question.choices)) if str(at + 1) == str(given).strip()]
     return thaw(question.choices[places[0]]) if len(places) == 1 else given
+
+
+def mentioned_in(text: str, choices: Choices) -> list[object]:
+    """The choices whose labels share a word with the text, those with the most words first."""
+
+    def words_of(text: str) -> set[str]:
+        return {piece.text for piece in pieces(fold(text))}
+
+    said = words_of(text)
+    shared = [(len(said & words_of(choices.label_of(value) or "")), value) for value in choices]
+    return [value for count, value in sorted(shared, key=lambda pair: -pair[0]) if count]
 
 
 def closest_by_label(text: object, choices: Choices) -> list[object]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from argi_actions._json import fields_of
 from argi_actions._text import quoted
 from argi_actions.plans import _flow as flow
-from argi_actions.plans._argument_choices import check_choices
+from argi_actions.plans._argument_choices import ask_if_another_was_named, check_choices
 from argi_actions.plans._arguments import CheckedArgument
 from argi_actions.plans._conditions import COMPARISONS, PLAIN_TESTS, Condition
 from argi_actions.plans._confirmation import summary_of
@@ -239,6 +239,8 @@ class StepBinder:
                 choices = self.scope.facts.choices.get(self.tool, argument.parameter, bound)
                 if choices is not None:
                     check_choices(argument, choices)
+            if argument.inferred and argument.offered:
+                ask_if_another_was_named(argument)
 
     def _ask_about_inferred(self, checked: Mapping[str, CheckedArgument]) -> None:
         if self.scope.facts.ask_inferred and not self.tool.read_only:

@@ -106,6 +106,27 @@ def test_a_name_that_the_model_made_up_is_its_own_mistake(choices):
 
 
 @fixed_and_live
+@pytest.mark.parametrize(
+    ("kind", "guess"), [(int, 3), (int, "3"), (int, "Tom Fox"), (list[int], [1, 3]), (list[int], "[3]")]
+)
+@pytest.mark.parametrize("words", ["mail Ann Lee", "it is Ann's turn"])
+def test_a_guess_is_asked_about_if_the_user_named_someone_else(choices, kind, guess, words):
+    planner = mailer(choices, kind)
+    plan = planner.bind({"steps": [step("mail", to=guess)]}, words)
+    (asked,) = plan.pending_params
+    assert asked.labels == list(NUMBERED.values())
+    ready = planner.revise(plan, {asked.name: 3})
+    assert planner.revise(ready, {"text": "Hello"}).status == "READY"
+
+
+@fixed_and_live
+@pytest.mark.parametrize("words", ["mail Tom", "mail Tom and not Ann", "mail my boss"])
+def test_a_guess_that_the_users_words_allow_is_only_marked(choices, words):
+    plan = mailer(choices, int).bind({"steps": [step("mail", to=3)]}, words)
+    assert (plan.status, plan.steps[0].sources["to"]) == ("READY", "inferred")
+
+
+@fixed_and_live
 def test_the_embedded_model_reads_a_label(choices):
     @action
     def waive_fee(patient: Annotated[int, Param(choices=choices)], amount: int): ...
