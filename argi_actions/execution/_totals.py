@@ -16,7 +16,9 @@ def totals_of(approvals: Iterable[Approval]) -> dict[str, Decimal]:
     Calls that have a `currency` are summed apart, as in "refund.amount (EUR)".
     """
     totals: dict[str, Decimal] = {}
-    for approval in {each.step_id: each for each in approvals}.values():
+    calls = {each.step_id: each for each in approvals}.values()
+    ids = {(each.action, name) for each in calls for name in each.labels}
+    for approval in calls:
         quote = approval.quote
         quoted = (
             {f"quote.{k}": v for k, v in quote.items()} if isinstance(quote, Mapping) else {"quote": quote}
@@ -24,7 +26,11 @@ def totals_of(approvals: Iterable[Approval]) -> dict[str, Decimal]:
         currency = approval.args.get("currency") or quoted.get("quote.currency")
         for name, value in {**quoted, **approval.values}.items():
             is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
-            if is_number and not _LABEL.search(name.rpartition(".")[2]):
+            if (
+                is_number
+                and (approval.action, name) not in ids
+                and not _LABEL.search(name.rpartition(".")[2])
+            ):
                 key = f"{approval.action}.{name}" + (f" ({currency})" if currency else "")
                 totals[key] = totals.get(key, 0) + Decimal(str(value))
     return totals

@@ -1,7 +1,6 @@
 """A ledger as the `ExecutionResult` that callers get. No view shares a list or a dict with the ledger."""
 
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TypeVar
@@ -15,9 +14,8 @@ from argi_actions.execution._status import RunStatus, StepStatus
 from argi_actions.execution._worker import Tools, Worker
 from argi_actions.language._text import join, moment_text
 from argi_actions.plans._forms import Unresolvable
-from argi_actions.plans._frozen import thaw
-from argi_actions.plans._steps import CallStep
-from argi_actions.tools import Approval
+from argi_actions.plans._steps import labels_of_call
+from argi_actions.tools import Approval, Tool
 from argi_actions.tools._zones import zone_named
 
 T = TypeVar("T")
@@ -52,18 +50,33 @@ def approval_of(ledger: Ledger, approval_id: str, entry: ApprovalEntry, tools: T
         values=tool.typed_args(copied(entry.args))
         if tool and tool.fingerprint == entry.fingerprint
         else args,
-        labels=_labels_of(ledger.call_of(entry.step_id), entry.edited_args or entry.args),
+        labels=_labels_of(ledger, entry, tool),
     )
 
 
-def _labels_of(call: CallStep, args: Mapping[str, object]) -> dict[str, str]:
-    """The plan's labels, for the arguments that still have the planned value."""
+def _labels_of(ledger: Ledger, entry: ApprovalEntry, tool: Tool | None) -> dict[str, str]:
+    """The plan's labels, less those that an approver's edit may have made wrong."""
+    call = ledger.call_of(entry.step_id)
+    if not call.labels:
+        return {}
+    asked = [each for each in ledger.approvals.values() if each.step_id == entry.step_id]
+    first, now = min(asked, key=lambda each: each.number, default=entry).args, entry.edited_args or entry.args
+    edited = {name for name in {*first, *now} if first.get(name) != now.get(name)}
+    index = entry.step_id.partition("[")[2].rstrip("]")
     found: dict[str, list[str]] = {}
-    for path, label in call.labels.items():
+    for path, label in labels_of_call(call, int(index) if index else None).items():
         name = path.partition(".")[0]
-        if name in args and name not in call.hidden and thaw(call.args.get(name)) == args[name]:
+        if name in entry.args and name not in call.hidden and not _may_be_renamed(name, edited, tool):
             found.setdefault(name, []).append(label)
     return {name: ", ".join(labels) for name, labels in found.items()}
+
+
+def _may_be_renamed(name: str, edited: set[str], tool: Tool | None) -> bool:
+    """Choices may depend on other arguments. Without the tool, there is no telling on which."""
+    if tool is None or name not in tool.params:
+        return bool(edited)
+    callback = tool.params[name].live_choices
+    return not edited.isdisjoint([name, *(callback.arguments if callback else ())])
 
 
 class RunView:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from argi_actions.plans._choices import mentioned_in
+from argi_actions.plans._choices import mentions
 from argi_actions.tools import Tool
 from argi_actions.tools._parameter import Choices
 
@@ -26,8 +26,8 @@ def labelled_lists(tools: Sequence[Tool], live: LiveChoices, request: str) -> tu
     for name, choices in _labelled(tools, live):
         if len(choices) <= _MOST_SHOWN:
             whole[name] = _with_labels(choices, choices)
-        elif mentioned := mentioned_in(request, choices):
-            matches[name] = _with_labels(mentioned[:_MOST_MATCHES], choices)
+        elif mentioned := mentions(request, choices)[:_MOST_MATCHES]:
+            matches[name] = _with_labels([value for value, _ in mentioned], choices)
     return whole, matches
 
 

@@ -23,6 +23,7 @@ _UNFINISHED = re.compile(r"\[?(?:P(?:R(?:I(?:V(?:A(?:T(?:E(?:_\d*)?)?)?)?)?)?)?)
 # Quotes, braces and the like stay in the text. What a placeholder stands for then needs no escaping,
 # whether it comes back in prose, in JSON, or in a program inside JSON.
 _PLAIN_RUN = re.compile(r"""[^"'\\{}\x00-\x1f]+""")
+_JSON_TEXT = re.compile(r'"(?:[^"\\\n]|\\.)*"?')
 _NOTE = (
     "A placeholder such as [PRIVATE_0] stands for a real value. Copy it exactly, as text, where it is needed."
 )
@@ -161,6 +162,10 @@ class _RedactingClient(ChatClient):
 
 def _texts_of(message: Message) -> list[str]:
     texts = [message.content]
+    # Data is quoted as JSON, where an escape such as "\n" would keep a pattern from matching.
+    for literal in _JSON_TEXT.findall(message.content) if "\\" in message.content else ():
+        with suppress(ValueError):
+            texts += [json.loads(literal)] if "\\" in literal else []
     for call in message.tool_calls:
         texts.append(call.arguments)
         with suppress(ValueError, RecursionError):

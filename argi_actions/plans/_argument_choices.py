@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from argi_actions._text import quoted
 from argi_actions.plans._arguments import MOST_CHOICES_OFFERED, NO_CHOICE, CheckedArgument
-from argi_actions.plans._choices import closest, mentioned_in
+from argi_actions.plans._choices import closest, mentions
 from argi_actions.plans._forms import put_at
 from argi_actions.plans._tree import GUESSED, Source
 from argi_actions.tools._coerce import Hole, Path, match_choice
@@ -17,24 +17,43 @@ def check_choices(argument: CheckedArgument, choices: Sequence[object]) -> None:
     """Check the value against today's choices, or offer them with the question."""
     argument.choices = choices
     _reconsider(argument, choices)
-    if asked := argument.questions.get(()):
-        if len(choices) <= MOST_CHOICES_OFFERED and not asked.labels:
+    for path, asked in argument.questions.items():
+        is_about_a_choice = not path or (len(path) == 1 and isinstance(path[0], int))
+        if is_about_a_choice and len(choices) <= MOST_CHOICES_OFFERED and not asked.labels:
             labels = argument.offered.labels_of(choices)
-            argument.questions[()] = dataclasses.replace(asked, choices=choices, labels=labels)
-    elif not (argument.faults or argument.data is None or argument.source is Source.DEFAULT):
+            argument.questions[path] = dataclasses.replace(asked, choices=choices, labels=labels)
+    has_value = argument.data is not None and argument.source is not Source.DEFAULT
+    if has_value and not argument.faults and () not in argument.questions:
         _match_each_item(argument, choices)
 
 
 def ask_if_another_was_named(argument: CheckedArgument) -> None:
-    """Ask about a guessed id whose label the user did not mention, if they did mention another's."""
+    """Ask about an id that the model chose, if the request fits the label of another choice better."""
     choices = argument.offered
-    if argument.faults or not argument.known or not choices.labels:
+    if argument.faults or not argument.known or argument.source is Source.DEFAULT or not choices.labels:
         return
-    mentioned = mentioned_in(argument.scope.facts.words.typed, choices)
-    for path, item in _items(argument.data) if mentioned else ():
-        is_guess = path in argument.inferred or () in argument.inferred
-        if is_guess and item in choices and item not in mentioned:
-            argument.ask(path, choices=choices if len(choices) <= MOST_CHOICES_OFFERED else mentioned)
+    guesses = [(path, item) for path, item in _items(argument.data) if _may_be_a_guess(argument, item, path)]
+    mentioned = mentions(argument.scope.facts.request, choices) if guesses else []
+    for path, guess in guesses:
+        own = next((words for value, words in mentioned if value == guess), set())
+        better = [value for value, words in mentioned if words > own]
+        namesakes = choices.labelled(choices.label_of(guess)) if own else []
+        if better or len(namesakes) > 1:
+            argument.ask_which(path, better or namesakes)
+
+
+def _may_be_a_guess(argument: CheckedArgument, item: object, path: Path) -> bool:
+    """A number in the request may be an amount, and so does not vouch for an id."""
+    is_inferred = path in argument.inferred or () in argument.inferred
+    is_new_number = isinstance(item, int | float) and not argument.known_source(path)
+    return item in argument.offered and (is_inferred or is_new_number)
+
+
+def ask_until_choices_are_known(argument: CheckedArgument) -> None:
+    """The user's words may be a label, but the choices depend on an argument that is still asked for."""
+    if argument.faults and isinstance(argument.given, str) and argument.said(argument.given, ()):
+        argument.faults = []
+        argument.ask(())
 
 
 def _items(data: object) -> list[tuple[Path, object]]:

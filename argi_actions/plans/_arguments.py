@@ -44,6 +44,7 @@ _QUESTION = Phrase("question.default", "What should I use for {name}?")
 _HINTED_QUESTION = Phrase("question.hinted", "What should I use for {name}? ({hint})")
 _PROBLEM = Phrase("reason.problem", "{problem}.")
 NO_CHOICE = Phrase("reason.no_choice", "{value} is not one of the choices for {name}.")
+_WHICH = Phrase("reason.which", "I am not sure what you mean for {name}.")
 _UNTRUSTED = Phrase("reason.untrusted", "The value that I found for {name} comes from an untrusted source.")
 _FROM_FILE = Phrase("reason.file", "I read {name} from the attached file, so please check it.")
 
@@ -87,7 +88,7 @@ class CheckedArgument:
         part = self._item_at(path) if self.items else None
         return (*self.at, *path) if part is None else (*self.items[part], *path[len(part) :])
 
-    def _known_source(self, path: Path) -> Source | None:
+    def known_source(self, path: Path) -> Source | None:
         return self.scope.known_source(self._path_in_step(path))
 
     def ask(
@@ -108,9 +109,9 @@ class CheckedArgument:
         self.questions = {at: q for at, q in self.questions.items() if at[: len(path)] != path}
         name = ".".join(map(str, (self.parameter.name, *(key for key in path if key != "join"))))
         schema = self._schema_at(path)
-        offered = [option for option in choices or flow.listed_values(schema) if option is not None][
-            :MOST_CHOICES_OFFERED
-        ]
+        fixed = self.parameter.fixed_choices
+        choices = choices or flow.listed_values(schema) or (fixed if fixed.labels and not path else ())
+        offered = [option for option in choices if option is not None][:MOST_CHOICES_OFFERED]
         facts = self.scope.facts
         reason = None if self._is_hidden else reason
         question = facts.earlier_questions.get(question) or question.strip()
@@ -147,6 +148,16 @@ class CheckedArgument:
         is_shown = self.offered and self.known and not self._is_hidden
         return self.offered.labels_in(self.parameter.name, self.data) if is_shown else {}
 
+    def ids_for_labels(self) -> dict[Path, object]:
+        """Where a `for_each` item gave a label, the choice that it names, by path in the step."""
+        found = {}
+        for path, in_step in self.items.items() if self.known and self.offered.labels else ():
+            with suppress(Unresolvable):
+                given = locate(self.given, path, "")[0]
+                if (meant := self.offered.meant_by(given)) != given:
+                    found[in_step] = meant
+        return found
+
     def decimals(self) -> list[str]:
         """The dotted names of the parts that are values of a `Decimal`."""
         if not isinstance(self.data, (str, int, list, dict)):
@@ -177,7 +188,7 @@ class CheckedArgument:
         self.known = False
 
     def said(self, value: object, path: Path) -> bool:
-        return self._known_source(path) is Source.USER or self.scope.facts.words.has(value)
+        return self.known_source(path) is Source.USER or self.scope.facts.words.has(value)
 
     def is_from_result(self) -> bool:
         """Whether a result gave this value. A null in it is then a value, and never means "use the default"."""
@@ -212,7 +223,7 @@ class CheckedArgument:
         for path, leaf in leaves(self.data):
             if not facts.zone or not isinstance(leaf, str) or not self._has_format(path, "date-time"):
                 continue
-            source = self._known_source(path)
+            source = self.known_source(path)
             if source in (Source.RESULT, Source.UNTRUSTED):
                 continue
             # JSON Schema's "date-time" has a zone. A plain `datetime` takes a time with one or without.
@@ -240,14 +251,14 @@ class CheckedArgument:
         else:
             listed = any(isinstance(m, Param) and m.choices is not None for m in self.parameter.metadata)
             near = closest(problem.value, allowed_values(problem.schema) or ())
-            answered = self._known_source(path) is Source.USER
+            answered = self.known_source(path) is Source.USER
             # Ask the user about their own value. Asked again, the model could only invent another.
             if answered or (
                 problem.kind == "constraint" and ((listed and near) or self.said(problem.value, path))
             ):
                 text = problem_for_user(name, problem, language_of(self.scope.facts.locale))
                 self.ask(path, reason=_PROBLEM(problem=text), choices=near)
-            elif problem.kind == "constraint" and self.parameter.grounded and not self._known_source(path):
+            elif problem.kind == "constraint" and self.parameter.grounded and not self.known_source(path):
                 self.ask(path)
             else:
                 self.fault(problem.code, describe_problem(name, problem))
@@ -260,10 +271,17 @@ class CheckedArgument:
 
     def ask_which_label(self, text: object, path: Path) -> None:
         choices = self.offered
-        reason = None if choices.labelled(text) else NO_CHOICE(value=quoted(text), name=self.parameter.name)
+        if namesakes := choices.labelled(text):
+            self.ask_which(path, namesakes)
+            return
         few = choices if len(choices) <= MOST_CHOICES_OFFERED else ()
         near = closest_by_label(text, choices) or closest(text, choices)
-        self.ask(path, reason=reason, choices=near or few)
+        self.ask(path, reason=NO_CHOICE(value=quoted(text), name=self.parameter.name), choices=near or few)
+
+    def ask_which(self, path: Path, likely: Sequence[object]) -> None:
+        """Only a question with a reason may list some of the choices, and a hidden value's has none."""
+        reason = _WHICH(name=self.parameter.name.replace("_", " "))
+        self.ask(path, reason=reason, choices=self.offered if self._is_hidden else likely)
 
     def _check_hole(self, problem: Problem) -> None:
         hole, where = problem.value, ".".join(map(str, (self.parameter.name, *problem.path)))
@@ -299,7 +317,7 @@ class CheckedArgument:
                     self.ask(path[: path.index("join")] if "join" in path else path)
                 else:
                     sources.add(Source.RESULT)
-            elif known_source := self._known_source(path):
+            elif known_source := self.known_source(path):
                 sources.add(known_source)
             elif leaf is None or ("join" in path and not tokens(str(leaf))):
                 continue
@@ -326,12 +344,12 @@ class CheckedArgument:
         if self.parameter.grounded:
             for path in self._made_up_keys(self.data if decoded else given, words.has):
                 self.ask(path)
-        if given in ([], {}) and self._known_source(()) is Source.UNTRUSTED:
+        if given in ([], {}) and self.known_source(()) is Source.UNTRUSTED:
             self._note_untrusted(given, ())
-        self.source = least_trusted(sources) or self._known_source(()) or Source.INFERRED
+        self.source = least_trusted(sources) or self.known_source(()) or Source.INFERRED
         if not sources and self.data == self.parameter.schema.get("default", ...):
-            self.source = self._known_source(()) or Source.DEFAULT
-        elif given in ([], {}) and not self._known_source(()):
+            self.source = self.known_source(()) or Source.DEFAULT
+        elif given in ([], {}) and not self.known_source(()):
             self.inferred[()] = given
             # An empty filter often means "all", and nobody said that.
             if self.parameter.grounded:
@@ -355,7 +373,7 @@ class CheckedArgument:
                 self.questions[path] = dataclasses.replace(self.questions[path], suggested=value)
 
     def _is_untrusted(self, leaf: Tree, path: Path) -> bool:
-        return leaf.untrusted if isinstance(leaf, Reference) else self._known_source(path) is Source.UNTRUSTED
+        return leaf.untrusted if isinstance(leaf, Reference) else self.known_source(path) is Source.UNTRUSTED
 
     def _note_untrusted(self, leaf: Tree, path: Path) -> None:
         """An untrusted value never satisfies `grounded`, and is not offered as the answer either."""
@@ -374,13 +392,13 @@ class CheckedArgument:
 
     def _is_made_up(self, reference: Reference, path: Path) -> bool:
         """A reference that passed in an earlier plan still does, unless its step has since been changed."""
-        return reference.invented > (Invented.BEFORE if self._known_source(path) else Invented.NO)
+        return reference.invented > (Invented.BEFORE if self.known_source(path) else Invented.NO)
 
     def invented(self) -> Invented:
         """Whether the model made up any part of this value, or of what it refers to."""
         found = Invented.NO
         for path, leaf in leaves(self.given):
-            known_source = self._known_source(path)
+            known_source = self.known_source(path)
             if isinstance(leaf, Hole):
                 found = max(found, leaf.invented if isinstance(leaf, Reference) else Invented.NO)
             elif known_source in (None, *GUESSED) and leaf is not None and path not in self.questions:
@@ -415,7 +433,7 @@ class CheckedArgument:
 
     def is_blank(self, value: object, path: Path = ()) -> bool:
         """Whether this is empty text that the user did not give, which a model writes for a missing value."""
-        if value != "" or self._known_source(path):
+        if value != "" or self.known_source(path):
             return False
         schema = self._schema_at(path)
         name = str(path[-1]) if path else self.parameter.name
@@ -437,14 +455,14 @@ class CheckedArgument:
         """The objects with a key that the model chose, such as a payee in a map of payees to amounts."""
         for path, part in walk(data):
             chosen = part.keys() - self._fields_at(path) if isinstance(part, dict) else ()
-            if not all(map(said, chosen)) and not self._known_source(path):
+            if not all(map(said, chosen)) and not self.known_source(path):
                 yield path
 
     def _is_placeholder(self, text: object, path: Path, *, refused: bool = False) -> bool:
         """A placeholder that the user did not type, and that is not one of the parameter's own values."""
         if not isinstance(text, str) or not is_placeholder(text, self.parameter) or "join" in path:
             return False
-        if self._known_source(path) or self.scope.facts.words.has_text(text):
+        if self.known_source(path) or self.scope.facts.words.has_text(text):
             return False
         schema = self._schema_at(path)
         listed = any(allowed_values(branch) for branch in own_branches(schema))

@@ -57,20 +57,27 @@ def chosen(question: PendingParam, given: object) -> object:
     return thaw(question.choices[places[0]]) if len(places) == 1 else given
 
 
-def mentioned_in(text: str, choices: Choices) -> list[object]:
-    """The choices whose labels share a word with the text, those with the most words first."""
+def mentions(text: str, choices: Choices) -> list[tuple[object, set[str]]]:
+    """Each choice whose label has words of the text, with those words. Those with the most come first."""
+    said = _words_of(text)
+    shared = [(value, said & _telling_words(choices.label_of(value) or "")) for value in choices]
+    return sorted((pair for pair in shared if pair[1]), key=lambda pair: -len(pair[1]))
 
-    def words_of(text: str) -> set[str]:
-        return {piece.text for piece in pieces(fold(text))}
 
-    said = words_of(text)
-    shared = [(len(said & words_of(choices.label_of(value) or "")), value) for value in choices]
-    return [value for count, value in sorted(shared, key=lambda pair: -pair[0]) if count]
+def _telling_words(label: str) -> set[str]:
+    """In a name such as "Bank of the West", only the words with a capital."""
+    capitalised = [word for word in label.split() if word[0].isupper()]
+    is_name = len(capitalised) > 1
+    return _words_of(" ".join(word for word in label.split() if not (is_name and word.islower())))
+
+
+def _words_of(text: str) -> set[str]:
+    return {piece.text for piece in pieces(fold(text))}
 
 
 def closest_by_label(text: object, choices: Choices) -> list[object]:
-    """The choices that share this label, or else those whose labels are the closest."""
-    labels = [text] if choices.labelled(text) else dict.fromkeys(closest(text, choices.labels))
+    """The choices whose labels are the closest to this text."""
+    labels = dict.fromkeys(closest(text, choices.labels))
     return [value for label in labels for value in choices.labelled(label)]
 
 

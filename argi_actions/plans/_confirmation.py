@@ -10,7 +10,7 @@ from argi_actions.errors import UsageError
 from argi_actions.language._text import Phrase, join, number_text, translate
 from argi_actions.plans._conditions import Condition
 from argi_actions.plans._forms import Unresolvable, locate
-from argi_actions.plans._steps import CallStep, PendingActionStep, dotted, only_asks, trees_of
+from argi_actions.plans._steps import CallStep, PendingActionStep, dotted, labels_of_call, only_asks, trees_of
 from argi_actions.plans._tree import (
     Constant,
     Join,
@@ -50,10 +50,11 @@ def confirmation(steps: Sequence[CallStep], locale: str | None) -> str:
 
 def describe(step: CallStep, locale: str | None = None, numbers: Mapping[str, int] | None = None) -> str:
     """One line for each call that a step makes. A summary cannot hide a condition or a doubtful value."""
-    wording, calls = Wording(step, locale, True, numbers or {}), _calls_of(step)
+    calls = _calls_of(step)
     summaries = step.summary.split("\n") if step.summary else []
     lines = []
     for at, call in enumerate(calls):
+        wording = Wording(_with_labels_of_item(step, at, call), locale, True, numbers or {})
         summary = summaries[at] if len(summaries) == len(calls) else None
         values = translate(join(_values(call.args, step, wording, only_doubts=bool(summary)), ", "), locale)
         if summary:
@@ -65,6 +66,11 @@ def describe(step: CallStep, locale: str | None = None, numbers: Mapping[str, in
         parts = [line, each, wording.condition(call.when) if call.when else None]
         lines.append(printable(translate(join(parts, "; "), locale)))
     return "\n".join(lines)
+
+
+def _with_labels_of_item(step: CallStep, index: int, call: "_Call") -> CallStep:
+    is_item = step.labels and step.for_each is not None and call.items is None
+    return dataclasses.replace(step, labels=labels_of_call(step, index)) if is_item else step
 
 
 def _in_words(name: str) -> str:
@@ -120,12 +126,12 @@ def _for_item(args: Mapping[str, Tree], when: Condition | None, item: object) ->
 
 def summary_of(step: CallStep, tool: Tool, context: ActionContext) -> str | None:
     """The app's wording of each call, one to a line. None where it cannot be made, so the library words the call."""
-    own, wording = tool._own_wording, Wording(step, context.locale, True)
-    lines = []
-    for call in _calls_of(step):
+    own, lines = tool._own_wording, []
+    for at, call in enumerate(_calls_of(step)):
         if isinstance(own, Callback):
             line = _from_callback(own, call, tool, context)
         else:
+            wording = Wording(_with_labels_of_item(step, at, call), context.locale, True)
             line = _from_template(translate(own or "", context.locale), call, wording)
         if not line:
             return None

@@ -2,13 +2,17 @@
 
 import dataclasses
 import difflib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 from argi_actions._json import fields_of
 from argi_actions._text import quoted
 from argi_actions.plans import _flow as flow
-from argi_actions.plans._argument_choices import ask_if_another_was_named, check_choices
+from argi_actions.plans._argument_choices import (
+    ask_if_another_was_named,
+    ask_until_choices_are_known,
+    check_choices,
+)
 from argi_actions.plans._arguments import CheckedArgument
 from argi_actions.plans._conditions import COMPARISONS, PLAIN_TESTS, Condition
 from argi_actions.plans._confirmation import summary_of
@@ -45,6 +49,12 @@ def _unless_asked(node: Tree, _: Path) -> Tree:
     return OMIT if isinstance(node, Ask) else node
 
 
+def _choices_need(argument: CheckedArgument) -> Collection[str]:
+    """The arguments that this one's choices depend on."""
+    callback = argument.parameter.live_choices
+    return callback.arguments if callback else ()
+
+
 class StepBinder:
     """Checks one step, and collects its faults and questions."""
 
@@ -57,6 +67,7 @@ class StepBinder:
         self.arguments: dict[str, CheckedArgument] = {}
         self.item_questions: dict[Path, PendingParam] = {}
         self.item_arguments: list[CheckedArgument] = []
+        self.item_labels: dict[str, str] = {}
 
     def invented(self) -> Invented:
         """Whether the model made up a value that this step's result will come from."""
@@ -230,17 +241,17 @@ class StepBinder:
         return not problems
 
     def _apply_choices(self, checked: Mapping[str, CheckedArgument]) -> None:
-        for name, argument in checked.items():
-            if argument.parameter.live_choices is not None:
-                everything = {**self.arguments, **checked}
-                bound = {
-                    other: (a.data, a.value) for other, a in everything.items() if a.known and other != name
-                }
-                choices = self.scope.facts.choices.get(self.tool, argument.parameter, bound)
-                if choices is not None:
-                    check_choices(argument, choices)
-            if argument.inferred and argument.offered:
-                ask_if_another_was_named(argument)
+        listed = [a for a in checked.values() if a.parameter.live_choices or a.parameter.fixed_choices]
+        # One whose choices depend on another argument comes later, as that argument may still be a label.
+        for argument in sorted(listed, key=lambda a: len(_choices_need(a))):
+            everything = {**self.arguments, **checked}
+            bound = {n: (a.data, a.value) for n, a in everything.items() if a.known and a is not argument}
+            choices = self.scope.facts.choices.get(self.tool, argument.parameter, bound)
+            if choices is not None:
+                check_choices(argument, choices)
+            elif any(everything[n].questions for n in _choices_need(argument) if n in everything):
+                ask_until_choices_are_known(argument)
+            ask_if_another_was_named(argument)
 
     def _ask_about_inferred(self, checked: Mapping[str, CheckedArgument]) -> None:
         if self.scope.facts.ask_inferred and not self.tool.read_only:
@@ -261,6 +272,7 @@ class StepBinder:
             self._apply_choices(checked)
             self._ask_about_inferred(checked)
             self.item_arguments += checked.values()
+            self._keep_choices_of_item(items, index, checked)
             for name, argument in checked.items():
                 if argument.source is not Source.UNTRUSTED or () not in argument.questions:
                     sources[name].add(argument.source)
@@ -289,6 +301,24 @@ class StepBinder:
                 self.faults.append(
                     ("bad_reference", "for_each holds a question whose answer no argument takes")
                 )
+
+    def _keep_choices_of_item(
+        self, items: list[object], index: int, checked: Mapping[str, CheckedArgument]
+    ) -> None:
+        """Put ids in place of the item's labels, as the call is made from the item. Keep the labels to show."""
+        for name, argument in checked.items():
+            others = [
+                path for other in checked.values() if other is not argument for path in other.items.values()
+            ]
+            for path, value in argument.ids_for_labels().items():
+                if any(path[: len(other)] == other for other in others):
+                    problem = f"{name} needs the value {quoted(value)}, and not its label"
+                    self.faults.append(("invalid_argument", f"item {index}: {problem}"))
+                put_at(items, path[1:], value)
+                if argument.source is Source.USER:
+                    self.scope.facts.known_sources[self.scope.step_id, *path] = Source.USER
+            for key, label in argument.labels().items() if "for_each" not in self._hidden() else ():
+                self.item_labels[f"{name}[{index}]{key.removeprefix(name)}"] = label
 
     def _for_item(self, template: CheckedArgument, item: object, index: int) -> CheckedArgument:
         parameter = template.parameter
@@ -405,12 +435,17 @@ class StepBinder:
         }
 
     def _labels(self, sources: Mapping[str, Source]) -> dict[str, str]:
-        labels = dict(self.scope.facts.labels.get(self.scope.step_id, ()))
-        for argument in self.arguments.values():
-            labels |= argument.labels()
-        return {
+        own = {key: label for argument in self.arguments.values() for key, label in argument.labels().items()}
+        carried = self.scope.facts.labels.get(self.scope.step_id, {})
+        labels = {key: label for key, label in carried.items() if key not in own} | own
+        for name, argument in self.arguments.items():
+            earlier = self.scope.facts.replaced.get((self.scope.step_id, name))
+            if earlier and () in argument.questions and name not in self._hidden():
+                labels |= argument.offered.labels_in(name, earlier[0])
+        known = {
             key: label for key, label in labels.items() if key in sources or key.partition(".")[0] in sources
         }
+        return known | self.item_labels
 
     def _with_summary(self, step: ActionStep) -> ActionStep:
         facts = self.scope.facts

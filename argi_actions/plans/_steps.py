@@ -177,6 +177,14 @@ def parent_id(step_id: str) -> str:
     return step_id.partition("[")[0]
 
 
+def labels_of_call(step: CallStep, index: int | None) -> dict[str, str]:
+    """The labels of one call, by dotted name. Those of a `for_each` item are stored under names like "to[0]"."""
+    mark = f"[{index}]"
+    return {
+        key.replace(mark, "", 1): label for key, label in step.labels.items() if "[" not in key or mark in key
+    }
+
+
 def trees_of(step: CallStep) -> StepTrees:
     """The step's syntax trees. They are parsed on first use, and kept."""
     if not hasattr(step, "_trees"):

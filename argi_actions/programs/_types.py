@@ -287,6 +287,8 @@ class _TypeChecker:
         # Binding turns each of these into a question.
         if value in (None, "") or (isinstance(value, str) and is_placeholder(value, parameter)):
             return
+        if isinstance(value, str) and (parameter.live_choices or parameter.fixed_choices.labels):
+            return  # It may be the label of a choice, which binding looks up.
         for problem in parameter.check(value).problems[:1]:
             if problem.kind == "invalid" or not (
                 parameter.grounded or parameter.metadata or self.said(value)

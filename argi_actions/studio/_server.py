@@ -29,6 +29,7 @@ from argi_actions.studio._files import ResultFiles
 from argi_actions.studio._runs import RunsApi
 from argi_actions.studio._sessions import SessionsApi
 from argi_actions.tools import Tool
+from argi_actions.tools._parameter import Choices
 from argi_actions.tools._policy import visible_tools
 
 _STATIC = Path(__file__).with_name("static")
@@ -243,6 +244,10 @@ def _roles(approval: object) -> str | None:
     return approval if isinstance(approval, str) else None
 
 
+def _labelled(choices: Choices) -> dict[str, Any]:
+    return {"choices": choices, "labels": choices.labels_of(choices)} if choices.labels else {}
+
+
 def _catalog_entry(tool: Tool) -> dict[str, Any]:
     return {
         "name": tool.name,
@@ -254,6 +259,7 @@ def _catalog_entry(tool: Tool) -> dict[str, Any]:
                 "required": p.required,
                 "grounded": p.grounded,
                 "live_choices": p.live_choices is not None,
+                "labelled": _labelled(p.fixed_choices),
             }
             for p in tool.params.values()
         ],

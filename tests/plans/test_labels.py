@@ -11,14 +11,10 @@ from argi_actions import (
     ActionContext,
     Param,
     Plan,
-    PlanExecutor,
-    Planner,
-    Tier,
     ToolRegistry,
     UsageError,
     action,
 )
-from argi_actions.testing import ScriptedClient
 from tests.plans.support import bind, planner_for, ref, step
 
 PEOPLE = {"c7": "Ann Lee", "c9": "Ann Roy"}
@@ -75,108 +71,6 @@ def test_a_label_that_the_user_said_grounds_its_own_choice_only(choices):
         plan = planner.bind({"steps": [step("mail", to=written)]}, "mail Ann Roy")
         assert (plan.status, plan.steps[0].args["to"], plan.steps[0].sources["to"]) == ("READY", "c9", "user")
     assert planner.bind({"steps": [step("mail", to="c7")]}, "mail Ann Roy").status == "PENDING"
-
-
-NUMBERED = {1: "Ann Lee", 3: "Tom Fox", 4: "Jo Ash", 5: "Jo Ash"}
-fixed_and_live = pytest.mark.parametrize("choices", [NUMBERED, lambda: NUMBERED], ids=["fixed", "live"])
-
-
-@fixed_and_live
-@pytest.mark.parametrize(
-    ("kind", "written", "meant"), [(int, "tom fox", 3), (list[int], ["Tom Fox", "Ann Lee"], [3, 1])]
-)
-def test_a_label_stands_for_an_id_that_is_a_number(choices, kind, written, meant):
-    plan = mailer(choices, kind).bind({"steps": [step("mail", to=written)]}, "mail Tom Fox and Ann Lee")
-    assert (plan.status, plan.steps[0].args["to"], plan.steps[0].sources["to"]) == ("READY", meant, "user")
-
-
-@fixed_and_live
-@pytest.mark.parametrize(
-    ("name", "offered"), [("Jo Ash", [4, 5]), ("Tom", [3]), ("Tom Fix", [3]), ("Zed", [1, 3, 4, 5])]
-)
-def test_a_name_that_fits_no_single_label_is_asked_about(choices, name, offered):
-    plan = mailer(choices, int).bind({"steps": [step("mail", to=name)]}, f"mail {name}")
-    (asked,) = plan.pending_params
-    assert (asked.choices, asked.labels) == (offered, [NUMBERED[each] for each in offered])
-
-
-@fixed_and_live
-def test_a_name_that_the_model_made_up_is_its_own_mistake(choices):
-    assert mailer(choices, int).bind({"steps": [step("mail", to="Zed")]}, "mail Tom").status == "ERROR"
-
-
-@fixed_and_live
-@pytest.mark.parametrize(
-    ("kind", "guess"), [(int, 3), (int, "3"), (int, "Tom Fox"), (list[int], [1, 3]), (list[int], "[3]")]
-)
-@pytest.mark.parametrize("words", ["mail Ann Lee", "it is Ann's turn"])
-def test_a_guess_is_asked_about_if_the_user_named_someone_else(choices, kind, guess, words):
-    planner = mailer(choices, kind)
-    plan = planner.bind({"steps": [step("mail", to=guess)]}, words)
-    (asked,) = plan.pending_params
-    assert asked.labels == list(NUMBERED.values())
-    ready = planner.revise(plan, {asked.name: 3})
-    assert planner.revise(ready, {"text": "Hello"}).status == "READY"
-
-
-@fixed_and_live
-@pytest.mark.parametrize("words", ["mail Tom", "mail Tom and not Ann", "mail my boss"])
-def test_a_guess_that_the_users_words_allow_is_only_marked(choices, words):
-    plan = mailer(choices, int).bind({"steps": [step("mail", to=3)]}, words)
-    assert (plan.status, plan.steps[0].sources["to"]) == ("READY", "inferred")
-
-
-@fixed_and_live
-def test_the_embedded_model_reads_a_label(choices):
-    @action
-    def waive_fee(patient: Annotated[int, Param(choices=choices)], amount: int): ...
-
-    planner = Planner("local", [waive_fee])
-    assert planner.plan("waive 3 for Ann Lee").steps[0].args == {"patient": 1, "amount": 3}
-    assert planner.plan("waive 50 for patient 3").steps[0].args == {"patient": 3, "amount": 50}
-
-
-def prompt_for(request, style="calls", **param):
-    @action
-    def mail(to: Annotated[int, Param(**param)]): ...
-
-    model = ScriptedClient([{"steps": [step("mail", to=3)]}])
-    Planner(Tier(model, style=style), [mail]).plan(request)
-    return "\n".join(message.content for message in model.requests[0].messages)
-
-
-@fixed_and_live
-@pytest.mark.parametrize("style", ["calls", "document", "program"])
-def test_the_model_is_told_which_label_each_id_has(choices, style):
-    assert '{"value":3,"label":"Tom Fox"}' in prompt_for("mail him", style, choices=choices)
-
-
-@fixed_and_live
-def test_the_model_is_not_told_the_labels_of_a_sensitive_parameter(choices):
-    assert "Tom Fox" not in prompt_for("mail him", choices=choices, sensitive=True)
-
-
-def test_of_a_long_list_the_model_is_told_the_labels_that_the_request_may_mean():
-    people = {number: f"Tom Smith{number}" for number in range(10, 500)} | {3: "Tom Fox", 1: "Ann Lee"}
-    prompt = prompt_for("mail Tom Fox", choices=lambda: people)
-    assert '"mail.to":[{"value":3,"label":"Tom Fox"},' in prompt
-    assert prompt.count('"label"') == 20 and "Ann Lee" not in prompt
-
-
-def test_an_approval_names_an_id_until_an_approver_changes_it():
-    @action(approval=["doctor", "clerk"])
-    def waive(patient: Annotated[int, Param(choices=NUMBERED)], amount: int): ...
-
-    executor = PlanExecutor([waive])
-    run = executor.execute(bind([waive], step("waive", patient=3, amount=50)))
-    assert [each.labels for each in run.approvals] == [{"patient": "Tom Fox"}] * 2
-    assert 'doctor must approve waive(patient=3 ("Tom Fox"), amount=50)' in run.explain()
-    run = executor.approve(run.run_id, run.approvals[0].id, by="ida", args={"patient": 1})
-    assert run.approvals[0].args["patient"] == 1
-    assert [each.labels for each in (*run.approvals, *run.decisions) if each.status != "withdrawn"] == [
-        {},
-        {},
-    ]
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,10 @@ def test_a_card_gives_the_name_for_an_id(site, visit, page):
     clinic.start(step("waive", patient=3))
     visit(clinic, "#/approvals", user="boss")
     expect(page.locator("article .value-label")).to_have_text("<b>Tom</b> Fox")
+    button(page, "Edit").click()
+    page.get_by_label("Ann Lee").check()
+    button(page, "Approve with changes").click()
+    expect(page.locator("article dd.code")).to_have_text("1")
 
 
 @pytest.mark.parametrize("width", [1360, 390])

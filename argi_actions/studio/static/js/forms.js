@@ -82,11 +82,11 @@ export function questionForm(plan) {
 export function argumentFields(key, action, args, linked = [], offered = {}) {
   const declared = actionNamed(action)?.parameters ?? [];
   const others = Object.keys(args).filter((name) => !declared.some((each) => each.name === name));
-  return [...declared, ...others.map((name) => ({ name, schema: {} }))].map(({ name, schema, required }) => {
+  return [...declared, ...others.map((name) => ({ name, schema: {} }))].map(({ name, schema, required, labelled }) => {
     const isLinked = linked.includes(name);
     const initial = isLinked ? undefined : args[name];
     const placeholder = isLinked ? "Keep the earlier step's result" : undefined;
-    const spec = { key: `${key}/${name}`, name, label: name, schema, initial, placeholder, ...offered[name] };
+    const spec = { key: `${key}/${name}`, name, label: name, schema, initial, placeholder, ...labelled, ...offered[name] };
     return {
       name,
       initial,

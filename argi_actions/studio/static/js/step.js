@@ -72,7 +72,7 @@ export function asCalled(step, run) {
     if (!edited) continue;
     now.sources[name] = "edited";
     now.summary = null;
-    now.labels = Object.fromEntries(Object.entries(now.labels ?? {}).filter(([at]) => at.split(".")[0] !== name));
+    now.labels = (run.approvals.find(own) ?? run.decisions.findLast(own)).labels;
   }
   return now;
 }
