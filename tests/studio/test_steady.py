@@ -129,7 +129,9 @@ def test_held_keys_and_typed_words_neither_run_nor_approve(site, visit, page):
     say(page, "refund order 7, as it is late")
     expect(button(page, "Run")).to_be_enabled()
     button(page, "Run").focus()
-    page.keyboard.type("no wait, order 9\n")
+    # No Enter follows, as the page may hand the focus to the message box, which would send the words.
+    page.keyboard.type("no wait, order 9")
+    expect(button(page, "Run")).not_to_be_focused()
     expect_status(page, "Ready")
     button(page, "Run").click()
     expect(button(page, "Edit")).to_be_enabled()
