@@ -161,6 +161,33 @@ def test_run_waits_for_a_correction_that_is_being_sent(site, visit, page):
     assert desk.desk.done == [("told", "6")]
 
 
+def test_taking_up_a_plan_never_shows_the_other_plan_in_its_place(site, visit, page):
+    visit(site(plan(step("notify", text="sorry")), plan(step("echo", value=1)) | {"revises": False}))
+    say(page, "say sorry")
+    expect_status(page, "Ready")
+    say(page, "echo 1")
+    page.locator(".plan-card", has_text="Set aside").click()
+    expect(button(page, "Take it up")).to_be_enabled()
+    # From the answer on, the page's reads wait until the test lets them go.
+    page.evaluate("""() => {
+        const send = fetch, released = new Promise((go) => (window.release = go));
+        window.fetch = async (url, options) => {
+            if (window.answered) (window.reading = true), await released;
+            const response = await send(url, options);
+            window.answered ||= String(url).endsWith("/answers");
+            return response;
+        };
+    }""")
+    button(page, "Take it up").click()
+    page.wait_for_function("() => window.reading")
+    page.get_by_label("Message", exact=True).fill("typing redraws the page")
+    expect(button(page, "Send")).to_be_enabled()
+    assert page.locator(".panel h3").inner_text() == "notify"
+    page.evaluate("release()")
+    expect(button(page, "Run")).to_be_enabled()
+    assert page.locator(".panel h3").inner_text() == "notify"
+
+
 def test_a_press_on_run_that_does_nothing_says_why(site, visit, page):
     visit(desk := site(plan(step("notify", text="5"))))
     say(page, "tell them 5")

@@ -129,8 +129,9 @@ export function revise(key, plan, changes) {
     const turn = await post(path`sessions/${id}/answers`, { plan_id: plan.id, ...changes });
     if (turn.plan.status === "ERROR" && !turn.superseded)
       throw new Error(turn.plan.steps.find((s) => s.kind === "error").message);
-    if (state.route.id === id) replaceRoute("chat", id);
+    // Until the session has been read again, its open plan may be another one, with a Run of its own.
     await refresh();
+    if (state.route.id === id && !state.problem) replaceRoute("chat", id);
     drafts.clear(key);
   });
 }
