@@ -1,6 +1,7 @@
 """Any LangChain chat model, and tools in both directions."""
 
 import json
+import sys
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -51,7 +52,8 @@ class LangChainClient(FrameworkAdapter):
     Pass the model before any `bind()` or `with_...()`. On the `openai` or `anthropic` SDK, the client turns
     retries off through private attributes, so run your tests when you upgrade that SDK. On another SDK, turn
     the integration's retries off yourself. Where a provider sends arguments as an object, LangChain reads a
-    fraction as a float, which keeps about 16 digits.
+    fraction as a float, which keeps about 16 digits. On Python 3.11, this client's `timeout` takes the place
+    of the model's `stream_chunk_timeout`.
     """
 
     def __init__(self, model: BaseChatModel, **settings: Unpack[Settings]) -> None:
@@ -79,6 +81,9 @@ class LangChainClient(FrameworkAdapter):
         fields = type(self._model).model_fields
         wanted = {"max_retries": 0, "stream_usage": True, "temperature": request.temperature}
         wanted |= dict.fromkeys(_LIMIT_FIELDS, request.max_tokens)
+        if sys.version_info < (3, 12):
+            # It uses `wait_for`, which here drops a cancel that comes with a chunk. Our own timeout remains.
+            wanted["stream_chunk_timeout"] = 0
         if not stream:
             # LangChain would stream by itself for some callbacks, and repair the arguments as it merges.
             wanted["disable_streaming"] = True

@@ -1,5 +1,7 @@
 """What the framework adapters do beyond the conformance suite, above all on other SDKs."""
 
+import asyncio
+import gc
 import json
 from dataclasses import replace
 
@@ -181,3 +183,33 @@ def test_instructor_on_another_sdk_asks_once(server, use_async):
     with pytest.raises(AuthenticationFailed, match=r"401: \*\*\*"):
         client.complete(TYPED)
     assert len(server.requests) == 5
+
+
+@pytest.mark.parametrize("connect", [clients.langchain_openai, clients.langchain_anthropic])
+def test_a_cancel_between_any_two_chunks_stops_the_stream_and_hangs_up(connect, server):
+    async def cancel_after(ticks):
+        server.add(Reply("A long reply that takes its time to come.", delay=60))
+        asked = len(server.requests)
+
+        async def read():
+            return [event async for event in client.astream(HELLO)]
+
+        task = asyncio.create_task(read())
+        while len(server.requests) == asked and not task.done():
+            await asyncio.sleep(0)
+        # Hold the loop while the server sends the first chunks. Each tick then reads a little further.
+        server.requests[asked].abandoned.wait(0.02)
+        for _ in range(ticks):
+            await asyncio.sleep(0)
+        task.cancel()
+        await asyncio.wait([task], timeout=10)
+        assert task.cancelled()
+        assert await asyncio.to_thread(server.requests[asked].abandoned.wait, 10)
+
+    client = connect(server.base_url, "test-model", "key")
+    gc.disable()  # It would close a stream that was left open.
+    try:
+        for ticks in range(25):
+            asyncio.run(cancel_after(ticks))
+    finally:
+        gc.enable()

@@ -29,6 +29,7 @@ class Interceptor:
         self._request, self._client, self._pool = request, client, pool
         self._streamed = False
         self._reasoning: list[str] = []
+        self._replies: list[Any] = []
         self.reader: _wire.Reader | None = None
         self.read_whole = False
 
@@ -37,10 +38,12 @@ class Interceptor:
         copy = self._client.with_options(max_retries=0, http_client=self._pool)
         post, process = copy.post, copy._process_response_data
 
-        def intercepted_post(path: str, *, body: Any = None, **arguments: Any) -> Any:
+        async def intercepted_post(path: str, *, body: Any = None, **arguments: Any) -> Any:
             body, options = self._adjusted_body(path, body), arguments.pop("options", {})
             headers = _provider_rules.headers_for(body or {}, copy, options.get("headers") or {})
-            return post(path, body=body, options={**options, "headers": headers}, **arguments)
+            reply = await post(path, body=body, options={**options, "headers": headers}, **arguments)
+            self._replies += [reply] if arguments.get("stream") else []
+            return reply
 
         def intercepted_process(*, data: Any, **arguments: Any) -> Any:
             self._read_raw(data)
@@ -48,6 +51,11 @@ class Interceptor:
 
         copy.post, copy._process_response_data = intercepted_post, intercepted_process
         return copy
+
+    async def aclose(self) -> None:
+        """Hang up. A framework that is stopped between two chunks may leave its stream to the garbage collector."""
+        for reply in self._replies:
+            await (getattr(reply, "http_response", None) or reply.response).aclose()
 
     def _adjusted_body(self, path: str, body: Any) -> Any:
         wires = (_chat_wire, _responses_wire, _messages_wire)
@@ -117,7 +125,7 @@ class FrameworkAdapter(Adapter):
     async def _send(self, request: ChatRequest, stream: bool) -> Events:
         interceptor, reply = Interceptor(request, self._client, await self._pools.get()), None
         try:
-            async with aclosing(self._call(request, stream, interceptor)) as events:
+            async with aclosing(interceptor), aclosing(self._call(request, stream, interceptor)) as events:
                 async for event in events:
                     if isinstance(event, ChatResponse):
                         reply = event
