@@ -27,6 +27,7 @@ T = TypeVar("T")
 _IO_THREADS = 64
 _IDLE_SECONDS = 30
 _UNWIND_SECONDS = 5
+_SECONDS_FOR_A_CANCEL = 2
 
 #: Given the future of a plain function that goes on in its thread, although nothing awaits it any more.
 LeftRunning = Callable[["Future[Any]"], object]
@@ -278,6 +279,15 @@ def _containing_exit() -> Iterator[None]:
         raise Exited("the function called sys.exit()") from error
 
 
+async def _until_cancelled() -> None:
+    """After Ctrl-C, wait for the cancel to reach this task. Without it, a cut-off write would count as failed."""
+    task = asyncio.current_task()
+    if task and not task.cancelling():
+        await asyncio.sleep(_SECONDS_FOR_A_CANCEL)
+        task.cancel()  # It is shielded from the caller's.
+        await asyncio.sleep(0)
+
+
 async def invoke(
     call: "functools.partial[Any]",
     *,
@@ -304,7 +314,7 @@ async def invoke(
         if caller and caller.loop is asyncio.get_running_loop() and not (caller.busy or caller.gone):
             running = caller.submit(_for_thread(drained))
         else:
-            running = _shared.app.submit(_for_thread(drained))
+            caller, running = None, _shared.app.submit(_for_thread(drained))
             if must_finish:
                 _shared.unfinished.add(running)
                 running.add_done_callback(_shared.unfinished.discard)
@@ -313,6 +323,8 @@ async def invoke(
         except asyncio.CancelledError:
             if left_running and not (running.cancel() or running.done()):
                 left_running(running)
+            if caller and caller.gone:
+                await _until_cancelled()
             raise
     with _containing_exit():
         # An async wrapper may hand back the coroutine of the function that it wraps.

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from argi_actions import PlanExecutor, action
+from argi_actions import PlanExecutor, Planner, action
 from argi_actions._sync import iterate_sync
 from tests.docs import ROOT
 from tests.plans.support import bind, call, run, step
@@ -214,3 +214,29 @@ def test_a_sync_form_has_the_signature_and_docstring_of_its_async_form():
     executor = PlanExecutor([])
     assert inspect.signature(executor.execute) == inspect.signature(executor.aexecute)
     assert executor.execute.__doc__ == executor.aexecute.__doc__ and executor.execute.__name__ == "execute"
+
+
+def test_ctrl_c_in_a_write_is_no_failure_even_if_its_step_hears_of_it_first(monkeypatch):
+    @action
+    def pay():
+        raise KeyboardInterrupt
+
+    wrap_future = asyncio.wrap_future
+
+    def already_ended(running):
+        """As in Python 3.14, a future that has ended gives its outcome without a turn of the loop."""
+        if not running.exception(10):
+            return wrap_future(running)
+        ended = asyncio.get_running_loop().create_future()
+        ended.set_exception(running.exception())
+        return ended
+
+    plan, executor = (
+        Planner(actions=[pay]).bind({"steps": [{"action": "pay", "args": {}}]}),
+        PlanExecutor([pay]),
+    )
+    monkeypatch.setattr(asyncio, "wrap_future", already_ended)
+    with pytest.raises(KeyboardInterrupt):
+        executor.execute(plan)
+    assert executor.get(plan.id).status == "STALLED"
+    assert executor.resume(plan.id).status == "IN_DOUBT"

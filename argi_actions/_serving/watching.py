@@ -25,7 +25,8 @@ class Watcher:
     async def pause(self) -> None:
         """Wait until the run is worth reading again."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._changed.wait(), _SECONDS_BETWEEN_READS)
+            async with asyncio.timeout(_SECONDS_BETWEEN_READS):
+                await self._changed.wait()
         await asyncio.sleep(_SECONDS_TO_GATHER)
         self._changed.clear()
 

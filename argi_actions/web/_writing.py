@@ -85,7 +85,8 @@ class Writer(ABC):
     async def lines(self) -> AsyncIterator[str]:
         while True:
             try:
-                line = await asyncio.wait_for(self._lines.get(), _SECONDS_BETWEEN_PINGS)
+                async with asyncio.timeout(_SECONDS_BETWEEN_PINGS):
+                    line = await self._lines.get()
             except TimeoutError:
                 line = ": ping\n\n"
             if line is None:
