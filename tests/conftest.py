@@ -1,6 +1,7 @@
 """Fixtures that any test may use."""
 
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,6 +18,16 @@ def move_clock(monkeypatch):
         monkeypatch.setattr(time, "time", lambda: now() + seconds)
 
     return move
+
+
+@pytest.fixture
+def patch_import(monkeypatch):
+    """Changes a standard module for one of ours alone. The servers of other tests still use the real one."""
+
+    def patch(our_module, imported, **changes):
+        monkeypatch.setattr(f"{our_module}.{imported.__name__}", SimpleNamespace(**vars(imported) | changes))
+
+    return patch
 
 
 @pytest.fixture(scope="session")

@@ -216,17 +216,15 @@ def test_a_sync_form_has_the_signature_and_docstring_of_its_async_form():
     assert executor.execute.__doc__ == executor.aexecute.__doc__ and executor.execute.__name__ == "execute"
 
 
-def test_ctrl_c_in_a_write_is_no_failure_even_if_its_step_hears_of_it_first(monkeypatch):
+def test_ctrl_c_in_a_write_is_no_failure_even_if_its_step_hears_of_it_first(patch_import):
     @action
     def pay():
         raise KeyboardInterrupt
 
-    wrap_future = asyncio.wrap_future
-
     def already_ended(running):
         """As in Python 3.14, a future that has ended gives its outcome without a turn of the loop."""
         if not running.exception(10):
-            return wrap_future(running)
+            return asyncio.wrap_future(running)
         ended = asyncio.get_running_loop().create_future()
         ended.set_exception(running.exception())
         return ended
@@ -235,7 +233,7 @@ def test_ctrl_c_in_a_write_is_no_failure_even_if_its_step_hears_of_it_first(monk
         Planner(actions=[pay]).bind({"steps": [{"action": "pay", "args": {}}]}),
         PlanExecutor([pay]),
     )
-    monkeypatch.setattr(asyncio, "wrap_future", already_ended)
+    patch_import("argi_actions._sync", asyncio, wrap_future=already_ended)
     with pytest.raises(KeyboardInterrupt):
         executor.execute(plan)
     assert executor.get(plan.id).status == "STALLED"

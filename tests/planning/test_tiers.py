@@ -180,13 +180,13 @@ def test_retries_use_up_no_attempt():
     assert (plan.status, plan.metrics.total_attempts) == (PlanStatus.READY, 6)
 
 
-def test_a_retry_waits_as_long_as_the_server_asks_or_else_twice_as_long_each_time(monkeypatch):
+def test_a_retry_waits_as_long_as_the_server_asks_or_else_twice_as_long_each_time(patch_import):
     waits = []
 
     async def sleep(seconds):
         waits.append(seconds)
 
-    monkeypatch.setattr(asyncio, "sleep", sleep)
+    patch_import("argi_actions.planning._model_calls", asyncio, sleep=sleep)
     client = ScriptedClient([ModelUnavailable, ModelUnavailable, RateLimited(retry_after=30), GOOD])
     assert Planner(Tier(client, max_retries=3), SHOP).plan("3 pears").status is PlanStatus.READY
     assert waits == [0.25, 0.5, 30]

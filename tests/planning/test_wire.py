@@ -105,11 +105,10 @@ def test_a_passing_refusal_changes_no_later_request():
     assert list(map(format_of, client.requests)) == ["calls", "schema", "calls"] * 2
 
 
-def test_a_remembered_refusal_is_tried_again_later(monkeypatch):
+def test_a_remembered_refusal_is_tried_again_later(patch_import):
     planner, client = scripted(*[RequestRejected("no"), GOOD] * 2, GOOD)
     planner.plan("3 pears"), planner.plan("3 pears")
-    now = time.monotonic
-    monkeypatch.setattr(time, "monotonic", lambda: now() + 3_600)
+    patch_import("argi_actions.planning._wire", time, monotonic=lambda: time.monotonic() + 3_600)
     planner.plan("3 pears")
     assert format_of(client.requests[-1]) == "calls"
 
