@@ -75,8 +75,7 @@ def _may_be_renamed(name: str, edited: set[str], tool: Tool | None) -> bool:
     """Choices may depend on other arguments. Without the tool, there is no telling on which."""
     if tool is None or name not in tool.params:
         return bool(edited)
-    callback = tool.params[name].live_choices
-    return not edited.isdisjoint([name, *(callback.arguments if callback else ())])
+    return not edited.isdisjoint([name, *tool.params[name].choices_depend_on])
 
 
 class RunView:

@@ -96,12 +96,10 @@ def _match_each_item(argument: CheckedArgument, choices: Sequence[object]) -> No
 
 def _refuse(argument: CheckedArgument, item: object, path: Path, near: Sequence[object]) -> None:
     """Ask the user about a near miss or their own words. Any other value is the model's mistake."""
-    choices, most = argument.choices, _MOST_LISTED_FOR_THE_MODEL
-    reason = NO_CHOICE(value=quoted(item), name=argument.parameter.name)
     if near or argument.said(item, path):
-        argument.ask(
-            path, reason=reason, choices=near or (choices if len(choices) <= MOST_CHOICES_OFFERED else ())
-        )
+        argument.ask_for_a_choice(item, path, near)
     else:
+        choices, most = argument.choices, _MOST_LISTED_FOR_THE_MODEL
+        reason = NO_CHOICE(value=quoted(item), name=argument.parameter.name)
         listed = ", ".join(map(quoted, choices[:most])) + (", ..." if len(choices) > most else "")
         argument.fault("invalid_argument", f"{reason.removesuffix('.')} (they are: {listed or 'none'})")

@@ -273,10 +273,13 @@ class CheckedArgument:
         choices = self.offered
         if namesakes := choices.labelled(text):
             self.ask_which(path, namesakes)
-            return
-        few = choices if len(choices) <= MOST_CHOICES_OFFERED else ()
-        near = closest_by_label(text, choices) or closest(text, choices)
-        self.ask(path, reason=NO_CHOICE(value=quoted(text), name=self.parameter.name), choices=near or few)
+        else:
+            self.ask_for_a_choice(text, path, closest_by_label(text, choices) or closest(text, choices))
+
+    def ask_for_a_choice(self, given: object, path: Path, near: Sequence[object]) -> None:
+        """Say that `given` is no choice. Offer the `near` ones, or else all of a short list."""
+        few = self.offered if len(self.offered) <= MOST_CHOICES_OFFERED else ()
+        self.ask(path, reason=NO_CHOICE(value=quoted(given), name=self.parameter.name), choices=near or few)
 
     def ask_which(self, path: Path, likely: Sequence[object]) -> None:
         """Only a question with a reason may list some of the choices, and a hidden value's has none."""

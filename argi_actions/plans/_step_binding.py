@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from argi_actions._json import fields_of
@@ -47,12 +47,6 @@ _MOST_FAULTS_REPORTED = 20
 
 def _unless_asked(node: Tree, _: Path) -> Tree:
     return OMIT if isinstance(node, Ask) else node
-
-
-def _choices_need(argument: CheckedArgument) -> Collection[str]:
-    """The arguments that this one's choices depend on."""
-    callback = argument.parameter.live_choices
-    return callback.arguments if callback else ()
 
 
 class StepBinder:
@@ -243,13 +237,15 @@ class StepBinder:
     def _apply_choices(self, checked: Mapping[str, CheckedArgument]) -> None:
         listed = [a for a in checked.values() if a.parameter.live_choices or a.parameter.fixed_choices]
         # One whose choices depend on another argument comes later, as that argument may still be a label.
-        for argument in sorted(listed, key=lambda a: len(_choices_need(a))):
+        for argument in sorted(listed, key=lambda a: len(a.parameter.choices_depend_on)):
             everything = {**self.arguments, **checked}
             bound = {n: (a.data, a.value) for n, a in everything.items() if a.known and a is not argument}
             choices = self.scope.facts.choices.get(self.tool, argument.parameter, bound)
             if choices is not None:
                 check_choices(argument, choices)
-            elif any(everything[n].questions for n in _choices_need(argument) if n in everything):
+            elif any(
+                everything[n].questions for n in argument.parameter.choices_depend_on if n in everything
+            ):
                 ask_until_choices_are_known(argument)
             ask_if_another_was_named(argument)
 
@@ -307,10 +303,10 @@ class StepBinder:
     ) -> None:
         """Put ids in place of the item's labels, as the call is made from the item. Keep the labels to show."""
         for name, argument in checked.items():
-            others = [
-                path for other in checked.values() if other is not argument for path in other.items.values()
-            ]
             for path, value in argument.ids_for_labels().items():
+                others = (
+                    at for other in checked.values() if other is not argument for at in other.items.values()
+                )
                 if any(path[: len(other)] == other for other in others):
                     problem = f"{name} needs the value {quoted(value)}, and not its label"
                     self.faults.append(("invalid_argument", f"item {index}: {problem}"))

@@ -103,6 +103,11 @@ class Parameter:
     def examples(self) -> list[Any]:
         return list(self.schema.get("examples", ()))
 
+    @property
+    def choices_depend_on(self) -> list[str]:
+        """The other arguments that its `choices` callback takes."""
+        return list(self.live_choices.arguments) if self.live_choices else []
+
     @functools.cached_property
     def nullable(self) -> bool:
         return allows_null(self.schema, self.schema.get("$defs", {}))
